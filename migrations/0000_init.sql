@@ -1,0 +1,109 @@
+CREATE TABLE `outbox` (
+	`seq` integer PRIMARY KEY AUTOINCREMENT NOT NULL,
+	`workspace_id` text NOT NULL,
+	`event_id` text NOT NULL,
+	`at` text NOT NULL,
+	`actor` text NOT NULL,
+	`type` text NOT NULL,
+	`subject` text NOT NULL,
+	`data` text NOT NULL,
+	`guard_held` integer NOT NULL
+);
+--> statement-breakpoint
+CREATE INDEX `outbox_workspace` ON `outbox` (`workspace_id`);--> statement-breakpoint
+CREATE TABLE `run_logs` (
+	`workspace_id` text NOT NULL,
+	`request_id` text NOT NULL,
+	`run_id` text NOT NULL,
+	`sample_index` integer NOT NULL,
+	PRIMARY KEY(`workspace_id`, `request_id`, `run_id`)
+);
+--> statement-breakpoint
+CREATE TABLE `runs` (
+	`seq` integer PRIMARY KEY AUTOINCREMENT NOT NULL,
+	`workspace_id` text NOT NULL,
+	`id` text NOT NULL,
+	`created_at` text NOT NULL,
+	`project_id` text NOT NULL,
+	`purpose` text NOT NULL,
+	`status` text NOT NULL,
+	`frozen` text NOT NULL,
+	`dataset_id` text,
+	`criterion_id` text,
+	`suite_id` text,
+	`series` text,
+	`idempotency_key` text,
+	`request_digest` text,
+	`max_cost_usd` real,
+	`error` text,
+	`progress` text NOT NULL,
+	`finished_at` text,
+	`summary` text,
+	`summary_seal` text,
+	`content` text NOT NULL,
+	`sweep_at` text
+);
+--> statement-breakpoint
+CREATE UNIQUE INDEX `runs_id` ON `runs` (`workspace_id`,`id`);--> statement-breakpoint
+CREATE INDEX `runs_list` ON `runs` (`workspace_id`);--> statement-breakpoint
+CREATE INDEX `runs_purpose` ON `runs` (`workspace_id`,`purpose`);--> statement-breakpoint
+CREATE INDEX `runs_project` ON `runs` (`workspace_id`,`project_id`,`purpose`);--> statement-breakpoint
+CREATE INDEX `runs_dataset` ON `runs` (`workspace_id`,`dataset_id`);--> statement-breakpoint
+CREATE INDEX `runs_criterion` ON `runs` (`workspace_id`,`criterion_id`,`purpose`);--> statement-breakpoint
+CREATE INDEX `runs_suite` ON `runs` (`workspace_id`,`suite_id`);--> statement-breakpoint
+CREATE INDEX `runs_series` ON `runs` (`workspace_id`,`series`);--> statement-breakpoint
+CREATE UNIQUE INDEX `runs_idempotency` ON `runs` (`workspace_id`,`idempotency_key`);--> statement-breakpoint
+CREATE INDEX `runs_status` ON `runs` (`status`,`workspace_id`);--> statement-breakpoint
+CREATE INDEX `runs_sweep` ON `runs` (`sweep_at`) WHERE sweep_at is not null;--> statement-breakpoint
+CREATE TABLE `keys` (
+	`seq` integer PRIMARY KEY AUTOINCREMENT NOT NULL,
+	`workspace_id` text NOT NULL,
+	`id` text NOT NULL,
+	`created_at` text NOT NULL,
+	`secret_hash` text NOT NULL,
+	`actor` text NOT NULL,
+	`scopes` text NOT NULL,
+	`issued_by` text NOT NULL
+);
+--> statement-breakpoint
+CREATE UNIQUE INDEX `keys_secret_hash_unique` ON `keys` (`secret_hash`);--> statement-breakpoint
+CREATE UNIQUE INDEX `keys_id` ON `keys` (`workspace_id`,`id`);--> statement-breakpoint
+CREATE INDEX `keys_list` ON `keys` (`workspace_id`);--> statement-breakpoint
+CREATE TABLE `projects` (
+	`seq` integer PRIMARY KEY AUTOINCREMENT NOT NULL,
+	`workspace_id` text NOT NULL,
+	`id` text NOT NULL,
+	`created_at` text NOT NULL,
+	`name` text NOT NULL,
+	`region` text NOT NULL,
+	`evals_required` integer NOT NULL,
+	`dual_control` integer NOT NULL,
+	`redact_pii` integer NOT NULL,
+	`pii_terms` text NOT NULL,
+	`judge_model` text,
+	`routing_policy_id` text
+);
+--> statement-breakpoint
+CREATE UNIQUE INDEX `projects_id` ON `projects` (`workspace_id`,`id`);--> statement-breakpoint
+CREATE INDEX `projects_list` ON `projects` (`workspace_id`);--> statement-breakpoint
+CREATE TABLE `workspaces` (
+	`id` text PRIMARY KEY NOT NULL,
+	`name` text NOT NULL,
+	`request_logging` integer NOT NULL,
+	`created_at` text NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE `usage` (
+	`id` text PRIMARY KEY NOT NULL,
+	`workspace_id` text NOT NULL,
+	`project_id` text NOT NULL,
+	`at` text NOT NULL,
+	`eval_run_id` text,
+	`model` text NOT NULL,
+	`calls` integer NOT NULL,
+	`input_tokens` integer NOT NULL,
+	`output_tokens` integer NOT NULL,
+	`cost_usd` real
+);
+--> statement-breakpoint
+CREATE INDEX `usage_time` ON `usage` (`workspace_id`,`at`);

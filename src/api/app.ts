@@ -1,0 +1,38 @@
+import { Hono } from "hono";
+import { missingSecrets } from "../platform/env.ts";
+import { ApiError } from "../platform/errors.ts";
+import { errorResponse } from "./http/error-response.ts";
+import type { AppEnv } from "./http/route.ts";
+import { openApiDocument } from "./openapi.ts";
+import { routes } from "./routes.ts";
+
+export const app = new Hono<AppEnv>();
+
+app.use(async (http, next) => {
+  const requestId = `req_${crypto.randomUUID().replaceAll("-", "")}`;
+  http.set("requestId", requestId);
+  const missing = missingSecrets(http.env);
+  if (missing.length > 0) throw new ApiError("not_configured", `Set the secrets ${missing.join(", ")} on this Worker.`);
+  await next();
+  http.res.headers.set("x-request-id", requestId);
+  http.res.headers.set("x-content-type-options", "nosniff");
+});
+
+app.get("/health", (http) => http.json({ status: "ok" }));
+
+let openApiJson: string | undefined;
+app.get("/openapi.json", (http) => {
+  openApiJson ??= JSON.stringify(openApiDocument(routes));
+  return http.body(openApiJson, 200, { "content-type": "application/json" });
+});
+
+// The first match wins, and "{" sorts after every letter: /v1/evals/datasets comes before /v1/evals/{id}.
+const inMatchOrder = Object.values(routes)
+  .flat()
+  .sort((a, b) => (a.path < b.path ? -1 : 1));
+for (const { method, path, handle } of inMatchOrder) app.on(method, path.replaceAll(/{(\w+)}/g, ":$1"), handle);
+
+app.notFound(({ req }) => {
+  throw new ApiError("not_found", `There is no route ${req.method} ${req.path}. /docs lists them all.`);
+});
+app.onError((error, http) => errorResponse(error, http.get("requestId")));

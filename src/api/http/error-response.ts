@@ -1,0 +1,31 @@
+import { z } from "zod";
+import { InputError } from "../../core/input-error.ts";
+import { ApiError, ERROR_CODES, invalid } from "../../platform/errors.ts";
+import { logFault } from "../../platform/log.ts";
+
+export const ErrorBody = z
+  .object({
+    error: z.object({
+      code: z.enum(ERROR_CODES),
+      message: z.string(),
+      param: z.string().nullable(),
+      request_id: z.string(),
+    }),
+  })
+  .meta({ id: "Error" });
+
+export function errorResponse(error: unknown, requestId: string): Response {
+  const { code, message, param, status } = asApiError(error, requestId);
+  const headers = status === 429 ? { "retry-after": "1" } : undefined;
+  return Response.json({ error: { code, message, param, request_id: requestId } }, { status, headers });
+}
+
+function asApiError(error: unknown, requestId: string): ApiError {
+  if (error instanceof ApiError) return error;
+  if (error instanceof InputError) return invalid(error.message, error.param);
+  logFault("request_failed", error, { request_id: requestId });
+  return new ApiError(
+    "internal_error",
+    "The server failed. Retry, and if it fails again look up this request_id in its log.",
+  );
+}

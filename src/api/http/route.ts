@@ -1,0 +1,81 @@
+import type { Context } from "hono";
+import { z } from "zod";
+import type { Env } from "../../platform/env.ts";
+import { MAX_JSON_BODY_BYTES } from "../../platform/limits.ts";
+import { authenticate, type Caller, type Permission, requirePermission } from "./caller.ts";
+import { readJson, readQuery, validate } from "./parse.ts";
+import { spendRequest } from "./rate-limit.ts";
+
+export type AppEnv = { Bindings: Env; Variables: { requestId: string } };
+
+export interface RouteSpec<
+  Path extends string = string,
+  Query extends z.ZodObject = z.ZodObject,
+  Body extends z.ZodType = z.ZodType,
+  Result extends z.ZodType = z.ZodType,
+> {
+  method: "get" | "post" | "put" | "patch" | "delete";
+  /** In OpenAPI's form: `/v1/keys/{id}`. */
+  path: Path;
+  summary: string;
+  scope: Permission;
+  query?: Query;
+  body?: Body;
+  maxBodyBytes?: number;
+  /** Documents a multipart body, which the handler then streams itself. */
+  form?: z.ZodObject;
+  /** Documents request headers. */
+  headers?: z.ZodObject;
+  response: Result;
+  /** The status when the handler returns an object. Default 200. */
+  status?: 200 | 201 | 202;
+  /** Documents other statuses that the handler answers with a `Response` of its own. */
+  otherResponses?: Record<number, z.ZodType>;
+  /** Documents media types other than JSON in which it can answer. */
+  mediaTypes?: string[];
+}
+
+export interface Route extends RouteSpec {
+  handle(http: Context<AppEnv>): Promise<Response>;
+}
+
+type PathParams<Path extends string> = Path extends `${string}{${infer Name}}${infer Rest}`
+  ? Record<Name, string> & PathParams<Rest>
+  : unknown;
+
+export interface RouteInput<Path extends string, Query, Body> {
+  caller: Caller;
+  params: PathParams<Path>;
+  query: Query;
+  body: Body;
+  http: Context<AppEnv>;
+}
+
+const Nothing = z.strictObject({});
+
+/** Declares a route once, for serving, for `/openapi.json` and for the access tests. */
+export function route<
+  Path extends string,
+  Result extends z.ZodType,
+  Query extends z.ZodObject = typeof Nothing,
+  Body extends z.ZodType = typeof Nothing,
+>(
+  spec: RouteSpec<Path, Query, Body, Result>,
+  handler: (input: RouteInput<Path, z.output<Query>, z.output<Body>>) => Promise<z.input<Result> | Response>,
+): Route {
+  const isRead = spec.method === "get";
+  async function handle(http: Context<AppEnv>): Promise<Response> {
+    const caller = await authenticate(http.env, http.req.header("authorization"), isRead);
+    requirePermission(caller, spec.scope);
+    spendRequest(caller.keyId, isRead ? "read" : "write");
+    const query = validate(spec.query ?? Nothing, readQuery(http.req.url), "query parameter");
+    const body =
+      isRead || spec.form
+        ? {}
+        : validate(spec.body ?? Nothing, await readJson(http.req.raw, spec.maxBodyBytes ?? MAX_JSON_BODY_BYTES));
+    const input = { caller, params: http.req.param(), query, body, http };
+    const result = await handler(input as Parameters<typeof handler>[0]);
+    return result instanceof Response ? result : Response.json(result, { status: spec.status ?? 200 });
+  }
+  return { ...spec, handle };
+}

@@ -1,0 +1,88 @@
+import type { z } from "zod";
+import { commit } from "../../audit/commit.ts";
+import { ContentStore } from "../../platform/content-store.ts";
+import { invalid } from "../../platform/errors.ts";
+import { newId, now } from "../../platform/ids.ts";
+import { byId, listRows, publicFields } from "../../platform/rows.ts";
+import { type ProjectRow, projects } from "../../platform/schema/tenancy.ts";
+import { loadProject } from "../../platform/tenancy.ts";
+import type { Caller } from "../http/caller.ts";
+import { listOf, PageQuery } from "../http/fields.ts";
+import { route } from "../http/route.ts";
+import { NewProject, Project, ProjectChanges } from "./schema.ts";
+
+function present(caller: Caller, row: ProjectRow): z.infer<typeof Project> {
+  const pii_terms = caller.permissions.has("content:read") ? row.pii_terms : null;
+  return { ...publicFields(row), object: "assay.project", pii_terms };
+}
+
+/** The terms are themselves personal data, so the log gets only their number. */
+function auditData({ pii_terms, ...settings }: z.infer<typeof ProjectChanges>) {
+  return { ...settings, pii_term_count: pii_terms?.length };
+}
+
+export const projectRoutes = [
+  route(
+    {
+      method: "post",
+      path: "/v1/projects",
+      summary: "Create a project",
+      scope: "admin",
+      body: NewProject,
+      status: 201,
+      response: Project,
+    },
+    async ({ caller, body: { id = newId("prj"), ...settings } }) => {
+      // Refuses a region in which this server has no bucket.
+      new ContentStore(caller, settings.region);
+      const row = { ...settings, id, workspace_id: caller.workspaceId, created_at: now() };
+      await commit(caller, {
+        event: { type: "project.created", subject: id, data: auditData(settings) },
+        writes: [caller.db.insert(projects).values(row)],
+      });
+      return present(caller, await loadProject(caller, id));
+    },
+  ),
+  route(
+    {
+      method: "get",
+      path: "/v1/projects",
+      summary: "List projects",
+      scope: "evals:read",
+      query: PageQuery,
+      response: listOf(Project),
+    },
+    ({ caller, query }) => listRows(caller, projects, query, (rows) => rows.map((row) => present(caller, row))),
+  ),
+  route(
+    { method: "get", path: "/v1/projects/{id}", summary: "Get a project", scope: "evals:read", response: Project },
+    async ({ caller, params }) => present(caller, await loadProject(caller, params.id)),
+  ),
+  route(
+    {
+      method: "patch",
+      path: "/v1/projects/{id}",
+      summary: "Change a project",
+      scope: "admin",
+      body: ProjectChanges,
+      response: Project,
+    },
+    async ({ caller, params, body }) => {
+      const project = await loadProject(caller, params.id);
+      const { id, region } = project;
+      if ((body.region ?? region) !== region) {
+        throw invalid(`A project's region never changes. Create a new project in ${body.region}.`, "region");
+      }
+      await commit(caller, {
+        event: { type: "project.updated", subject: id, data: auditData(body) },
+        writes: [
+          caller.db
+            .update(projects)
+            .set({ ...body, region })
+            .where(byId(caller, projects, id)),
+        ],
+      });
+      return present(caller, await loadProject(caller, id));
+    },
+  ),
+];

@@ -1,0 +1,11 @@
+import type { Route } from "./http/route.ts";
+import { keyRoutes } from "./keys/routes.ts";
+import { projectRoutes } from "./projects/routes.ts";
+import { workspaceRoutes } from "./workspaces/routes.ts";
+
+/** Every route that needs a key, under its heading in the reference. */
+export const routes: Record<string, Route[]> = {
+  Workspaces: workspaceRoutes,
+  Keys: keyRoutes,
+  Projects: projectRoutes,
+};

@@ -1,0 +1,55 @@
+import { waitUntil } from "cloudflare:workers";
+import { type SQL, sql } from "drizzle-orm";
+import type { BatchItem } from "drizzle-orm/batch";
+import { ApiError } from "../platform/errors.ts";
+import { newId, now } from "../platform/ids.ts";
+import { logFault } from "../platform/log.ts";
+import { outbox } from "../platform/schema/outbox.ts";
+import type { Acting } from "../platform/tenant.ts";
+import { drainOutbox } from "./outbox.ts";
+
+export interface AuditEvent {
+  /** Give one to find the row again. The log ignores an id that it has seen. */
+  id?: string;
+  type: string;
+  subject: string;
+  /** Ids, settings and digests. Never content. */
+  data?: Record<string, unknown>;
+}
+
+export interface Mutation {
+  event: AuditEvent;
+  writes?: BatchItem<"sqlite">[];
+  /** A condition on the state before the writes. If it is false, nothing is written. */
+  guard?: SQL;
+  /** What to throw when the guard is false or a unique index refuses a write. */
+  conflict?: () => Error;
+}
+
+/** The one way to change state: the writes and their audit event land together, or not at all. */
+export async function commit(acting: Acting, { event, writes = [], guard, conflict }: Mutation): Promise<void> {
+  const { db, workspaceId, actor } = acting;
+  const record = db.insert(outbox).values({
+    workspace_id: workspaceId,
+    event_id: event.id ?? newId("evt"),
+    at: now(),
+    actor,
+    type: event.type,
+    subject: event.subject,
+    data: event.data ?? {},
+    guard_held: guard ? sql`case when ${guard} then 1 end` : 1,
+  });
+  try {
+    await db.batch([record, ...writes]);
+  } catch (error) {
+    if (!isConflict(error)) throw error;
+    const cause = guard ? "was changed by another request. Read it again and retry" : "is taken. Choose another id";
+    throw conflict?.() ?? new ApiError("conflict", `${event.subject} ${cause}.`);
+  }
+  // The event is safe in the outbox, and is drained again before the log is read.
+  waitUntil(drainOutbox(acting).catch((error) => logFault("outbox_drain_failed", error, { workspace: workspaceId })));
+}
+
+function isConflict(error: unknown): boolean {
+  return error instanceof Error && /UNIQUE constraint failed|constraint failed: outbox\.guard_held/.test(error.message);
+}

@@ -1,0 +1,16 @@
+import { hash } from "node:crypto";
+import canonicalize from "canonicalize";
+
+/** RFC 8785. */
+export function canonicalJson(value: unknown): string {
+  return canonicalize(value) ?? "null";
+}
+
+export function sha256Hex(data: string | Uint8Array): string {
+  return hash("sha256", data, "hex");
+}
+
+/** The hex SHA-256 of a value's RFC 8785 form. */
+export function digestOf(value: unknown): string {
+  return sha256Hex(canonicalJson(value));
+}

@@ -1,0 +1,32 @@
+import { z } from "zod";
+
+export const Region = z.enum(["global", "eu", "us"]);
+export type Region = z.infer<typeof Region>;
+
+export const Provider = z.enum(["openai", "anthropic", "gemini", "openai_compatible"]);
+export type Provider = z.infer<typeof Provider>;
+
+export const Price = z
+  .strictObject({ input: z.number().min(0), output: z.number().min(0) })
+  .describe("USD per million tokens.");
+export type Price = z.infer<typeof Price>;
+
+/** A stable name for one upstream model. It never holds the credential, so a run can freeze and show it. */
+export const ModelPin = z
+  .object({
+    name: z.string(),
+    provider: Provider,
+    upstream_model: z.string(),
+    base_url: z.string().nullable(),
+    region: Region,
+    price: Price.nullable(),
+    params: z.record(z.string(), z.unknown()),
+    timeout_seconds: z.number().describe("How long the provider may stay silent before the call counts as failed."),
+  })
+  .meta({ id: "ModelPin" });
+export type ModelPin = z.infer<typeof ModelPin>;
+
+/** The parts of a pin that decide what it answers. A new price or timeout leaves it the same model. */
+export function pinIdentity({ provider, upstream_model, base_url, params }: ModelPin) {
+  return { provider, upstream_model, base_url, params };
+}

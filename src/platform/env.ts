@@ -1,0 +1,31 @@
+export interface Env {
+  DB: D1Database;
+  CONTENT_GLOBAL: R2Bucket;
+  CONTENT_EU?: R2Bucket;
+  CONTENT_US?: R2Bucket;
+  GENERATE: Queue;
+  JUDGE: Queue;
+  AUDIT_LOG: DurableObjectNamespace;
+  COORDINATOR: DurableObjectNamespace;
+
+  /** The root key: an admin of the default workspace. */
+  ASSAY_ADMIN_KEY: string;
+  /** Encrypts providers' keys. This and the next two are 32 random bytes in base64url. */
+  ASSAY_ENCRYPTION_KEY: string;
+  /** The Ed25519 seed that signs checkpoints and evidence. */
+  ASSAY_SIGNING_KEY: string;
+  /** Authenticates stored summaries, so that an edit to the database cannot open a gate. */
+  ASSAY_SEAL_KEY: string;
+  /** Set by `assay serve`, where Cloudflare's limits on connections and invocations do not apply. */
+  ASSAY_LOCAL?: string;
+
+  OPENAI_API_KEY?: string;
+  ANTHROPIC_API_KEY?: string;
+  GEMINI_API_KEY?: string;
+}
+
+const SECRETS = ["ASSAY_ADMIN_KEY", "ASSAY_ENCRYPTION_KEY", "ASSAY_SIGNING_KEY", "ASSAY_SEAL_KEY"] as const;
+
+export function missingSecrets(env: Env): string[] {
+  return SECRETS.filter((name) => !env[name]);
+}

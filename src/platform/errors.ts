@@ -1,0 +1,48 @@
+const STATUS_BY_CODE = {
+  invalid_request: 400,
+  residency_violation: 400,
+  judge_not_trusted: 400,
+  population_mismatch: 400,
+
+  unauthorized: 401,
+  forbidden: 403,
+  not_found: 404,
+
+  conflict: 409,
+  logging_disabled: 409,
+
+  precondition_failed: 412,
+  too_large: 413,
+  rate_limited: 429,
+
+  internal_error: 500,
+  integrity_error: 500,
+  not_configured: 503,
+} as const;
+
+export type ErrorCode = keyof typeof STATUS_BY_CODE;
+export const ERROR_CODES = Object.keys(STATUS_BY_CODE) as ErrorCode[];
+
+/** An error whose message is meant for the caller: it names the cause and the remedy. */
+export class ApiError extends Error {
+  readonly code: ErrorCode;
+  readonly param: string | null;
+
+  constructor(code: ErrorCode, message: string, param: string | null = null) {
+    super(message);
+    this.code = code;
+    this.param = param;
+  }
+
+  get status() {
+    return STATUS_BY_CODE[this.code];
+  }
+}
+
+export function invalid(message: string, param: string | null = null): ApiError {
+  return new ApiError("invalid_request", message, param);
+}
+
+export function notFound(noun: string, id: string, param: string | null = null): ApiError {
+  return new ApiError("not_found", `This workspace has no ${noun} ${JSON.stringify(id)}. Check the id.`, param);
+}

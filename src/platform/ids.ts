@@ -1,0 +1,12 @@
+import { randomBytes } from "node:crypto";
+
+export const DEFAULT_WORKSPACE_ID = "ws_default";
+export const DEFAULT_PROJECT_ID = "prj_default";
+
+export function newId(prefix: string): string {
+  return `${prefix}_${randomBytes(12).toString("hex")}`;
+}
+
+export function now(): string {
+  return new Date().toISOString();
+}

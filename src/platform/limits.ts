@@ -1,0 +1,43 @@
+// Every limit that a user can meet, and the platform limits that they follow from. docs/limits.md lists them.
+
+export const KB = 1024;
+export const MB = 1024 * KB;
+
+// Cloudflare's limits, which the local runtime mostly ignores.
+
+export const PLATFORM = {
+  d1BoundParameters: 100,
+  d1RowBytes: 2_000_000,
+  d1QueriesPerInvocation: 1000,
+  queueMessagesPerSend: 100,
+  queueInvocationMs: 15 * 60_000,
+  connectionsAwaitingHeaders: 6,
+} as const;
+
+// Requests
+
+export const MAX_JSON_BODY_BYTES = 1 * MB;
+export const MAX_JSON_DEPTH = 64;
+export const MAX_PAGE_SIZE = 1000;
+export const MAX_WAIT_SECONDS = 30;
+export const MAX_NAME_LENGTH = 200;
+export const KEY_CACHE_MS = 10_000;
+/** Per key and isolate. A key may spend ten seconds' worth at once. */
+export const REQUESTS_PER_SECOND = { read: 20_000, write: 2000 } as const;
+export const RATE_BURST_SECONDS = 10;
+
+// Projects
+
+export const MAX_PII_TERMS = 1000;
+
+// Gateway and logs
+
+// Datasets and templates
+
+// Criteria
+
+// Runs
+
+// Audit log and evidence
+
+// Suites and reports

@@ -1,0 +1,90 @@
+import { and, desc, eq, lt, type SQL, sql } from "drizzle-orm";
+import type { SQLiteColumn, SQLiteTable } from "drizzle-orm/sqlite-core";
+import { invalid, notFound } from "./errors.ts";
+import type { Tenant } from "./tenant.ts";
+
+export type OwnedTable = SQLiteTable & { seq: SQLiteColumn; workspace_id: SQLiteColumn; id: SQLiteColumn };
+type Row<T extends OwnedTable> = T["$inferSelect"];
+
+export function byId(tenant: Tenant, table: OwnedTable, id: string): SQL {
+  return sql`${eq(table.workspace_id, tenant.workspaceId)} and ${eq(table.id, id)}`;
+}
+
+/** For guards: whether some row of the table meets the conditions. */
+export function rowExists(table: SQLiteTable, ...conditions: (SQL | undefined)[]): SQL {
+  return sql`exists (select 1 from ${table} where ${and(...conditions)})`;
+}
+
+/** Membership in a list of any length, bound as one parameter because D1 allows only 100. */
+export function inList(column: SQLiteColumn, values: readonly (string | number)[]): SQL {
+  return sql`${column} in (select value from json_each(${JSON.stringify(values)}))`;
+}
+
+export async function findRow<T extends OwnedTable>(tenant: Tenant, table: T, id: string): Promise<Row<T> | undefined> {
+  const [row] = await tenant.db
+    .select()
+    .from(table as SQLiteTable)
+    .where(byId(tenant, table, id));
+  return row as Row<T> | undefined;
+}
+
+/** A loader that answers 404 for a missing row. Its `param` names the body field that held the id. */
+export function loader<T extends OwnedTable>(table: T, noun: string) {
+  return async (tenant: Tenant, id: string, param: string | null = null): Promise<Row<T>> => {
+    const row = await findRow(tenant, table, id);
+    if (!row) throw notFound(noun, id, param);
+    return row;
+  };
+}
+
+export function requireSameProject(row: { id: string; project_id: string }, projectId: string, param: string): void {
+  if (row.project_id === projectId) return;
+  throw invalid(
+    `${row.id} belongs to project ${row.project_id}, not ${projectId}. Objects used together must share a project: check project_id.`,
+    param,
+  );
+}
+
+export interface PageQuery {
+  limit: number;
+  cursor?: number | undefined;
+}
+
+export interface Page<T> {
+  object: "list";
+  data: T[];
+  next_cursor: string | null;
+}
+
+export function page<T>(data: T[], nextCursor: number | null = null): Page<T> {
+  return { object: "list", data, next_cursor: nextCursor === null ? null : String(nextCursor) };
+}
+
+/** One page of a workspace's rows, newest first. `present` turns them into the API's objects. */
+export async function listRows<T extends OwnedTable, Item>(
+  tenant: Tenant,
+  table: T,
+  { limit, cursor }: PageQuery,
+  present: (rows: Row<T>[]) => Item[] | Promise<Item[]>,
+  ...conditions: (SQL | undefined)[]
+): Promise<Page<Item>> {
+  const afterCursor = cursor === undefined ? undefined : lt(table.seq, cursor);
+  const rows = await tenant.db
+    .select()
+    .from(table as SQLiteTable)
+    .where(and(eq(table.workspace_id, tenant.workspaceId), afterCursor, ...conditions))
+    .orderBy(desc(table.seq))
+    .limit(limit + 1);
+  const nextCursor = rows.length > limit ? Number(rows[limit - 1]?.seq) : null;
+  return page(await present(rows.slice(0, limit) as Row<T>[]), nextCursor);
+}
+
+/** A list's optional filter. */
+export function matching(column: SQLiteColumn, value: string | undefined): SQL | undefined {
+  return value === undefined ? undefined : eq(column, value);
+}
+
+/** A row without its storage columns. */
+export function publicFields<R extends { seq: number; workspace_id: string }>({ seq, workspace_id, ...fields }: R) {
+  return fields;
+}

@@ -1,0 +1,42 @@
+import { sqliteTable, text } from "drizzle-orm/sqlite-core";
+import type { Region } from "../../core/run/model-pin.ts";
+import { flag, json, ownedColumns, ownedIndexes } from "./owned.ts";
+
+export const SCOPES = ["evals:read", "content:read", "evals:write", "approve", "inference", "admin"] as const;
+export type Scope = (typeof SCOPES)[number];
+
+export const workspaces = sqliteTable("workspaces", {
+  id: text().primaryKey(),
+  name: text().notNull(),
+  request_logging: flag(),
+  created_at: text().notNull(),
+});
+
+export const keys = sqliteTable(
+  "keys",
+  {
+    ...ownedColumns(),
+    secret_hash: text().notNull().unique(),
+    actor: text().notNull(),
+    scopes: json<Scope[]>().notNull(),
+    issued_by: text().notNull(),
+  },
+  (table) => ownedIndexes("keys", table),
+);
+
+export const projects = sqliteTable(
+  "projects",
+  {
+    ...ownedColumns(),
+    name: text().notNull(),
+    region: text().$type<Region>().notNull(),
+    evals_required: flag(),
+    dual_control: flag(),
+    redact_pii: flag(),
+    pii_terms: json<string[]>().notNull(),
+    judge_model: text(),
+    routing_policy_id: text(),
+  },
+  (table) => ownedIndexes("projects", table),
+);
+export type ProjectRow = typeof projects.$inferSelect;

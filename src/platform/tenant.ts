@@ -1,0 +1,29 @@
+import { type DrizzleD1Database, drizzle } from "drizzle-orm/d1";
+import type { Env } from "./env.ts";
+
+/** The storage of one workspace. Ids are unique only inside it, so every query and key starts from here. */
+export interface Tenant {
+  env: Env;
+  db: DrizzleD1Database;
+  workspaceId: string;
+}
+
+/** A tenant, and who is acting in it. */
+export interface Acting extends Tenant {
+  actor: string;
+}
+
+const databases = new WeakMap<D1Database, DrizzleD1Database>();
+
+export function database(env: Env): DrizzleD1Database {
+  let db = databases.get(env.DB);
+  if (!db) {
+    db = drizzle(env.DB);
+    databases.set(env.DB, db);
+  }
+  return db;
+}
+
+export function tenantOf(env: Env, workspaceId: string): Tenant {
+  return { env, db: database(env), workspaceId };
+}

@@ -1,0 +1,63 @@
+import { describe, expect, it } from "vitest";
+import { client, expectError, newWorkspace } from "../support/api.ts";
+
+describe("keys", () => {
+  it("shows a secret once, and refuses a revoked key's writes at once", async () => {
+    const api = await newWorkspace();
+    const key = await api.create("/v1/keys", { actor: "ci", scopes: ["admin"] });
+    expect((await client(key.secret).get("/v1/workspace")).body.caller.actor).toBe("ci");
+    expect((await api.get("/v1/keys")).text).not.toContain(key.secret);
+    expect((await api.delete(`/v1/keys/${key.id}`)).status).toBe(200);
+    expectError(await client(key.secret).post("/v1/projects", { name: "Late" }), 401, /revoked/);
+    expectError(await api.get(`/v1/keys/${key.id}`), 404, /no key/);
+  });
+});
+
+describe("projects", () => {
+  it("has safe defaults, a fixed region, and ids that are unique per workspace", async () => {
+    const [api, other] = [await newWorkspace(), await newWorkspace()];
+    const body = { id: "prj_legal", name: "Legal", region: "eu" };
+    const defaults = { evals_required: false, dual_control: true, redact_pii: true };
+    expect(await api.create("/v1/projects", body)).toMatchObject({ ...body, ...defaults });
+    await other.create("/v1/projects", body);
+    expectError(await api.post("/v1/projects", body), 409, /prj_legal is taken/);
+    expectError(await api.patch("/v1/projects/prj_legal", { region: "us" }), 400, /never changes/);
+    const changed = await api.patch("/v1/projects/prj_legal", { dual_control: false });
+    expect(changed.body).toMatchObject({ ...body, ...defaults, dual_control: false });
+  });
+
+  it("pages newest first", async () => {
+    const api = await newWorkspace();
+    for (const id of ["prj_a", "prj_b"]) await api.create("/v1/projects", { id, name: id });
+    const first = (await api.get("/v1/projects?limit=2")).body;
+    const second = (await api.get(`/v1/projects?limit=2&cursor=${first.next_cursor}`)).body;
+    expect([...first.data, ...second.data].map(({ id }) => id)).toEqual(["prj_b", "prj_a", "prj_default"]);
+    expect(second.next_cursor).toBeNull();
+  });
+});
+
+describe("bad input", () => {
+  it.each([
+    [{ nmae: "x" }, 400, /Unknown field nmae/],
+    [{}, 400, /name is required/],
+    [{ name: "x", id: "legal" }, 400, /id: Must be prj_/],
+    ["{", 400, /not valid UTF-8 JSON/],
+    [`${"[".repeat(100)}${"]".repeat(100)}`, 400, /64 levels/],
+    [{ name: "x".repeat(2 ** 20) }, 413, /over 1 MB/],
+  ])("names the cause (%#)", async (body, status, message) => {
+    expectError(await (await newWorkspace()).post("/v1/projects", body), status, message);
+  });
+
+  it("refuses unknown, repeated and empty query parameters", async () => {
+    const api = await newWorkspace();
+    expectError(await api.get("/v1/projects?limt=1"), 400, /Unknown query parameter limt/);
+    expectError(await api.get("/v1/projects?limit=1&limit=2"), 400, /twice/);
+    expectError(await api.get("/v1/projects?limit="), 400, /limit/);
+    expectError(await api.get("/v1/nothing"), 404, /no route/);
+  });
+});
+
+it("serves its OpenAPI document without a key", async () => {
+  const { body } = await client().get("/openapi.json");
+  expect(body.components.schemas.Project.properties.region.enum).toEqual(["global", "eu", "us"]);
+});

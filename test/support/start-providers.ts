@@ -1,0 +1,7 @@
+import { startProvider } from "./provider.mjs";
+
+export default async function startProviders({ provide }) {
+  const provider = await startProvider();
+  provide("providerUrl", provider.url);
+  return provider.close;
+}

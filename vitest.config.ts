@@ -1,0 +1,37 @@
+import { cloudflareTest, readD1Migrations } from "@cloudflare/vitest-pool-workers";
+import { defineConfig } from "vitest/config";
+
+const secret = (fill: string) => Buffer.alloc(32, fill).toString("base64url");
+
+export default defineConfig({
+  test: {
+    projects: [
+      {
+        plugins: [
+          cloudflareTest({
+            wrangler: { configPath: "./wrangler.toml" },
+            miniflare: {
+              bindings: {
+                ASSAY_ADMIN_KEY: "assay_sk_root_key_for_tests_only",
+                ASSAY_ENCRYPTION_KEY: secret("e"),
+                ASSAY_SIGNING_KEY: secret("s"),
+                ASSAY_SEAL_KEY: secret("m"),
+                MIGRATIONS: await readD1Migrations("./migrations"),
+              },
+            },
+          }),
+        ],
+        test: {
+          name: "worker",
+          include: ["test/{api,core}/**/*.test.ts"],
+          globalSetup: "./test/support/start-providers.ts",
+          setupFiles: "./test/support/migrate.ts",
+          testTimeout: 60_000,
+          // Each test makes its own workspace, so the files can share one runtime and load the Worker once.
+          isolate: false,
+          maxWorkers: 1,
+        },
+      },
+    ],
+  },
+});
