@@ -1,5 +1,6 @@
 import type { Route } from "./http/route.ts";
 import { keyRoutes } from "./keys/routes.ts";
+import { logRoutes } from "./logs/routes.ts";
 import { projectRoutes } from "./projects/routes.ts";
 import { workspaceRoutes } from "./workspaces/routes.ts";
 
@@ -8,4 +9,5 @@ export const routes: Record<string, Route[]> = {
   Workspaces: workspaceRoutes,
   Keys: keyRoutes,
   Projects: projectRoutes,
+  Logs: logRoutes,
 };

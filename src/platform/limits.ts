@@ -32,6 +32,17 @@ export const MAX_PII_TERMS = 1000;
 
 // Gateway and logs
 
+export const MAX_IMPORT_ROWS = 1000;
+/** Parsed and validated, a body takes several times its size of an isolate's 128 MB. */
+export const MAX_IMPORT_BODY_BYTES = 16 * MB;
+/** What `each_turn` may make of one call. */
+export const MAX_IMPORT_LOGS = 20_000;
+export const MAX_IMPORT_TURN_BYTES = 64 * MB;
+/** Leaves room within `MAX_NAME_LENGTH` for a turn's suffix. */
+export const MAX_REQUEST_ID_LENGTH = 190;
+/** A page of logs ends with the one that takes its text past this. */
+export const MAX_LOG_PAGE_BYTES = 8 * MB;
+
 // Datasets and templates
 
 // Criteria

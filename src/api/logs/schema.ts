@@ -1,0 +1,71 @@
+import { z } from "zod";
+import { Message, Tool } from "../../core/chat/schema.ts";
+import { MAX_IMPORT_ROWS, MAX_REQUEST_ID_LENGTH } from "../../platform/limits.ts";
+import { Name, ProjectId, ProjectPageQuery, resource } from "../http/fields.ts";
+
+/** Exports from a database often number their rows. */
+const orInteger = (name: z.ZodString) => z.union([name, z.int().transform(String)]);
+
+const RequestId = Name.max(MAX_REQUEST_ID_LENGTH).regex(/[^.]/, "Must hold more than dots, which a URL would drop");
+
+const Tokens = z.int().min(0).nullish();
+const ImportedUsage = z
+  .object({ input_tokens: Tokens, output_tokens: Tokens, prompt_tokens: Tokens, completion_tokens: Tokens })
+  .transform((usage) => ({
+    input_tokens: usage.input_tokens ?? usage.prompt_tokens ?? null,
+    output_tokens: usage.output_tokens ?? usage.completion_tokens ?? null,
+  }));
+
+const AssistantMessage = Message.extend({ role: z.literal("assistant") });
+
+const ImportRow = z.looseObject({
+  request_id: orInteger(RequestId).nullish().describe("Sending one again adds nothing. Default: a new id."),
+  conversation_id: orInteger(Name).nullish().describe("A run samples one log of each conversation."),
+  messages: z.array(Message).min(1),
+  response: z.union([z.string(), AssistantMessage]),
+  model: Name.nullish(),
+  tools: z.array(Tool).nullish(),
+  finish_reason: Name.nullish(),
+  usage: ImportedUsage.nullish(),
+});
+export type ImportRow = z.infer<typeof ImportRow>;
+
+export const LogImport = z.strictObject({
+  project_id: ProjectId,
+  tag: Name.nullish(),
+  each_turn: z.boolean().default(false).describe("Also makes a log of each assistant message in `messages`."),
+  rows: z
+    .array(ImportRow)
+    .min(1)
+    .max(MAX_IMPORT_ROWS, `One call takes up to ${MAX_IMPORT_ROWS} rows. Send the rest in further calls`),
+});
+export type LogImport = z.infer<typeof LogImport>;
+
+export const LogImportResult = z.object({
+  imported: z.int().describe("How many logs this call added."),
+  request_ids: z.array(z.string()).describe("The logs of the rows, in order, whether new or already there."),
+});
+
+export const LogQuery = ProjectPageQuery.extend({
+  tag: Name.optional(),
+  model: Name.optional(),
+  conversation_id: Name.optional(),
+});
+
+const HALF_ERASED = "Null if an erasure was interrupted. Repeat the DELETE.";
+
+export const Log = resource("assay.log")
+  .extend({
+    request_id: z.string(),
+    project_id: z.string(),
+    tag: z.string().nullable(),
+    model: z.string().nullable(),
+    conversation_id: z.string().nullable(),
+    usage: z.object({ input_tokens: z.int().nullable(), output_tokens: z.int().nullable() }),
+    messages: z.array(Message).nullable().describe(HALF_ERASED),
+    tools: z.array(Tool).nullable(),
+    response: Message.nullable().describe(HALF_ERASED),
+    finish_reason: z.string().nullable(),
+  })
+  .meta({ id: "Log" });
+export type Log = z.infer<typeof Log>;

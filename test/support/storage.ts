@@ -1,0 +1,11 @@
+import { env } from "cloudflare:workers";
+
+/** The text of every object that a workspace has in the buckets. */
+export async function storedText(workspaceId, buckets = [env.CONTENT_GLOBAL, env.CONTENT_EU, env.CONTENT_US]) {
+  let text = "";
+  for (const bucket of buckets) {
+    const { objects } = await bucket.list({ prefix: `${workspaceId}/` });
+    for (const { key } of objects) text += (await (await bucket.get(key))?.text()) ?? "";
+  }
+  return text;
+}
