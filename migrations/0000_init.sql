@@ -1,3 +1,35 @@
+CREATE TABLE `logs` (
+	`seq` integer PRIMARY KEY AUTOINCREMENT NOT NULL,
+	`workspace_id` text NOT NULL,
+	`id` text NOT NULL,
+	`created_at` text NOT NULL,
+	`project_id` text NOT NULL,
+	`tag` text,
+	`model` text,
+	`conversation_id` text,
+	`prompt_key` integer NOT NULL,
+	`conversation_key` integer NOT NULL,
+	`input_tokens` integer,
+	`output_tokens` integer,
+	`region` text NOT NULL,
+	`content_ref` text NOT NULL
+);
+--> statement-breakpoint
+CREATE UNIQUE INDEX `logs_id` ON `logs` (`workspace_id`,`id`);--> statement-breakpoint
+CREATE INDEX `logs_list` ON `logs` (`workspace_id`);--> statement-breakpoint
+CREATE INDEX `logs_tag` ON `logs` (`workspace_id`,`tag`);--> statement-breakpoint
+CREATE INDEX `logs_model` ON `logs` (`workspace_id`,`model`);--> statement-breakpoint
+CREATE INDEX `logs_project` ON `logs` (`workspace_id`,`project_id`);--> statement-breakpoint
+CREATE INDEX `logs_project_tag` ON `logs` (`workspace_id`,`project_id`,`tag`);--> statement-breakpoint
+CREATE INDEX `logs_project_model` ON `logs` (`workspace_id`,`project_id`,`model`);--> statement-breakpoint
+CREATE INDEX `logs_conversation` ON `logs` (`workspace_id`,`conversation_id`) WHERE conversation_id is not null;--> statement-breakpoint
+CREATE TABLE `pending_packs` (
+	`prefix` text PRIMARY KEY NOT NULL,
+	`workspace_id` text NOT NULL,
+	`region` text NOT NULL,
+	`started_at` text NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE `outbox` (
 	`seq` integer PRIMARY KEY AUTOINCREMENT NOT NULL,
 	`workspace_id` text NOT NULL,
