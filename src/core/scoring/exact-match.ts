@@ -1,0 +1,40 @@
+import { canonicalDecimal, isJsonObject, parseJsonExactly } from "./answer-json.ts";
+import { nfc } from "./unicode.ts";
+
+/** Past 2^53, reading the dataset may have rounded the number, and then it is not known what was expected. */
+function mayHaveBeenRounded(expected: number): boolean {
+  return Math.abs(expected) > Number.MAX_SAFE_INTEGER && Number(expected.toPrecision(15)) !== expected;
+}
+
+function valueMatches(actual: unknown, expected: unknown): boolean {
+  if (typeof expected === "string") return typeof actual === "string" && nfc(actual) === nfc(expected);
+  if (typeof expected === "number") return actual === expected && !mayHaveBeenRounded(expected);
+  if (Array.isArray(expected)) {
+    if (!Array.isArray(actual) || actual.length !== expected.length) return false;
+    return expected.every((item, index) => valueMatches(actual[index], item));
+  }
+  if (!isJsonObject(expected)) return actual === expected;
+  if (!isJsonObject(actual)) return false;
+  return Object.keys(expected).every((key) => Object.hasOwn(actual, key) && valueMatches(actual[key], expected[key]));
+}
+
+function withoutCodeFence(text: string): string {
+  return /^```[a-z]*(?![a-z])(.*)```$/is.exec(text)?.[1] ?? text;
+}
+
+/** The `exact_match` metric for one case. */
+export function exactMatch(answer: string, expected: unknown): boolean {
+  const text = answer.trim();
+  switch (typeof expected) {
+    case "string":
+      return valueMatches(text, expected.trim());
+    case "number":
+      return canonicalDecimal(text) === canonicalDecimal(String(expected)) && !mayHaveBeenRounded(expected);
+    case "boolean":
+      return text.toLowerCase() === String(expected);
+    case "object":
+      return valueMatches(parseJsonExactly(withoutCodeFence(text)), expected);
+    default:
+      return false;
+  }
+}
