@@ -32,6 +32,15 @@ export default defineConfig({
           maxWorkers: 1,
         },
       },
+      {
+        test: {
+          name: "node",
+          include: ["test/node/**/*.test.ts"],
+          testTimeout: 60_000,
+          isolate: false,
+          maxWorkers: 1,
+        },
+      },
     ],
   },
 });

@@ -1,3 +1,5 @@
+import { REQUIRED_SECRETS } from "./secrets.ts";
+
 export interface Env {
   DB: D1Database;
   CONTENT_GLOBAL: R2Bucket;
@@ -24,8 +26,6 @@ export interface Env {
   GEMINI_API_KEY?: string;
 }
 
-const SECRETS = ["ASSAY_ADMIN_KEY", "ASSAY_ENCRYPTION_KEY", "ASSAY_SIGNING_KEY", "ASSAY_SEAL_KEY"] as const;
-
 export function missingSecrets(env: Env): string[] {
-  return SECRETS.filter((name) => !env[name]);
+  return REQUIRED_SECRETS.filter((name) => !env[name]);
 }

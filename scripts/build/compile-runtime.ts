@@ -1,0 +1,128 @@
+// Usage: compile-runtime.ts FOLDER. Compiles wrangler.toml into configurations for workerd.
+//
+// They wire Miniflare's simulators to the Worker without the `Miniflare` class, which is made for development: it puts
+// a proxy with keyless routes in front of the Worker, a second one behind its `fetch`, and opens three more ports.
+import { cpSync, globSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { basename, join, relative } from "node:path";
+import { Command } from "commander";
+import { build } from "esbuild";
+import { type Config, type Service, serializeConfig, type Worker_Binding } from "miniflare";
+import { unstable_readConfig, unstable_splitSqlQuery } from "wrangler";
+import { PACKAGE_ROOT } from "../../src/cli/package.ts";
+import { runProgram } from "../../src/cli/run-program.ts";
+import {
+  CONFIG_FILES,
+  CONTROL_KEY,
+  DIRECTORIES_FILE,
+  type Directories,
+  type Directory,
+  type Migration,
+  SOCKETS,
+  WORKER_SERVICE,
+} from "../../src/cli/server/layout.ts";
+import { MAKER_KEYS, REQUIRED_SECRETS } from "../../src/platform/secrets.ts";
+import { WRANGLER_TOML } from "../wrangler.ts";
+import { bundleWorker } from "./bundle-worker.ts";
+import { SIMULATOR_EXTENSION, simulate } from "./simulators.ts";
+
+const wrangler = unstable_readConfig({ config: WRANGLER_TOML });
+
+/** Models may be anywhere, this machine and its network included. */
+const INTERNET: Service = {
+  name: "internet",
+  network: { allow: ["public", "private"], tlsOptions: { trustBrowserCas: true } },
+};
+
+await runProgram(new Command().argument("<folder>").action(compileRuntime));
+
+async function compileRuntime(folder: string): Promise<void> {
+  mkdirSync(folder, { recursive: true });
+  const state = join(folder, "state");
+  const compile = (name: keyof Directories, config: Config) => {
+    const { services, directories } = detachDirectories(config.services ?? [], state, folder);
+    const compiled = serializeConfig({ ...config, services, extensions: [SIMULATOR_EXTENSION] });
+    writeFileSync(join(folder, CONFIG_FILES[name]), compiled);
+    return directories;
+  };
+  const directories: Directories = {
+    migrate: compile("migrate", await migrateConfig(state)),
+    serve: compile("serve", await serveConfig(state, folder)),
+  };
+  writeFileSync(join(folder, DIRECTORIES_FILE), JSON.stringify(directories));
+  rmSync(state, { recursive: true });
+}
+
+async function migrateConfig(state: string): Promise<Config> {
+  const { services, bindings } = await simulate(wrangler, ["d1"], state);
+  const migrations = globSync("migrations/*.sql", { cwd: PACKAGE_ROOT })
+    .sort()
+    .map((file): Migration => {
+      const statements = unstable_splitSqlQuery(readFileSync(join(PACKAGE_ROOT, file), "utf8"));
+      return { name: basename(file), statements };
+    });
+  const control = await controlService([...bindings, { name: "MIGRATIONS", json: JSON.stringify(migrations) }]);
+  return { services: [...services, control], sockets: [socket(SOCKETS.control, SOCKETS.control)] };
+}
+
+async function serveConfig(state: string, scratchFolder: string): Promise<Config> {
+  const modules = await bundleWorker(scratchFolder);
+  const { services, bindings, durableObjects } = await simulate(
+    wrangler,
+    ["d1", "r2", "queues", "do", "assets"],
+    state,
+  );
+  const vars = Object.entries({ ...wrangler.vars, ASSAY_LOCAL: "true" });
+  const worker = {
+    modules,
+    compatibilityDate: wrangler.compatibility_date,
+    compatibilityFlags: wrangler.compatibility_flags,
+    ...durableObjects,
+    bindings: [
+      ...bindings,
+      ...vars.map(([name, value]) => ({ name, json: JSON.stringify(value) })),
+      ...[...REQUIRED_SECRETS, ...MAKER_KEYS].map(fromEnvironment),
+    ],
+  };
+  const control = await controlService([{ name: "WORKER", service: { name: WORKER_SERVICE } }]);
+  return {
+    services: [...services, { name: WORKER_SERVICE, worker }, control, INTERNET],
+    sockets: [socket(SOCKETS.api, WORKER_SERVICE), socket(SOCKETS.control, SOCKETS.control)],
+  };
+}
+
+async function controlService(bindings: Worker_Binding[]): Promise<Service> {
+  const entryPoints = [join(PACKAGE_ROOT, "src/cli/server/control-worker.ts")];
+  const { outputFiles } = await build({ entryPoints, bundle: true, format: "esm", write: false });
+  const worker = {
+    modules: outputFiles.map(({ text }) => ({ name: "control.js", esModule: text })),
+    compatibilityDate: wrangler.compatibility_date,
+    compatibilityFlags: ["service_binding_extra_handlers"],
+    bindings: [...bindings, fromEnvironment(CONTROL_KEY)],
+  };
+  return { name: SOCKETS.control, worker };
+}
+
+function socket(name: string, service: string) {
+  return { name, service: { name: service }, http: {} };
+}
+
+function fromEnvironment(name: string): Worker_Binding {
+  return { name, fromEnvironment: name };
+}
+
+/** Takes this machine's paths out of the disk services, so that the result runs anywhere and on any data folder. */
+function detachDirectories(attached: Service[], state: string, runtime: string) {
+  const directories: Directory[] = [];
+  const services = attached.map((service) => {
+    if (!("disk" in service && service.disk?.path && service.name)) return service;
+    const { path, ...disk } = service.disk;
+    if (disk.writable) {
+      directories.push({ service: service.name, under: "data", path: relative(state, path) });
+    } else {
+      cpSync(path, join(runtime, "assets"), { recursive: true });
+      directories.push({ service: service.name, under: "runtime", path: "assets" });
+    }
+    return { ...service, disk };
+  });
+  return { services, directories };
+}

@@ -1,0 +1,88 @@
+import { readFileSync } from "node:fs";
+import {
+  convertV4MiniflareOptions,
+  DURABLE_OBJECTS_STORAGE_SERVICE_NAME,
+  type Extension,
+  getDurableObjectUniqueKey,
+  getEnvBindingsOfType,
+  getExportsOfType,
+  getTriggersOfType,
+  MiniflareOptionsSchema,
+  NoOpLog,
+  PLUGINS,
+  type PluginServicesOptions,
+  SERVICE_LOOPBACK,
+  type Service,
+  type Worker_Binding,
+} from "miniflare";
+import { type Unstable_Config, unstable_getMiniflareWorkerOptions } from "wrangler";
+
+export type Product = "d1" | "r2" | "queues" | "do" | "assets";
+
+/** The modules that Miniflare's simulators import. */
+export const SIMULATOR_EXTENSION: Extension = {
+  modules: [
+    { name: "miniflare:shared", esModule: miniflareFile("index.worker.js") },
+    { name: "miniflare:zod", esModule: miniflareFile("zod.worker.js") },
+  ],
+};
+
+function miniflareFile(name: string): string {
+  return readFileSync(new URL(`workers/shared/${name}`, import.meta.resolve("miniflare")), "utf8");
+}
+
+/** Miniflare's simulators for the bindings of wrangler.toml, storing under `stateFolder`. */
+export async function simulate(wrangler: Unstable_Config, products: Product[], stateFolder: string) {
+  const context = pluginContext(wrangler, stateFolder);
+  const services: Service[] = [];
+  const bindings: Worker_Binding[] = [];
+  for (const plugin of products.map((product) => PLUGINS[product])) {
+    bindings.push(...((await plugin.getBindings(context.options, context.sharedOptions, 0)) ?? []));
+    services.push(...(((await plugin.getServices(context)) ?? []) as Service[]));
+  }
+  const durableObjects = {
+    durableObjectStorage: { localDisk: DURABLE_OBJECTS_STORAGE_SERVICE_NAME },
+    durableObjectNamespaces: getExportsOfType(context.options.config, "durable-object").map(
+      ([className, { storage }]) => ({
+        className,
+        enableSql: storage === "sqlite",
+        uniqueKey: getDurableObjectUniqueKey(className, wrangler.name, undefined),
+      }),
+    ),
+  };
+  return { services: services.map(withoutLoopback), bindings, durableObjects };
+}
+
+/** What the `Miniflare` class would hand to these plugins. */
+function pluginContext(wrangler: Unstable_Config, stateFolder: string): PluginServicesOptions {
+  const workerName = wrangler.name as string;
+  const { modulesRules: _, ...worker } = unstable_getMiniflareWorkerOptions(wrangler).workerOptions;
+  const { workers, ...sharedOptions } = MiniflareOptionsSchema.parse(
+    convertV4MiniflareOptions({ ...worker, name: workerName, script: "", resourcePersistencePath: stateFolder }),
+  );
+  const options = workers[0] as (typeof workers)[number];
+  const producers = getEnvBindingsOfType(options.config, "queue");
+  const consumers = getTriggersOfType(options.config, "queue");
+  const classNames = getExportsOfType(options.config, "durable-object").map(([name]) => [name, {}] as const);
+  const context: Partial<PluginServicesOptions> = {
+    options,
+    sharedOptions,
+    log: new NoOpLog(),
+    tmpPath: stateFolder,
+    workerNames: [workerName],
+    durableObjectClassNames: new Map([[workerName, new Map(classNames)]]),
+    queueProducers: new Map(
+      producers.map(([binding, queue]) => [binding, { ...queue, queueName: queue.name, workerName }]),
+    ),
+    queueConsumers: new Map(consumers.map((consumer) => [consumer.name, { ...consumer, workerName }])),
+  };
+  return context as PluginServicesOptions;
+}
+
+/** The simulators log through Node, and the queue waits for that after every batch. Unbound, they skip it. */
+function withoutLoopback(service: Service): Service {
+  if (!("worker" in service && service.worker)) return service;
+  const isLoopback = (binding: Worker_Binding) => "service" in binding && binding.service?.name === SERVICE_LOOPBACK;
+  const bindings = service.worker.bindings?.filter((binding) => !isLoopback(binding));
+  return { ...service, worker: { ...service.worker, bindings } };
+}

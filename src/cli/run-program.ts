@@ -1,0 +1,33 @@
+import { debuglog } from "node:util";
+import { type Command, CommanderError } from "commander";
+
+/** Exit codes 1 and 3 are the gate's "fail" and "underpowered", so no mistake may end with either. */
+const EXIT_ERROR = 2;
+
+const debug = debuglog("assay");
+
+/** Runs a command line so that whatever goes wrong ends as one line on stderr. `NODE_DEBUG=assay` adds the stack. */
+export async function runProgram(program: Command): Promise<void> {
+  process.on("uncaughtException", exitWith);
+  takeOverErrors(program);
+  await program.parseAsync().catch(exitWith);
+}
+
+function takeOverErrors(command: Command): void {
+  command.exitOverride().configureOutput({ outputError: (text, write) => write(`${oneLine(text)}\n`) });
+  command.commands.forEach(takeOverErrors);
+}
+
+function exitWith(error: unknown): never {
+  if (error instanceof CommanderError) process.exit(error.exitCode === 0 ? 0 : EXIT_ERROR);
+  debug("%O", error);
+  console.error(`error: ${oneLine(error instanceof Error ? error.message : String(error))}`);
+  process.exit(EXIT_ERROR);
+}
+
+function oneLine(text: string): string {
+  return text
+    .split("\n")
+    .flatMap((line) => line.trim() || [])
+    .join(" ");
+}

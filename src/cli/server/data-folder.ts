@@ -1,0 +1,83 @@
+import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { DatabaseSync } from "node:sqlite";
+import { InputError } from "../../core/input-error.ts";
+import { generateSecret, REQUIRED_SECRETS, type RequiredSecret } from "../../platform/secrets.ts";
+
+const SQLITE_BUSY = 5;
+
+/** The folder that holds all of a local server's state, and that one server at a time may open. */
+export class DataFolder {
+  readonly path: string;
+  readonly #lock: DatabaseSync;
+
+  constructor(path: string) {
+    this.path = resolve(path);
+    this.#create();
+    this.#lock = this.#takeLock();
+  }
+
+  /** Where the database, the buckets and the Durable Objects are stored. */
+  get statePath(): string {
+    return join(this.path, "state");
+  }
+
+  secretFile(name: RequiredSecret): string {
+    return join(this.path, "secrets", name);
+  }
+
+  /** Reads the secrets, and generates each that has no file. */
+  secrets(): Record<RequiredSecret, string> {
+    const folder = join(this.path, "secrets");
+    if (existsSync(this.statePath) && !existsSync(folder)) {
+      throw new InputError(
+        `${folder} is missing, and the data beside it needs those secrets. Restore it from a backup, or use another --data folder.`,
+      );
+    }
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    const entries = REQUIRED_SECRETS.map((name) => [name, this.#secret(name)]);
+    return Object.fromEntries(entries);
+  }
+
+  release(): void {
+    this.#lock.close();
+  }
+
+  #secret(name: RequiredSecret): string {
+    const file = this.secretFile(name);
+    if (!existsSync(file)) {
+      writeFileSync(`${file}.new`, `${generateSecret(name)}\n`, { mode: 0o600, flush: true });
+      renameSync(`${file}.new`, file);
+    }
+    const secret = readFileSync(file, "utf8").trim();
+    if (secret === "") throw new InputError(`${file} is empty. Restore it, or delete it to have a new one generated.`);
+    return secret;
+  }
+
+  #create(): void {
+    try {
+      const isNew = mkdirSync(this.path, { recursive: true, mode: 0o700 }) !== undefined;
+      if (isNew) writeFileSync(join(this.path, ".gitignore"), "*\n");
+    } catch (error) {
+      const { code } = error as NodeJS.ErrnoException;
+      throw new InputError(`${this.path} cannot be made a folder (${code}). Choose another with --data.`);
+    }
+  }
+
+  /** SQLite is Node's only way to a lock of the operating system, which ends with its process however that dies. */
+  #takeLock(): DatabaseSync {
+    let lock: DatabaseSync | undefined;
+    try {
+      lock = new DatabaseSync(join(this.path, "lock"));
+      lock.exec("pragma journal_mode = memory; begin exclusive");
+      return lock;
+    } catch (error) {
+      lock?.close();
+      throw new InputError(
+        (error as { errcode?: number }).errcode === SQLITE_BUSY
+          ? `Another Assay server is using ${this.path}. Stop it, or choose another folder with --data.`
+          : `${this.path} cannot be written. Choose another folder with --data.`,
+      );
+    }
+  }
+}

@@ -1,0 +1,32 @@
+// What a compiled runtime (scripts/build/) and the code that starts it agree on.
+
+/** workerd's compiled configurations. The first has only the database, so nothing is served until it is migrated. */
+export const CONFIG_FILES = { migrate: "migrate.bin", serve: "serve.bin" } as const;
+
+/** A JSON file of `Directories`, beside the configurations. */
+export const DIRECTORIES_FILE = "directories.json";
+
+/** For each configuration, the folder of each of its disk services. */
+export type Directories = Record<keyof typeof CONFIG_FILES, Directory[]>;
+
+export interface Directory {
+  service: string;
+  /** State lives under the data folder, and static assets under the runtime's own. */
+  under: "data" | "runtime";
+  path: string;
+}
+
+/** The name by which Miniflare's simulators call the Worker that wrangler.toml names "assay". */
+export const WORKER_SERVICE = "core:user:assay";
+
+export const SOCKETS = { api: "api", control: "control" } as const;
+
+/** The variable that holds the control socket's key, which is new for each process. */
+export const CONTROL_KEY = "ASSAY_CONTROL_KEY";
+
+export type ControlTask = "migrate" | "scheduled";
+
+export interface Migration {
+  name: string;
+  statements: string[];
+}

@@ -1,0 +1,106 @@
+import { existsSync } from "node:fs";
+import { runtimeFolder } from "#runtime";
+import { InputError } from "../../core/input-error.ts";
+import { MAKER_KEYS } from "../../platform/secrets.ts";
+import { hostAndPort, localUrl, resolveFreeAddress } from "./address.ts";
+import { DataFolder } from "./data-folder.ts";
+import { WORKER_SERVICE } from "./layout.ts";
+import { startWorkerd, type Workerd } from "./workerd.ts";
+
+const SCHEDULE_MS = 60_000;
+
+export interface ServerOptions {
+  /** 0 takes a free one. */
+  port: number;
+  host: string;
+  dataDir: string;
+  /** Where ASSAY_ADMIN_KEY and the makers' keys are read from. Default: this process's environment. */
+  env?: NodeJS.ProcessEnv;
+  /** Opens a debugger on loopback, for benchmarks. It has no key and can read everything. */
+  inspect?: boolean;
+}
+
+export interface Server {
+  url: string;
+  adminKey: string;
+  /** Undefined if the key came from the environment. */
+  adminKeyFile: string | undefined;
+  /** Whether the data folder held no state until now. */
+  isFirstStart: boolean;
+  /** The runtime's process, whose CPU time and memory are the server's. */
+  pid: number;
+  /** With `inspect`, the Worker's WebSocket for the Chrome DevTools Protocol. */
+  inspectorUrl: string | undefined;
+  /** Resolves after `close`, and rejects if the runtime dies. */
+  stopped: Promise<void>;
+  close(): Promise<void>;
+}
+
+/** Runs the Worker of wrangler.toml on this machine, and resolves once its database is migrated and it serves. */
+export async function startServer(options: ServerOptions): Promise<Server> {
+  const data = new DataFolder(options.dataDir);
+  try {
+    return await serveFrom(data, options);
+  } catch (error) {
+    data.release();
+    throw error;
+  }
+}
+
+async function serveFrom(data: DataFolder, { host, port, env = process.env, inspect }: ServerOptions): Promise<Server> {
+  const ip = await resolveFreeAddress(host, port);
+  const secrets = data.secrets();
+  const adminKey = env.ASSAY_ADMIN_KEY || secrets.ASSAY_ADMIN_KEY;
+  if (!/^[!-~]+$/.test(adminKey)) {
+    throw new InputError("ASSAY_ADMIN_KEY must be printable ASCII without spaces, so that it fits in a header.");
+  }
+  const isFirstStart = !existsSync(data.statePath);
+  const folders = { runtime: await runtimeFolder(), data: data.statePath };
+
+  const migrator = await startWorkerd({ config: "migrate", folders });
+  await migrator.perform("migrate").finally(migrator.stop);
+
+  const makerKeys = Object.fromEntries(MAKER_KEYS.map((name) => [name, env[name] ?? ""]));
+  const variables = { ...secrets, ...makerKeys, ASSAY_ADMIN_KEY: adminKey };
+  const workerd = await startWorkerd({
+    config: "serve",
+    folders,
+    variables,
+    apiAddress: hostAndPort(ip, port),
+    inspect,
+  });
+
+  return {
+    url: localUrl(ip, workerd.apiPort),
+    adminKey,
+    adminKeyFile: env.ASSAY_ADMIN_KEY ? undefined : data.secretFile("ASSAY_ADMIN_KEY"),
+    isFirstStart,
+    pid: workerd.pid,
+    inspectorUrl: inspect ? `ws://127.0.0.1:${workerd.inspectorPort}/${WORKER_SERVICE}` : undefined,
+    ...supervise(workerd, data),
+  };
+}
+
+/** Stands in for the cron trigger, which is how runs resume after a crash, until the runtime ends. */
+function supervise(workerd: Workerd, data: DataFolder): Pick<Server, "stopped" | "close"> {
+  let isClosing = false;
+  const fireScheduled = () =>
+    workerd.perform("scheduled").catch((error: Error) => {
+      if (!isClosing) console.error(JSON.stringify({ event: "scheduled_failed", error: error.message }));
+    });
+  const schedule = setInterval(fireScheduled, SCHEDULE_MS);
+  void fireScheduled();
+
+  const stopped = workerd.exited.then((status) => {
+    clearInterval(schedule);
+    data.release();
+    if (!isClosing) throw new Error(`The Workers runtime died (${status}). Start it again, and its runs will resume.`);
+  });
+  return {
+    stopped,
+    async close() {
+      isClosing = true;
+      await workerd.stop();
+    },
+  };
+}

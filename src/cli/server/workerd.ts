@@ -1,0 +1,105 @@
+import { spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { mkdirSync, readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import type { Readable } from "node:stream";
+import { text } from "node:stream/consumers";
+import { CONFIG_FILES, CONTROL_KEY, type ControlTask, DIRECTORIES_FILE, type Directories, SOCKETS } from "./layout.ts";
+import { tether } from "./tether.js";
+
+/** How long open requests may take to finish on a stop. Runs need no such grace: they resume at the next start. */
+const DRAIN_MS = 2000;
+
+const INSPECTOR = "inspector";
+
+interface WorkerdOptions {
+  config: keyof typeof CONFIG_FILES;
+  folders: { runtime: string; data: string };
+  variables?: Record<string, string>;
+  apiAddress?: string;
+  inspect?: boolean;
+}
+
+export interface Workerd {
+  pid: number;
+  apiPort: number;
+  inspectorPort: number | undefined;
+  /** Resolves to the exit code or the signal. */
+  exited: Promise<number | string>;
+  perform(task: ControlTask): Promise<void>;
+  stop(): Promise<void>;
+}
+
+/** Starts Cloudflare's runtime on a compiled configuration, and resolves once it listens. */
+export async function startWorkerd(options: WorkerdOptions): Promise<Workerd> {
+  const controlKey = randomUUID();
+  const child = spawn(createRequire(import.meta.url)("workerd").default, commandLine(options), {
+    env: { ...process.env, ...options.variables, [CONTROL_KEY]: controlKey, TZ: "UTC" },
+    // The Worker's log goes to stderr, which leaves stdout to the command that embeds the server.
+    stdio: ["ignore", 2, "pipe", "pipe"],
+    // In a group of its own, Ctrl-C reaches it only through `stop`.
+    detached: process.platform !== "win32",
+  });
+  tether(child, "KILL");
+  await once(child, "spawn");
+  const exited = once(child, "exit").then(([code, signal]) => code ?? signal);
+  const [, , stderr, announcements] = child.stdio as [null, null, Readable, Readable, undefined];
+
+  const sockets = [SOCKETS.control, options.apiAddress && SOCKETS.api, options.inspect && INSPECTOR].filter(Boolean);
+  const ports = await announcedPorts(announcements, sockets.length);
+  if (!ports) throw new Error(`The Workers runtime did not start: ${(await text(stderr)) || (await exited)}`);
+  stderr.pipe(process.stderr);
+
+  return {
+    pid: child.pid as number,
+    apiPort: ports[SOCKETS.api] as number,
+    inspectorPort: ports[INSPECTOR],
+    exited,
+    async perform(task) {
+      const url = `http://127.0.0.1:${ports[SOCKETS.control]}/${task}`;
+      const response = await fetch(url, { method: "POST", headers: { authorization: controlKey } });
+      const failure = await response.text();
+      if (!response.ok) throw new Error(failure);
+    },
+    async stop() {
+      child.kill("SIGTERM");
+      const impatience = setTimeout(() => child.kill("SIGKILL"), DRAIN_MS);
+      await exited;
+      clearTimeout(impatience);
+    },
+  };
+}
+
+function commandLine({ config, folders, apiAddress, inspect }: WorkerdOptions): string[] {
+  const directories: Directories = JSON.parse(readFileSync(join(folders.runtime, DIRECTORIES_FILE), "utf8"));
+  return [
+    "serve",
+    "--binary",
+    // Miniflare's simulators of D1, R2 and Queues use experimental APIs. The Worker's own flags enable none.
+    "--experimental",
+    "--control-fd=3",
+    `--socket-addr=${SOCKETS.control}=127.0.0.1:0`,
+    ...(apiAddress ? [`--socket-addr=${SOCKETS.api}=${apiAddress}`] : []),
+    ...(inspect ? ["--inspector-addr=127.0.0.1:0"] : []),
+    ...directories[config].map(({ service, under, path }) => {
+      const folder = join(folders[under], path);
+      if (under === "data") mkdirSync(folder, { recursive: true, mode: 0o700 });
+      return `--directory-path=${service}=${folder}`;
+    }),
+    join(folders.runtime, CONFIG_FILES[config]),
+  ];
+}
+
+/** The port of each socket, or undefined if workerd exits before `count` of them listen. */
+async function announcedPorts(announcements: Readable, count: number): Promise<Record<string, number> | undefined> {
+  const ports: Record<string, number> = {};
+  for await (const line of createInterface(announcements)) {
+    const { socket = INSPECTOR, port } = JSON.parse(line);
+    ports[socket] = port;
+    if (Object.keys(ports).length === count) return ports;
+  }
+  return undefined;
+}
