@@ -1,0 +1,67 @@
+import { z } from "zod";
+import { Message } from "../../core/chat/schema.ts";
+import { MAX_TEMPLATE_MESSAGES } from "../../platform/limits.ts";
+import { publicFields } from "../../platform/rows.ts";
+import type { TemplateRow, TemplateVersionRow } from "../../platform/template-store.ts";
+import type { Caller } from "../http/caller.ts";
+import { chosenId, Name, ProjectId, resource } from "../http/fields.ts";
+
+/** Strict, so that a misspelled `content` is not an empty message. */
+const TemplateMessage = z
+  .strictObject({ ...Message.shape, name: Name.optional() })
+  .refine(({ content, tool_calls }) => content?.length || tool_calls?.length, "Must have content");
+
+export const NewVersion = z.strictObject({
+  messages: z.array(TemplateMessage).min(1).max(MAX_TEMPLATE_MESSAGES).optional(),
+  prompt: z.string().min(1).optional().describe("In place of `messages`: one user message."),
+});
+
+export const NewTemplate = NewVersion.extend({ id: chosenId("tpl"), project_id: ProjectId, name: Name });
+
+const Status = z.enum(["draft", "published"]);
+const messages = z.array(Message).nullable().describe("Null without the scope `content:read`.");
+
+export const TemplateSummary = resource("assay.template")
+  .extend({
+    project_id: z.string(),
+    name: z.string(),
+    version: z.int().describe("The latest."),
+    status: Status.describe("Whether the latest version is the published one."),
+    published_version: z.int().nullable(),
+  })
+  .meta({ id: "TemplateSummary" });
+
+export const Template = TemplateSummary.extend({ messages }).meta({ id: "Template" });
+
+export const VersionSummary = z
+  .object({
+    object: z.literal("assay.template.version"),
+    template_id: z.string(),
+    version: z.int(),
+    status: Status,
+    created_at: z.string(),
+    actor: z.string().describe("The author."),
+    digest: z.string().describe("The SHA-256 of the messages in their RFC 8785 form."),
+  })
+  .meta({ id: "TemplateVersionSummary" });
+
+export const Version = VersionSummary.extend({ messages }).meta({ id: "TemplateVersion" });
+
+const statusOf = (template: TemplateRow, version: number) =>
+  template.published_version === version ? "published" : "draft";
+
+export function presentTemplate(row: TemplateRow): z.infer<typeof TemplateSummary> {
+  return { ...publicFields(row), object: "assay.template", status: statusOf(row, row.version) };
+}
+
+export function presentVersion(
+  template: TemplateRow,
+  { version, created_at, actor, digest }: Pick<TemplateVersionRow, "version" | "created_at" | "actor" | "digest">,
+): z.infer<typeof VersionSummary> {
+  const status = statusOf(template, version);
+  return { object: "assay.template.version", template_id: template.id, version, status, created_at, actor, digest };
+}
+
+export function visibleMessages(caller: Caller, version: TemplateVersionRow): Message[] | null {
+  return caller.permissions.has("content:read") ? version.messages : null;
+}
