@@ -1,7 +1,9 @@
+import { datasetRoutes } from "./datasets/routes.ts";
 import type { Route } from "./http/route.ts";
 import { keyRoutes } from "./keys/routes.ts";
 import { logRoutes } from "./logs/routes.ts";
 import { projectRoutes } from "./projects/routes.ts";
+import { templateRoutes } from "./templates/routes.ts";
 import { workspaceRoutes } from "./workspaces/routes.ts";
 
 /** Every route that needs a key, under its heading in the reference. */
@@ -10,4 +12,6 @@ export const routes: Record<string, Route[]> = {
   Keys: keyRoutes,
   Projects: projectRoutes,
   Logs: logRoutes,
+  Datasets: datasetRoutes,
+  Templates: templateRoutes,
 };

@@ -1,3 +1,5 @@
+import type { LineFault } from "../core/cases/faults.ts";
+
 const STATUS_BY_CODE = {
   invalid_request: 400,
   residency_violation: 400,
@@ -27,11 +29,14 @@ export const ERROR_CODES = Object.keys(STATUS_BY_CODE) as ErrorCode[];
 export class ApiError extends Error {
   readonly code: ErrorCode;
   readonly param: string | null;
+  /** The faulty lines of an uploaded file. */
+  readonly details: LineFault[] | undefined;
 
-  constructor(code: ErrorCode, message: string, param: string | null = null) {
+  constructor(code: ErrorCode, message: string, param: string | null = null, details?: LineFault[]) {
     super(message);
     this.code = code;
     this.param = param;
+    this.details = details;
   }
 
   get status() {

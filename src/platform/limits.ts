@@ -43,7 +43,21 @@ export const MAX_REQUEST_ID_LENGTH = 190;
 /** A page of logs ends with the one that takes its text past this. */
 export const MAX_LOG_PAGE_BYTES = 8 * MB;
 
-// Datasets and templates
+// Datasets and templates. The limits of one file's cases are in core/cases/limits.ts.
+
+/** Cloudflare refuses a request body of over 100 MB on its smaller plans. */
+export const MAX_DATASET_BYTES = 95 * MB;
+/** A table grows when it is stored, because every case repeats the column names. */
+export const MAX_DATASET_STORED_BYTES = 256 * MB;
+/** How much of a file is held in memory in case the form's other fields follow it. */
+export const MAX_UPLOAD_BUFFER_BYTES = 16 * MB;
+export const MAX_UPLOAD_MS = 60 * 60_000;
+export const MAX_FORM_FIELD_BYTES = 16 * KB;
+/** A block is closed when it reaches either. */
+export const DATASET_BLOCK = { cases: 1000, characters: 1 * MB } as const;
+export const MAX_CASE_PAGE_BLOCKS = 4;
+export const MAX_TEMPLATE_BYTES = 0.5 * MB;
+export const MAX_TEMPLATE_MESSAGES = 200;
 
 // Criteria
 

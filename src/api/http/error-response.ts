@@ -10,14 +10,18 @@ export const ErrorBody = z
       message: z.string(),
       param: z.string().nullable(),
       request_id: z.string(),
+      details: z
+        .array(z.object({ line: z.int(), message: z.string() }))
+        .optional()
+        .describe("The faulty lines of an uploaded file."),
     }),
   })
   .meta({ id: "Error" });
 
 export function errorResponse(error: unknown, requestId: string): Response {
-  const { code, message, param, status } = asApiError(error, requestId);
+  const { code, message, param, details, status } = asApiError(error, requestId);
   const headers = status === 429 ? { "retry-after": "1" } : undefined;
-  return Response.json({ error: { code, message, param, request_id: requestId } }, { status, headers });
+  return Response.json({ error: { code, message, param, request_id: requestId, details } }, { status, headers });
 }
 
 function asApiError(error: unknown, requestId: string): ApiError {

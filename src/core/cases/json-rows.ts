@@ -1,0 +1,100 @@
+import { quoted } from "./faults.ts";
+import { type Extent, measureJson, parseLongIntegers, parseMeasured } from "./json-text.ts";
+import { MAX_CASE_BYTES } from "./limits.ts";
+import { CASE_TOO_LARGE, countLines, type Reading, type RowReader } from "./rows.ts";
+
+/** `\s` includes the byte-order mark, which joining files leaves between rows. */
+const NOT_SPACE = /\S/g;
+
+/** Reads JSONL, objects printed one after another, and a JSON array of objects. */
+export class JsonRows implements RowReader {
+  line = 1;
+  readonly #reading: Reading;
+  #place: "start" | "rows" | "list" | "after_list" = "start";
+  /** After a broken row, until a line starts with a brace. */
+  #isSkipping = false;
+
+  constructor(reading: Reading) {
+    this.#reading = reading;
+  }
+
+  read(text: string, isLast: boolean): string {
+    let at = 0;
+    for (let next = this.#step(text, at, isLast); next > at; next = this.#step(text, at, isLast)) {
+      this.line += countLines(text, at, next);
+      at = next;
+    }
+    if (isLast && this.#place === "list") {
+      throw this.#reading.faults.fatal(this.line - 1, "The list is never closed. The file may have been cut short.");
+    }
+    return text.slice(at);
+  }
+
+  /** Takes one row or one piece of what lies between rows. Gives the index after it, or `at` if more text is needed. */
+  #step(text: string, at: number, isLast: boolean): number {
+    if (this.#isSkipping) {
+      const nextRow = text.indexOf("\n{", at);
+      this.#isSkipping = nextRow < 0;
+      return nextRow < 0 ? text.length - 1 : nextRow + 1;
+    }
+    NOT_SPACE.lastIndex = at;
+    const start = NOT_SPACE.test(text) ? NOT_SPACE.lastIndex - 1 : text.length;
+    if (start > at || start === text.length) return start;
+
+    const char = text[at];
+    if (this.#place === "after_list") {
+      throw this.#reading.faults.fatal(this.line, "Text follows the list. A file is one list, or one object a line.");
+    }
+    if (this.#place === "start") {
+      this.#place = char === "[" ? "list" : "rows";
+      if (char === "[") return at + 1;
+    }
+    if (char === "]" && this.#place === "list") {
+      this.#place = "after_list";
+      return at + 1;
+    }
+    if (char === ",") return at + 1;
+    if (char !== "{") return this.#skipStrayLine(text, at);
+
+    const extent = measureJson(text, at);
+    if (typeof extent === "object") {
+      this.#readRow(text.slice(at, extent.end), extent);
+      return extent.end;
+    }
+    if (extent === "incomplete" && !isLast) return at;
+    this.#refuse("Not valid JSON: a quote or bracket is never closed. Inside a string, write a line break as \\n.");
+    this.#isSkipping = true;
+    return at + 1;
+  }
+
+  #skipStrayLine(text: string, at: number): number {
+    const lineEnd = text.indexOf("\n", at);
+    if (lineEnd < 0 && text.length - at < 100) return at;
+    const found = quoted(text.slice(at, lineEnd < 0 ? undefined : lineEnd));
+    this.#refuse(`Expected a JSON object such as {"input": "…"}, but found ${found}.`);
+    this.#isSkipping = lineEnd < 0;
+    return lineEnd < 0 ? at + 1 : lineEnd;
+  }
+
+  /** Inside a list there is no telling where the next row starts. */
+  #refuse(message: string): void {
+    if (this.#place === "list") throw this.#reading.faults.fatal(this.line, message);
+    this.#reading.faults.add(this.line, message);
+  }
+
+  #readRow(json: string, { keyCount, hasLongNumber }: Extent): void {
+    const { columns, faults, notes, onRow } = this.#reading;
+    const { line } = this;
+    if (json.length > MAX_CASE_BYTES) throw faults.tooLarge(line, CASE_TOO_LARGE);
+    faults.check(line, () => {
+      const record = parseMeasured(json, keyCount) as Record<string, unknown>;
+      const names = Object.keys(record);
+      columns.checkNames(names);
+      const exact = hasLongNumber && (parseLongIntegers(json) as typeof record | null);
+      if (exact) notes.warn("long_integers", line);
+      // A bound in a tool's schema has to stay a number.
+      const values = names.map((name) => (exact && columns.fieldOf(name) !== "tools" ? exact : record)[name]);
+      onRow({ line, names, values, isCells: false });
+    });
+  }
+}
