@@ -1,3 +1,33 @@
+CREATE TABLE `datasets` (
+	`seq` integer PRIMARY KEY AUTOINCREMENT NOT NULL,
+	`workspace_id` text NOT NULL,
+	`id` text NOT NULL,
+	`created_at` text NOT NULL,
+	`project_id` text NOT NULL,
+	`name` text NOT NULL,
+	`tag` text,
+	`region` text NOT NULL,
+	`case_count` integer NOT NULL,
+	`fields` text NOT NULL,
+	`digest` text NOT NULL,
+	`storage_id` text NOT NULL,
+	`block_sizes` text NOT NULL,
+	`id_prefix` text NOT NULL
+);
+--> statement-breakpoint
+CREATE UNIQUE INDEX `datasets_id` ON `datasets` (`workspace_id`,`id`);--> statement-breakpoint
+CREATE INDEX `datasets_list` ON `datasets` (`workspace_id`);--> statement-breakpoint
+CREATE INDEX `datasets_project` ON `datasets` (`workspace_id`,`project_id`);--> statement-breakpoint
+CREATE TABLE `loose_folders` (
+	`storage_id` text PRIMARY KEY NOT NULL,
+	`workspace_id` text NOT NULL,
+	`region` text NOT NULL,
+	`erased_dataset_id` text,
+	`sweep_at` text NOT NULL
+);
+--> statement-breakpoint
+CREATE INDEX `loose_folders_dataset` ON `loose_folders` (`workspace_id`,`erased_dataset_id`);--> statement-breakpoint
+CREATE INDEX `loose_folders_sweep` ON `loose_folders` (`sweep_at`);--> statement-breakpoint
 CREATE TABLE `logs` (
 	`seq` integer PRIMARY KEY AUTOINCREMENT NOT NULL,
 	`workspace_id` text NOT NULL,
@@ -87,6 +117,32 @@ CREATE INDEX `runs_series` ON `runs` (`workspace_id`,`series`);--> statement-bre
 CREATE UNIQUE INDEX `runs_idempotency` ON `runs` (`workspace_id`,`idempotency_key`);--> statement-breakpoint
 CREATE INDEX `runs_status` ON `runs` (`status`,`workspace_id`);--> statement-breakpoint
 CREATE INDEX `runs_sweep` ON `runs` (`sweep_at`) WHERE sweep_at is not null;--> statement-breakpoint
+CREATE TABLE `template_versions` (
+	`workspace_id` text NOT NULL,
+	`template_id` text NOT NULL,
+	`version` integer NOT NULL,
+	`created_at` text NOT NULL,
+	`actor` text NOT NULL,
+	`digest` text NOT NULL,
+	`event_id` text NOT NULL,
+	`messages` text NOT NULL,
+	PRIMARY KEY(`workspace_id`, `template_id`, `version`)
+);
+--> statement-breakpoint
+CREATE TABLE `templates` (
+	`seq` integer PRIMARY KEY AUTOINCREMENT NOT NULL,
+	`workspace_id` text NOT NULL,
+	`id` text NOT NULL,
+	`created_at` text NOT NULL,
+	`project_id` text NOT NULL,
+	`name` text NOT NULL,
+	`version` integer NOT NULL,
+	`published_version` integer
+);
+--> statement-breakpoint
+CREATE UNIQUE INDEX `templates_id` ON `templates` (`workspace_id`,`id`);--> statement-breakpoint
+CREATE INDEX `templates_list` ON `templates` (`workspace_id`);--> statement-breakpoint
+CREATE INDEX `templates_project` ON `templates` (`workspace_id`,`project_id`);--> statement-breakpoint
 CREATE TABLE `keys` (
 	`seq` integer PRIMARY KEY AUTOINCREMENT NOT NULL,
 	`workspace_id` text NOT NULL,
