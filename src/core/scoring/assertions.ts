@@ -8,7 +8,7 @@ import { compilePattern } from "./pattern.ts";
 import { nfc } from "./unicode.ts";
 
 const MAX_ASSERTIONS = 10;
-const MAX_TEXT_LENGTH = 10_000;
+const MAX_TEXT_LENGTH = 2000;
 
 type Check = (answer: FinalAnswer) => boolean;
 
@@ -39,16 +39,18 @@ function containing(value: unknown, wanted: boolean): Check {
   return ({ text }) => nfc(text).includes(needle) === wanted;
 }
 
-function onText(test: (text: string) => boolean): Check {
-  return ({ text }) => test(text);
-}
-
 const COMPILERS: Record<Assertion["type"], (value: unknown) => Check> = {
   contains: (value) => containing(value, true),
   not_contains: (value) => containing(value, false),
-  regex_match: (value) => onText(compilePattern(textValue(value))),
+  regex_match(value) {
+    const pattern = compilePattern(textValue(value));
+    return ({ text }) => pattern.test(text);
+  },
   json_valid: withoutValue(({ text }) => parseJson(text) !== undefined),
-  json_schema: (value) => onText(compileJsonSchema(value)),
+  json_schema(value) {
+    const accepts = compileJsonSchema(value);
+    return ({ text }) => accepts(text);
+  },
   min_length(value) {
     const min = lengthValue(value);
     return ({ text }) => countCodePoints(text) >= min;

@@ -5,14 +5,16 @@ const MAX_PATTERN_LENGTH = 1000;
 /** Matching takes at most this many steps for each character. `.{1,1000}` is about 2,000. */
 const MAX_PROGRAM_SIZE = 2500;
 
+export type Pattern = Pick<RegExp, "test">;
+
 /** A linear-time test for a match anywhere in a text. JavaScript's spellings, such as `\u00e9`, work beside RE2's. */
-export function compilePattern(pattern: string): (text: string) => boolean {
+export function compilePattern(pattern: string): Pattern {
   if (pattern.length > MAX_PATTERN_LENGTH) {
     throw new InputError(`The pattern is longer than ${MAX_PATTERN_LENGTH} characters. Shorten or split it.`);
   }
   try {
     const regex = RE2JS.compile(RE2JS.translateRegExp(pattern));
-    if (regex.programSize() <= MAX_PROGRAM_SIZE) return (text) => regex.test(text);
+    if (regex.programSize() <= MAX_PROGRAM_SIZE) return regex;
   } catch (error) {
     if (!(error instanceof RE2JSException)) throw error;
     throw new InputError(

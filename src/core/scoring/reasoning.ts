@@ -1,8 +1,8 @@
 import { parseJson } from "./answer-json.ts";
 
-const LEADING_TAG = /^\s*(?:<((?:seed:)?think|thinking|thought|reasoning)>|\[(THINK)\]|◁(think)▷)/i;
+const LEADING_TAG = /^\s*(?:<(?:think|seed:think|thinking|thought|reasoning)>|\[THINK\]|◁think▷)/i;
 /** Code comes first, so that a tag inside it is passed over. `<reasoning>` is left out: XML answers have such elements. */
-const CODE_OR_TAG = /```[\s\S]*?```|`[^`\n]*`|<(\/?)(think|thinking|thought)>/gi;
+const CODE_OR_TAG = /^[ \t]*```[\s\S]*?^[ \t]*```|`[^`\n]*`|<(\/?)(think|thinking|thought)>/gim;
 
 /** Where the first `tag` from `start` on ends, in any case, or -1. */
 function endOfTag(text: string, tag: string, start: number): number {

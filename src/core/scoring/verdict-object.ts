@@ -2,7 +2,7 @@ import { parseJson } from "./answer-json.ts";
 
 /** An object that starts a line, a sentence or a code fence, or follows a colon. Mid-sentence it is a quotation. */
 const OBJECT_START = /(?<=(?:^|[.:!?]|```|```json)[ \t*]{0,8})\{(?=\s*")/gim;
-const LINE_END = /[ \t]*(?:```|$)/my;
+const LINE_END = /[ \t]*(?:```|$(?!\s*\]))/my;
 const COLON = /\s*:/y;
 
 function matchesAt(pattern: RegExp, text: string, index: number): boolean {
@@ -27,8 +27,10 @@ function scanObject(text: string, start: number): { end: number; verdictKeys: nu
     else if (char === '"') {
       const opening = index;
       index = closingQuote(text, opening);
-      const isOwnKey = depth === 1 && matchesAt(COLON, text, index + 1);
-      if (isOwnKey && /^verdict$/i.test(String(parseJson(text.slice(opening, index + 1))))) verdictKeys++;
+      if (depth > 1 || !matchesAt(COLON, text, index + 1)) continue;
+      const key = parseJson(text.slice(opening, index + 1));
+      if (typeof key !== "string") return null;
+      if (key.toLowerCase() === "verdict") verdictKeys++;
     }
   }
   return null;
@@ -36,7 +38,7 @@ function scanObject(text: string, start: number): { end: number; verdictKeys: nu
 
 /**
  * The text of the last outermost object that has a `verdict` and ends its line.
- * Null if there is none, or if an object never closes or has two verdicts.
+ * Null if there is none, or if an object never closes, has a malformed key or has two verdicts.
  */
 export function lastVerdictObject(text: string): string | null {
   let found: string | null = null;

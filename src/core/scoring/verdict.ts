@@ -13,7 +13,7 @@ interface Judgement<V> {
 }
 
 /** Loose on purpose: a broken object or a line of prose never gives a verdict, but it can dispute one. */
-const VERDICT_CLAIM = /verdict[\s"'*\\]{0,8}(?::|=|is\b)[\s"'*\\]{0,16}([a-z]+)/gi;
+const VERDICT_CLAIM = /verdict("\s?:|[\s"'*\\]{0,8}(?::|=|is\b))[\s"'*\\]{0,16}([a-z]+)/gi;
 
 function named<V extends string>(word: unknown, verdicts: V[]): V | undefined {
   const spelling = typeof word === "string" ? word.trim().toLowerCase() : null;
@@ -21,8 +21,10 @@ function named<V extends string>(word: unknown, verdicts: V[]): V | undefined {
 }
 
 function isDisputed<V extends string>(text: string, verdict: V, verdicts: V[]): boolean {
-  for (const [, word] of text.matchAll(VERDICT_CLAIM)) {
-    if ((named(word, verdicts) ?? verdict) !== verdict) return true;
+  for (const [, link, word] of text.matchAll(VERDICT_CLAIM)) {
+    const claimed = named(word, verdicts);
+    // In prose any word may follow "verdict". In a JSON field even "unsure" disagrees.
+    if (claimed !== verdict && (claimed || link?.startsWith('"'))) return true;
   }
   return false;
 }

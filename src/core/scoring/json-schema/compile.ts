@@ -1,9 +1,10 @@
 import { type Schema, validate } from "@cfworker/json-schema";
+import { canonicalJson } from "../../digest.ts";
 import { InputError } from "../../input-error.ts";
 import { sanitizeJson } from "../../json.ts";
 import { parseJson } from "../answer-json.ts";
 import { checkKeywords } from "./keywords.ts";
-import { restateSlowKeywords } from "./linear-keywords.ts";
+import { compilePatterns, withPatterns } from "./patterns.ts";
 import { resolveReferences } from "./references.ts";
 import { WorkMeter } from "./work-meter.ts";
 
@@ -22,6 +23,12 @@ function readSchema(value: unknown): unknown {
   throw new InputError("Give a JSON Schema, or its JSON text, as its value.");
 }
 
+function repeatsAnItem(value: unknown): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  if (Array.isArray(value) && new Set(value.map(canonicalJson)).size < value.length) return true;
+  return Object.values(value).some(repeatsAnItem);
+}
+
 /** A test of whether a text is JSON that the schema accepts. */
 export function compileJsonSchema(value: unknown): (text: string) => boolean {
   const schema = readSchema(value);
@@ -29,15 +36,22 @@ export function compileJsonSchema(value: unknown): (text: string) => boolean {
   // With no draft declared the validator applies every draft's keywords, so none is silently ignored.
   for (const subschema of paths.keys()) subschema.$schema = undefined;
   const lookup = resolveReferences(schema, paths);
-  const fitTo = restateSlowKeywords(paths);
+  const patterns = compilePatterns(paths);
+  const wantingUniqueItems = [...paths.keys()].filter((subschema) => subschema.uniqueItems);
+  const hasReferences = paths.keys().some((subschema) => subschema.$ref);
   const meter = new WorkMeter();
   for (const subschema of paths.keys()) meter.chargeUses(subschema);
 
   return (text) => {
     try {
       const answer = sanitizeJson(JSON.parse(text), MAX_DEPTH);
-      fitTo(answer);
-      return validate(meter.start(answer, text.length), schema as Schema, undefined, lookup).valid;
+      // The validator compares every pair of items, which is needless when no list repeats one.
+      const mustCompare = wantingUniqueItems.length > 0 && repeatsAnItem(answer);
+      for (const subschema of wantingUniqueItems) subschema.uniqueItems = mustCompare;
+      meter.start(text.length);
+      // Otherwise each subschema reads each value at most once.
+      const metered = hasReferences || mustCompare ? meter.watch(answer) : answer;
+      return withPatterns(patterns, () => validate(metered, schema as Schema, undefined, lookup).valid);
     } catch {
       // Not JSON, nested too deeply or out of steps: an answer that cannot be shown to be valid does not pass.
       return false;

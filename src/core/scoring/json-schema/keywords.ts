@@ -13,8 +13,8 @@ interface Rule {
 }
 
 const TYPES = ["object", "array", "string", "number", "integer", "boolean", "null"];
-/** `url` is not standard, and the validator's pattern for it takes exponential time. */
-const CHECKED_FORMATS = Object.keys(format).filter((name) => name !== "url");
+/** The validator takes exponential time over `url`, which is not standard, and compiles the answer for `regex`. */
+const CHECKED_FORMATS = Object.keys(format).filter((name) => name !== "url" && name !== "regex");
 const OPENAPI_FORMATS = ["int32", "int64", "float", "double", "byte", "binary", "password"];
 
 const Names = z.array(z.string());

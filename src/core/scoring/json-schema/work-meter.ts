@@ -22,10 +22,9 @@ export class WorkMeter {
     },
   };
 
-  /** Grants the steps for an answer of this length, and returns its value in a form that charges for being read. */
-  start(value: unknown, length: number): unknown {
+  /** Grants the steps for an answer of this length. */
+  start(length: number): void {
     this.#left = BASE_STEPS + STEPS_PER_CHARACTER * length;
-    return this.#watch(value);
   }
 
   /** Charges for each use of a subschema: the validator reads its `type` once a use. */
@@ -43,10 +42,11 @@ export class WorkMeter {
     if (this.#left < 0) throw new RangeError("Validation ran out of steps.");
   }
 
-  #watch(value: unknown): unknown {
+  /** The value in a form that charges for being read. */
+  watch(value: unknown): unknown {
     if (typeof value !== "object" || value === null) return value;
     const container = value as Record<string, unknown>;
-    for (const key of Object.keys(container)) container[key] = this.#watch(container[key]);
+    for (const key of Object.keys(container)) container[key] = this.watch(container[key]);
     return new Proxy(container, this.#chargeReads);
   }
 }
