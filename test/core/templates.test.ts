@@ -33,13 +33,13 @@ it("renders the parts of a message, and keeps its other keys", () => {
   expect(rendered).toEqual([{ role: "user", name: "n", content: parts("a") }, call]);
 });
 
-it("inserts any text as it is", () => {
+it("inserts any text as it is", async () => {
   const text = fc.array(fc.oneof(fc.string({ unit: "binary" }), fc.constantFrom("{{", "}}", "{%", "%}", "x")));
   const property = fc.property(
     text,
     (pieces) => render("<{{ x }}>", { x: pieces.join("") }) === `<${pieces.join("")}>`,
   );
-  fc.assert(property, { seed: 1 });
+  await fc.assert(property, { seed: 1 });
 });
 
 it.each([
