@@ -11,6 +11,9 @@ import { CASE_TOO_LARGE, type Reading, type Row, type RowReader } from "./rows.t
 import { decodeText } from "./text.ts";
 import { type GivenCase, toCase } from "./to-case.ts";
 
+/** Every case repeats its table's column names, so a little text could otherwise become more than memory holds. */
+const MAX_BATCH_LENGTH = 16 * MAX_CASE_BYTES;
+
 /** Reads one file of cases, in any of the accepted formats, in memory that does not grow with its text. */
 export class CaseFile {
   readonly #filename: string;
@@ -88,6 +91,9 @@ export class CaseFile {
     if (this.#count === 1 && this.#wrapsCases(given)) this.#wrapperLine = row.line;
     this.#batch.push(json);
     this.#canonical += `${canonicalJson(given)}\n`;
+    if (this.#canonical.length > MAX_BATCH_LENGTH) {
+      throw faults.tooLarge(row.line, "The column names are far longer than the cells. Shorten them.");
+    }
   }
 
   /** Whether a row looks like `{"cases": [{…}]}`, or like the `{"input": {"0": …}}` that pandas writes by default. */

@@ -3,8 +3,8 @@ import { type Extent, measureJson, parseLongIntegers, parseMeasured } from "./js
 import { MAX_CASE_BYTES } from "./limits.ts";
 import { CASE_TOO_LARGE, countLines, type Reading, type RowReader } from "./rows.ts";
 
-/** `\s` includes the byte-order mark, which joining files leaves between rows. */
-const NOT_SPACE = /\S/g;
+/** Spaces and commas may lie between rows. `\s` includes the byte-order mark, which joining files leaves there. */
+const NOT_GAP = /[^\s,]/g;
 
 /** Reads JSONL, objects printed one after another, and a JSON array of objects. */
 export class JsonRows implements RowReader {
@@ -37,8 +37,8 @@ export class JsonRows implements RowReader {
       this.#isSkipping = nextRow < 0;
       return nextRow < 0 ? text.length - 1 : nextRow + 1;
     }
-    NOT_SPACE.lastIndex = at;
-    const start = NOT_SPACE.test(text) ? NOT_SPACE.lastIndex - 1 : text.length;
+    NOT_GAP.lastIndex = at;
+    const start = NOT_GAP.test(text) ? NOT_GAP.lastIndex - 1 : text.length;
     if (start > at || start === text.length) return start;
 
     const char = text[at];
@@ -53,7 +53,6 @@ export class JsonRows implements RowReader {
       this.#place = "after_list";
       return at + 1;
     }
-    if (char === ",") return at + 1;
     if (char !== "{") return this.#skipStrayLine(text, at);
 
     const extent = measureJson(text, at);

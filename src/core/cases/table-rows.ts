@@ -77,7 +77,6 @@ export class TableRows implements RowReader {
   /** A row of another width has lost or gained a separator, and its cells may lie under the wrong names. */
   #checkShape(cells: string[]): void {
     const { header } = this.#layout;
-    this.#firstRowWidth ??= cells.length;
     const isShort = cells.length <= (this.#named.at(-1) ?? 0);
     const hasSurplus = cells.length > header.length && !cells.slice(header.length).every(isBlank);
     if (isShort || hasSurplus) {
@@ -85,8 +84,9 @@ export class TableRows implements RowReader {
       const otherFix = isShort ? "Remove notes and totals, and write out empty cells." : "The header must come first.";
       throw new InputError(`The row has ${count} but the header has ${header.length}. ${HOW_TO_QUOTE} ${otherFix}`);
     }
+    // Empty cells past the header are a habit of the whole file, or else the trace of a separator inside a cell.
+    this.#firstRowWidth ??= cells.length;
     if (cells.length !== this.#firstRowWidth && Math.max(cells.length, this.#firstRowWidth) > header.length) {
-      // The first row's own surplus has been reported, unless it is empty.
       throw new InputError(
         `The row has ${cells.length} cells but the first has ${this.#firstRowWidth}. ${HOW_TO_QUOTE}`,
       );
