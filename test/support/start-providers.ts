@@ -1,4 +1,4 @@
-import { startProvider } from "./provider.mjs";
+import { startProvider } from "../../src/simulator/provider.ts";
 
 export default async function startProviders({ provide }) {
   const provider = await startProvider();
