@@ -2,7 +2,9 @@ import { datasetRoutes } from "./datasets/routes.ts";
 import type { Route } from "./http/route.ts";
 import { keyRoutes } from "./keys/routes.ts";
 import { logRoutes } from "./logs/routes.ts";
+import { modelRoutes } from "./models/routes.ts";
 import { projectRoutes } from "./projects/routes.ts";
+import { routingPolicyRoutes } from "./routing-policies/routes.ts";
 import { templateRoutes } from "./templates/routes.ts";
 import { workspaceRoutes } from "./workspaces/routes.ts";
 
@@ -14,4 +16,6 @@ export const routes: Record<string, Route[]> = {
   Logs: logRoutes,
   Datasets: datasetRoutes,
   Templates: templateRoutes,
+  Models: modelRoutes,
+  "Routing policies": routingPolicyRoutes,
 };

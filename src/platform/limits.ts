@@ -42,6 +42,17 @@ export const MAX_IMPORT_TURN_BYTES = 64 * MB;
 export const MAX_REQUEST_ID_LENGTH = 190;
 /** A page of logs ends with the one that takes its text past this. */
 export const MAX_LOG_PAGE_BYTES = 8 * MB;
+export const MAX_POLICY_MODELS = 8;
+/** A pin's `params`, as JSON. Every run that uses the pin freezes a copy. */
+export const MAX_MODEL_PARAMS_BYTES = 16 * KB;
+export const DEFAULT_SILENCE_SECONDS = 120;
+export const MAX_CALL_SECONDS = 600;
+/** Text, reasoning and tool arguments together: about twice what 128,000 tokens come to. */
+export const MAX_REPLY_CHARS = 1_000_000;
+/** On the wire, where each token comes wrapped in some 300 bytes of JSON. */
+export const MAX_REPLY_WIRE_BYTES = 64 * MB;
+export const MAX_REPLY_EVENT_CHARS = 4_000_000;
+export const MAX_ERROR_DETAIL_CHARS = 2000;
 
 // Datasets and templates. The limits of one file's cases are in core/cases/limits.ts.
 

@@ -1,5 +1,6 @@
 import type { z } from "zod";
 import { commit } from "../../audit/commit.ts";
+import { AUTO, type RoutedProject, resolveJudge, resolveRoute } from "../../gateway/routing.ts";
 import { ContentStore } from "../../platform/content-store.ts";
 import { invalid } from "../../platform/errors.ts";
 import { newId, now } from "../../platform/ids.ts";
@@ -21,6 +22,13 @@ function auditData({ pii_terms, ...settings }: z.infer<typeof ProjectChanges>) {
   return { ...settings, pii_term_count: pii_terms?.length };
 }
 
+/** Checks the models that a request names, as the project would call them. */
+async function checkModels(caller: Caller, project: RoutedProject, changes: z.infer<typeof ProjectChanges>) {
+  const { judge_model, routing_policy_id } = changes;
+  if (judge_model) await resolveJudge(caller, project, judge_model);
+  if (routing_policy_id) await resolveRoute(caller, project, AUTO, { policyId: routing_policy_id });
+}
+
 export const projectRoutes = [
   route(
     {
@@ -36,6 +44,7 @@ export const projectRoutes = [
       // Refuses a region in which this server has no bucket.
       new ContentStore(caller, settings.region);
       const row = { ...settings, id, workspace_id: caller.workspaceId, created_at: now() };
+      await checkModels(caller, row, settings);
       await commit(caller, {
         event: { type: "project.created", subject: id, data: auditData(settings) },
         writes: [caller.db.insert(projects).values(row)],
@@ -73,6 +82,7 @@ export const projectRoutes = [
       if ((body.region ?? region) !== region) {
         throw invalid(`A project's region never changes. Create a new project in ${body.region}.`, "region");
       }
+      await checkModels(caller, project, body);
       await commit(caller, {
         event: { type: "project.updated", subject: id, data: auditData(body) },
         writes: [

@@ -1,0 +1,104 @@
+import type { Reply } from "../core/chat/schema.ts";
+import { InputError } from "../core/input-error.ts";
+import { Redactor } from "../core/privacy/redactor.ts";
+import type { ModelPin, Provider } from "../core/run/model-pin.ts";
+import { type Credentials, keyFor } from "./credentials.ts";
+import { type Delta, DeltaStream } from "./delta-stream.ts";
+import { Exchange } from "./exchange.ts";
+import { mostHopeful, ProviderError } from "./provider-error.ts";
+import type { Adapter } from "./providers/adapter.ts";
+import { adapter as openai } from "./providers/openai.ts";
+import { redactRequest } from "./redaction.ts";
+import { ReplyBuilder, type Usage } from "./reply-builder.ts";
+import type { ChatRequest } from "./request.ts";
+
+export interface ModelCall {
+  /** The pins to try, once each, in order. */
+  route: ModelPin[];
+  credentials: Credentials;
+  redaction: { terms: readonly string[] } | null;
+  request: ChatRequest;
+  signal?: AbortSignal;
+  /** Awaited before each upstream request. Its clocks start afterwards. */
+  admit?: (pin: ModelPin) => Promise<{ responded(): void; release(): void }>;
+  /** Hears the reply as it arrives. Once it has heard something, a failure no longer falls back. */
+  onDelta?: (delta: Delta) => void;
+}
+
+export interface Completion {
+  reply: Reply;
+  served_by: string;
+  usage: Usage | null;
+  cost_usd: number | null;
+  latency_ms: number;
+  /** What only a production caller is given, in OpenAI's format. */
+  extras?: { usageDetails?: object; logprobs?: unknown[] };
+}
+
+const adapters: Partial<Record<Provider, Adapter>> = { openai, openai_compatible: openai };
+
+async function loadAdapter(provider: Provider): Promise<Adapter> {
+  const loading = provider === "anthropic" ? import("./providers/anthropic.ts") : import("./providers/gemini.ts");
+  adapters[provider] = (await loading).adapter;
+  return adapters[provider];
+}
+
+/** The one way to a model, for production calls, eval answers and judges alike. Throws `ProviderError`. */
+export async function complete(call: ModelCall): Promise<Completion> {
+  const redactor = call.redaction && new Redactor(call.redaction.terms);
+  const request = redactor ? redactRequest(redactor, call.request) : call.request;
+  const restorer = redactor?.redactedAnything ? redactor : null;
+  const failures: ProviderError[] = [];
+  for (const pin of call.route) {
+    const stream = call.onDelta && new DeltaStream(restorer, call.onDelta);
+    const outcome = await tryPin(call, pin, request, stream);
+    if (outcome instanceof ProviderError) {
+      if (stream?.hasBegun) throw outcome;
+      failures.push(outcome);
+      continue;
+    }
+    if (restorer) outcome.reply.message = restorer.restoreMessage(outcome.reply.message);
+    stream?.end(outcome.reply.message);
+    return outcome;
+  }
+  throw mostHopeful(failures);
+}
+
+/** Returns the pin's failure, and throws only what ends the whole route: an abort, or a refusal to admit. */
+async function tryPin(
+  { credentials, signal, admit }: ModelCall,
+  pin: ModelPin,
+  request: ChatRequest,
+  stream: DeltaStream | undefined,
+): Promise<Completion | ProviderError> {
+  signal?.throwIfAborted();
+  const apiKey = keyFor(credentials, pin);
+  if (!apiKey && pin.base_url === null) return new ProviderError("missing_key", pin.name);
+  const adapter = adapters[pin.provider] ?? (await loadAdapter(pin.provider));
+
+  const ticket = admit && (await admit(pin));
+  const exchange = new Exchange(pin, apiKey, () => ticket?.responded());
+  const builder = new ReplyBuilder(exchange, stream);
+  signal?.addEventListener("abort", exchange.abort);
+  try {
+    signal?.throwIfAborted();
+    await adapter.send(exchange, request);
+    await exchange.readEvents(adapter.reader(exchange, builder));
+    const { usage, usageDetails, logprobs } = builder;
+    const { name, price } = pin;
+    const cost_usd = usage && price && (usage.input_tokens * price.input + usage.output_tokens * price.output) / 1e6;
+    const extras = { usageDetails, logprobs };
+    return { reply: builder.build(), served_by: name, usage, cost_usd, latency_ms: exchange.elapsedMs, extras };
+  } catch (error) {
+    exchange.abort();
+    signal?.throwIfAborted();
+    if (error instanceof InputError) return new ProviderError("request_rejected", pin.name, { note: error.message });
+    return (
+      exchange.failure ?? new ProviderError(exchange.wasAnswered ? "malformed_reply" : "request_rejected", pin.name)
+    );
+  } finally {
+    signal?.removeEventListener("abort", exchange.abort);
+    exchange.close();
+    ticket?.release();
+  }
+}

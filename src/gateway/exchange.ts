@@ -1,0 +1,151 @@
+import { createParser } from "eventsource-parser";
+import type { ModelPin } from "../core/run/model-pin.ts";
+import {
+  KB,
+  MAX_CALL_SECONDS,
+  MAX_ERROR_DETAIL_CHARS,
+  MAX_REPLY_EVENT_CHARS,
+  MAX_REPLY_WIRE_BYTES,
+} from "../platform/limits.ts";
+import { type Diagnosis, diagnoseEvent, diagnoseResponse } from "./diagnose.ts";
+import { ProviderError } from "./provider-error.ts";
+
+const WATCH_INTERVAL_MS = 250;
+const ERROR_BODY_CHARS = 16 * KB;
+
+/**
+ * One HTTP request to a provider. The maker's SDK sends it through `fetch`, and the reply is read here, because the
+ * SDKs' own readers bound neither its size nor its silences, hide keep-alives, and log what they cannot parse.
+ */
+export class Exchange {
+  readonly pin: ModelPin;
+  readonly apiKey: string | undefined;
+  readonly #onHeaders: (() => void) | undefined;
+  readonly #controller = new AbortController();
+  readonly #watch = setInterval(() => this.#checkClock(), WATCH_INTERVAL_MS);
+  readonly #startedAt = Date.now();
+  #heardAt = this.#startedAt;
+  #endedAt: number | undefined;
+  #response: Response | undefined;
+  #failure: ProviderError | undefined;
+
+  constructor(pin: ModelPin, apiKey: string | undefined, onHeaders?: () => void) {
+    this.pin = pin;
+    this.apiKey = apiKey;
+    this.#onHeaders = onHeaders;
+  }
+
+  /** The first thing that went wrong. What an SDK or a stream throws after it is only its echo. */
+  get failure(): ProviderError | undefined {
+    return this.#failure;
+  }
+
+  get wasAnswered(): boolean {
+    return this.#response !== undefined;
+  }
+
+  get elapsedMs(): number {
+    return (this.#endedAt ?? Date.now()) - this.#startedAt;
+  }
+
+  readonly fetch = async (url: RequestInfo | URL, { headers, body }: RequestInit = {}): Promise<Response> => {
+    const { signal } = this.#controller;
+    const response = await fetch(url, { method: "POST", headers, body, redirect: "manual", signal }).catch(() =>
+      this.fail({ code: "unreachable" }),
+    );
+    this.#heardAt = Date.now();
+    this.#response = response;
+    this.#onHeaders?.();
+    if (response.ok) return response;
+    // The status stands even if the body then breaks off or hangs.
+    const text = await this.#readUntilPast(ERROR_BODY_CHARS).catch(() => "");
+    this.#failure = undefined;
+    return this.fail(diagnoseResponse(this.pin, response, text));
+  };
+
+  /** Gives each event of the reply to `onEvent`, parsed. Some servers ignore `stream` and send a single document. */
+  async readEvents(onEvent: (event: never) => void): Promise<void> {
+    const deliver = (data: string) => {
+      if (data === "[DONE]") this.end();
+      if (this.#endedAt !== undefined || data === "") return;
+      const event = JSON.parse(data);
+      if (event.error) this.fail(diagnoseEvent(this.pin, event.error));
+      onEvent(event as never);
+    };
+    if (this.#response?.headers.get("content-type")?.includes("json")) {
+      const text = await this.#readUntilPast(MAX_REPLY_EVENT_CHARS);
+      return text.length > MAX_REPLY_EVENT_CHARS ? this.#tooLarge() : deliver(text);
+    }
+    const parser = createParser({
+      maxBufferSize: MAX_REPLY_EVENT_CHARS,
+      onEvent: ({ data }) => deliver(data),
+      onError: ({ type }) => type === "max-buffer-size-exceeded" && this.#tooLarge(),
+    });
+    await this.#readText((piece) => {
+      parser.feed(piece);
+      return true;
+    });
+    // A server may leave out the blank line after its last event.
+    parser.feed("\n\n");
+  }
+
+  /** The reply is whole. Reading goes on briefly, because only a drained connection can be used again. */
+  end(): void {
+    this.#endedAt ??= Date.now();
+  }
+
+  fail({ code, detail, ...circumstances }: Diagnosis): never {
+    const keyless = this.apiKey ? detail?.replaceAll(this.apiKey, "[api_key]") : detail;
+    const shortened = keyless?.slice(0, MAX_ERROR_DETAIL_CHARS).toWellFormed() || null;
+    this.#failure ??= new ProviderError(code, this.pin.name, { ...circumstances, detail: shortened });
+    throw this.#failure;
+  }
+
+  readonly abort = (): void => this.#controller.abort();
+
+  close(): void {
+    clearInterval(this.#watch);
+  }
+
+  async #readUntilPast(maxChars: number): Promise<string> {
+    let text = "";
+    await this.#readText((piece) => {
+      text += piece;
+      return text.length <= maxChars;
+    });
+    return text;
+  }
+
+  /** Reads the body until it ends or `wantsMore` says no. */
+  async #readText(wantsMore: (piece: string) => boolean): Promise<void> {
+    const reader = this.#response?.body?.getReader();
+    if (!reader) return;
+    const decoder = new TextDecoder();
+    const broken = () => (this.#endedAt === undefined ? this.fail({ code: "unreachable" }) : undefined);
+    for (let bytes = 0; ; ) {
+      const chunk: Uint8Array | undefined = (await reader.read().catch(broken))?.value;
+      if (!chunk) return;
+      this.#heardAt = Date.now();
+      bytes += chunk.length;
+      if (bytes > MAX_REPLY_WIRE_BYTES) this.#tooLarge();
+      if (!wantsMore(decoder.decode(chunk, { stream: true }))) return;
+    }
+  }
+
+  #tooLarge(): never {
+    return this.fail({ code: "reply_too_large" });
+  }
+
+  #checkClock(): void {
+    const now = Date.now();
+    const { name, timeout_seconds } = this.pin;
+    const isSilent = now - this.#heardAt >= timeout_seconds * 1000;
+    if (this.#endedAt !== undefined) {
+      this.abort();
+    } else if (isSilent || now - this.#startedAt >= MAX_CALL_SECONDS * 1000) {
+      const note = isSilent ? `silent for ${timeout_seconds} s` : `a call may last ${MAX_CALL_SECONDS} s`;
+      this.#failure ??= new ProviderError("timeout", name, { note });
+      this.abort();
+    }
+  }
+}

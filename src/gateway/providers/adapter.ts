@@ -1,0 +1,38 @@
+import { LRUCache } from "lru-cache";
+import type { Exchange } from "../exchange.ts";
+import type { ReplyBuilder } from "../reply-builder.ts";
+import type { ChatRequest } from "../request.ts";
+
+/** One provider's wire format. */
+export interface Adapter {
+  /** Has the maker's SDK send the request through `exchange.fetch`. Throws `InputError` for what it cannot express. */
+  send(exchange: Exchange, request: ChatRequest): Promise<unknown>;
+  /** A function that takes each event of one reply. */
+  reader(exchange: Exchange, reply: ReplyBuilder): (event: never) => void;
+}
+
+/** The SDKs insist on a key. This one stands in where a server needs none, and is never sent. */
+export const NO_KEY = "none";
+
+/** Makes a client once for each address and key: building one costs more than a call. */
+export function clientCache<Client extends object>(create: (baseUrl: string | null, apiKey?: string) => Client) {
+  const clients = new LRUCache<string, Client>({ max: 200 });
+  return ({ pin, apiKey }: Exchange): Client => {
+    const id = `${pin.base_url} ${apiKey ?? ""}`;
+    const client = clients.get(id) ?? create(pin.base_url, apiKey);
+    clients.set(id, client);
+    return client;
+  };
+}
+
+// OpenAI's and Anthropic's SDKs take one `fetch` per client, so each call's exchange rides in its fetch options.
+
+export function through(exchange: Exchange): { fetchOptions: object } {
+  return { fetchOptions: { exchange } };
+}
+
+export const SHARED_CLIENT_OPTIONS = {
+  fetch: (url: RequestInfo | URL, init?: RequestInit) => (init as { exchange: Exchange }).exchange.fetch(url, init),
+  maxRetries: 0,
+  logLevel: "off",
+} as const;

@@ -1,0 +1,76 @@
+import { z } from "zod";
+import type { ContentPart, Message, ToolCall } from "../../core/chat/schema.ts";
+import { InputError } from "../../core/input-error.ts";
+import type { Params } from "../request.ts";
+
+// What the translations of OpenAI's request into Anthropic's and Gemini's have in common.
+
+export type Piece =
+  { kind: "text"; text: string } | { kind: "inline"; mediaType: string; data: string } | { kind: "link"; url: string };
+
+const MediaPart = z.union([
+  z.object({ image_url: z.object({ url: z.string() }) }).transform(({ image_url }) => image_url.url),
+  z.object({ file: z.object({ file_data: z.string() }) }).transform(({ file }) => file.file_data),
+]);
+
+/** A message's content. Empty text is left out, since both providers refuse it. */
+export function piecesOf({ content }: Message): Piece[] {
+  const parts = typeof content === "string" ? [{ type: "text", text: content }] : (content ?? []);
+  return parts.map(toPiece).filter((piece) => piece.kind !== "text" || piece.text !== "");
+}
+
+function toPiece(part: ContentPart): Piece {
+  if (part.type === "text" || part.type === "refusal") {
+    return { kind: "text", text: String(part.text ?? part.refusal ?? "") };
+  }
+  const url = MediaPart.safeParse(part).data;
+  if (!url) throw new InputError("only text, image_url and inline file parts can be translated for it");
+  const [prefix, mediaType] = /^data:([\w.+/-]{1,100});base64,/.exec(url) ?? [];
+  return prefix && mediaType ? { kind: "inline", mediaType, data: url.slice(prefix.length) } : { kind: "link", url };
+}
+
+export function isInstruction({ role }: Message): boolean {
+  return role === "system" || role === "developer";
+}
+
+/** Both providers want roles to alternate, and the results of parallel calls in one turn. */
+export function joinTurns<Role, Part>(turns: [Role, Part[]][]): [Role, Part[]][] {
+  const joined: [Role, Part[]][] = [];
+  for (const [role, parts] of turns) {
+    const last = joined.at(-1);
+    if (last?.[0] === role) for (const part of parts) last[1].push(part);
+    else if (parts.length > 0) joined.push([role, parts]);
+  }
+  return joined;
+}
+
+export function argumentsOf(call: ToolCall): Params {
+  try {
+    const value = JSON.parse(call.function.arguments || "{}");
+    if (typeof value === "object" && value !== null && !Array.isArray(value)) return value;
+  } catch {}
+  throw new InputError("the arguments of an earlier tool call are not a JSON object");
+}
+
+const SharedParams = z.looseObject({
+  stop: z.union([z.string().transform((text) => [text]), z.array(z.string())]).optional(),
+  tool_choice: z.union([z.enum(["auto", "none", "required"]), z.looseObject({})]).optional(),
+  response_format: z
+    .object({ type: z.string(), json_schema: z.object({ schema: z.unknown().optional() }).optional() })
+    .optional(),
+});
+
+const NamedTool = z.object({ function: z.object({ name: z.string() }) });
+
+/** OpenAI's hints about billing and caching. They do not change an answer, so other providers can do without. */
+const HINTS = /^(user|safety_identifier|prompt_cache_\w+|prediction|store|stream_options)$/;
+
+/** Takes out the parameters that need translating. A null means "not set" to OpenAI, and is an error to the others. */
+export function splitParams(params: Params) {
+  const kept = Object.entries(params).filter(([name, value]) => value !== null && !HINTS.test(name));
+  const parsed = SharedParams.safeParse(Object.fromEntries(kept));
+  if (!parsed.success) throw new InputError(`${String(parsed.error.issues[0]?.path[0])} is not in OpenAI's format`);
+  const { stop, tool_choice, response_format, ...rest } = parsed.data;
+  const forcedTool = typeof tool_choice === "object" ? NamedTool.safeParse(tool_choice).data?.function.name : undefined;
+  return { stop, toolChoice: tool_choice, forcedTool, format: response_format, rest };
+}

@@ -1,0 +1,20 @@
+import type { Message } from "../core/chat/schema.ts";
+import type { Redactor } from "../core/privacy/redactor.ts";
+import type { ChatRequest } from "./request.ts";
+
+/** Numbers that may look like a card's or a phone's, and the name of a tool, which is never changed. */
+const VERBATIM_PARAMS = new Set(["seed", "temperature", "top_p", "tool_choice"]);
+
+/** Redacts all that a caller wrote: messages, tools, and whatever else the request carries, keys and numbers included. */
+export function redactRequest(redactor: Redactor, request: ChatRequest): ChatRequest {
+  const { text = [], verbatim = [] } = Object.groupBy(Object.entries(request.params ?? {}), ([name]) =>
+    VERBATIM_PARAMS.has(name) ? "verbatim" : "text",
+  );
+  if (text.length === 0) return { ...request, ...redactor.redactPrompt(request.messages, request.tools) };
+
+  // The other fields go through as a last message, so that they share the prompt's placeholders.
+  const carrier: Message = { role: "user", content: JSON.stringify(Object.fromEntries(text)) };
+  const { messages, tools } = redactor.redactPrompt([...request.messages, carrier], request.tools);
+  const redacted = JSON.parse(String(messages.pop()?.content));
+  return { ...request, messages, tools, params: { ...redacted, ...Object.fromEntries(verbatim) } };
+}

@@ -1,0 +1,132 @@
+import { normalizeFinishReason } from "../core/chat/finish-reason.ts";
+import type { Message, Reply } from "../core/chat/schema.ts";
+import { newId } from "../platform/ids.ts";
+import { MAX_REPLY_CHARS } from "../platform/limits.ts";
+import type { Exchange } from "./exchange.ts";
+
+/** The fields of a message that arrive as pieces of text. */
+export const TEXT_FIELDS = ["content", "refusal", "reasoning_content", "reasoning"] as const;
+export type TextField = (typeof TEXT_FIELDS)[number];
+
+/** The fields that arrive as items of a list. A streaming caller gets them whole, at the end. */
+export const LIST_FIELDS = ["annotations", "reasoning_details", "thinking_blocks"] as const;
+export type ListField = (typeof LIST_FIELDS)[number];
+
+export interface Usage {
+  input_tokens: number;
+  output_tokens: number;
+}
+
+export type BuiltCall = {
+  id: string;
+  type: "function";
+  function: { name: string; arguments: string };
+  /** Holds Gemini's thought signature, which must come back with the call's result. */
+  extra_content?: unknown;
+};
+
+/** Hears a reply as it arrives. */
+export interface ReplyListener {
+  text(field: TextField, piece: string): void;
+  /** A call begins, with no arguments yet. */
+  toolCall(index: number, call: BuiltCall): void;
+  toolArguments(index: number, piece: string): void;
+}
+
+/** A call costs memory even if it holds no text. */
+const CHARS_PER_CALL = 100;
+
+/** Gathers what any provider streams into one message in OpenAI's format. */
+export class ReplyBuilder {
+  readonly #exchange: Exchange;
+  readonly #listener: ReplyListener | undefined;
+  readonly #texts: Partial<Record<TextField, string>> = {};
+  readonly #lists: Partial<Record<ListField, unknown[]>> = {};
+  readonly #calls: BuiltCall[] = [];
+  #finishReason: string | undefined;
+  #chars = 0;
+  usage: Usage | null = null;
+  /** Breakdowns of the token counts, under OpenAI's names. */
+  usageDetails: object | undefined;
+  logprobs: unknown[] | undefined;
+
+  constructor(exchange: Exchange, listener?: ReplyListener) {
+    this.#exchange = exchange;
+    this.#listener = listener;
+  }
+
+  text(field: TextField, piece: unknown): void {
+    if (!piece) return;
+    const text = this.#accept(piece);
+    this.#texts[field] = (this.#texts[field] ?? "") + text;
+    this.#listener?.text(field, text);
+  }
+
+  items(field: ListField, items: unknown[]): void {
+    this.#lists[field] ??= [];
+    for (const item of items) this.#lists[field].push(item);
+  }
+
+  /** Begins a tool call, and gives its index. */
+  toolCall(id: unknown, name: unknown, extra_content?: unknown): number {
+    this.#chars += CHARS_PER_CALL;
+    const call: BuiltCall = {
+      id: id ? this.#accept(id).toWellFormed() : newId("call"),
+      type: "function",
+      function: { name: this.#accept(name).toWellFormed(), arguments: "" },
+    };
+    if (extra_content) call.extra_content = extra_content;
+    const index = this.#calls.push(call) - 1;
+    this.#listener?.toolCall(index, call);
+    return index;
+  }
+
+  /** Takes a piece of JSON text, or the arguments whole as an object. */
+  toolArguments(index: number, piece: unknown): void {
+    const call = this.#calls[index];
+    if (!call || !piece) return;
+    const text = this.#accept(typeof piece === "object" ? JSON.stringify(piece) : piece);
+    call.function.arguments += text;
+    this.#listener?.toolArguments(index, text);
+  }
+
+  finish(reason: unknown): void {
+    if (reason) this.#finishReason = this.#accept(reason).toWellFormed();
+  }
+
+  count(input_tokens: unknown, output_tokens: unknown): void {
+    if (isCount(input_tokens) && isCount(output_tokens)) this.usage = { input_tokens, output_tokens };
+  }
+
+  build(): Reply {
+    if (this.#finishReason === undefined) this.#exchange.fail({ code: "incomplete_reply" });
+    const reason = normalizeFinishReason(this.#finishReason);
+    const message: Message = { role: "assistant", content: null, ...this.#lists };
+    for (const field of TEXT_FIELDS) {
+      const text = this.#texts[field];
+      if (text !== undefined) message[field] = text.toWellFormed();
+    }
+    if (this.#calls.length === 0) {
+      if (message.refusal === undefined) message.content ??= "";
+      return { message, finish_reason: reason };
+    }
+    for (const [index, call] of this.#calls.entries()) {
+      // Anthropic streams nothing for a tool that takes no arguments.
+      if (call.function.arguments === "" && reason !== "length") this.toolArguments(index, "{}");
+      call.function.arguments = call.function.arguments.toWellFormed();
+    }
+    message.tool_calls = this.#calls;
+    return { message, finish_reason: reason === "stop" ? "tool_calls" : reason };
+  }
+
+  #accept(piece: unknown): string {
+    if (typeof piece !== "string") this.#exchange.fail({ code: "malformed_reply" });
+    this.#chars += piece.length;
+    if (this.#chars > MAX_REPLY_CHARS) this.#exchange.fail({ code: "reply_too_large" });
+    return piece;
+  }
+}
+
+function isCount(value: unknown): value is number {
+  return Number.isSafeInteger(value) && (value as number) >= 0;
+}

@@ -1,0 +1,41 @@
+import type { Message, Tool } from "../core/chat/schema.ts";
+import type { ModelPin } from "../core/run/model-pin.ts";
+
+export type Params = Record<string, unknown>;
+
+export interface ChatRequest {
+  messages: Message[];
+  tools?: Tool[];
+  max_tokens?: number;
+  /** A production caller's other fields. */
+  params?: Params;
+}
+
+/** A pin's values for these are defaults. Any other parameter of a pin is the admin's decision, and binds callers. */
+const CALLERS_CHOICE = new Set([
+  "temperature",
+  "top_p",
+  "top_k",
+  "seed",
+  "stop",
+  "frequency_penalty",
+  "presence_penalty",
+  "reasoning_effort",
+  "verbosity",
+  "response_format",
+  "tool_choice",
+  "parallel_tool_calls",
+]);
+
+/** The parameters of one call: the pin's and the caller's, with the output limit apart, as each provider names it. */
+export function settingsFor(pin: ModelPin, request: ChatRequest): { params: Params; maxTokens: number | undefined } {
+  const { max_tokens, max_completion_tokens, ...params } = { ...request.params, ...pin.params };
+  for (const name in request.params) if (CALLERS_CHOICE.has(name)) params[name] = request.params[name];
+  return { params, maxTokens: lowestLimit(max_tokens, max_completion_tokens, request.max_tokens) };
+}
+
+/** A pin's output limit is a ceiling, so that an eval meets the truncation that production would. */
+export function lowestLimit(...limits: unknown[]): number | undefined {
+  const given = limits.filter((limit) => typeof limit === "number");
+  return given.length > 0 ? Math.min(...given) : undefined;
+}

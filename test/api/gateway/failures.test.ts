@@ -1,0 +1,183 @@
+import { env } from "cloudflare:workers";
+import { describe, expect, it, vi } from "vitest";
+import { complete } from "../../../src/gateway/complete.ts";
+import { loadCredentials } from "../../../src/gateway/credentials.ts";
+import { findPins } from "../../../src/gateway/routing.ts";
+import { tenantOf } from "../../../src/platform/tenant.ts";
+import { newWorkspace } from "../../support/api.ts";
+import { events, failing, MAKERS, pinScript, upstream, user } from "../../support/gateway.ts";
+
+// What the engine is told when a provider fails, which decides between a retry, an unscored sample and a stopped run.
+
+const api = await newWorkspace();
+const tenant = tenantOf(env, api.id);
+
+/** A call whose route has a pin for each script. */
+async function routeOver(scripts, settings = {}) {
+  const names = scripts.map((_, index) => `m${index}`);
+  const servers = [];
+  for (const [index, script] of scripts.entries()) servers.push(await pinScript(api, names[index], script, settings));
+  const pins = await findPins(tenant, names);
+  const route = names.map((name) => pins.get(name));
+  const call = { route, credentials: await loadCredentials(tenant, route), redaction: null };
+  return { servers, run: (extra = {}) => complete({ ...call, request: { messages: user("Hi") }, ...extra }) };
+}
+
+async function failureOf(script, settings = {}) {
+  const { run, servers } = await routeOver([script], settings);
+  const error = await run().then(
+    () => expect.unreachable(),
+    (failure) => failure,
+  );
+  expect(await servers[0].requests()).toHaveLength(1);
+  return error;
+}
+
+const openaiError = (status, code, message = "") => failing(status, { error: { message, code } });
+const anthropicError = (status, type, message, details?) =>
+  failing(status, { type: "error", error: { type, message, details } });
+const geminiError = (code, status, message, ...details) => failing(code, { error: { code, status, message, details } });
+const geminiQuota = (quotaId) => {
+  const message = "You exceeded your current quota, please check your plan and billing details.";
+  return geminiError(429, "RESOURCE_EXHAUSTED", message, { violations: [{ quotaId }] }, { retryDelay: "7.5s" });
+};
+
+describe.each(MAKERS)("%s", (provider) => {
+  it.each([
+    [failing(408), "transient", "unavailable"],
+    [failing(409), "transient", "unavailable"],
+    [failing(502, "<h1>insufficient_quota</h1>"), "transient", "unavailable"],
+    [failing(529), "transient", "unavailable"],
+    [failing(401), "fatal", "bad_key"],
+    [failing(404), "fatal", "unknown_model"],
+    [failing(413), "rejected", "too_long"],
+    [{ ...failing(401), ending: "drop" }, "fatal", "bad_key"],
+    [{ status: null, chunks: [], ending: "drop" }, "transient", "unreachable"],
+    [{ text: "Half an answer", cutAfter: 4, ending: "drop" }, "transient", "unreachable"],
+    [{ text: "Half an answer", cutAfter: 4 }, "transient", "incomplete_reply"],
+    [{ headers: { "content-type": "text/html" }, chunks: ["<p>Sign in</p>"] }, "transient", "incomplete_reply"],
+    [{ chunks: ["data: {oops\n\n"] }, "transient", "malformed_reply"],
+    [events(null), "transient", "malformed_reply"],
+    [{ chunks: ["data: ", "x".repeat(2 ** 16)], ending: "repeat" }, "rejected", "reply_too_large"],
+    [{ status: 500, chunks: ["x".repeat(2 ** 16)], ending: "repeat" }, "transient", "unavailable"],
+  ])("tells failure %# for what it is, after one try", async (script, kind, code) => {
+    expect(await failureOf(script, { provider })).toMatchObject({ kind, code, model: "m0" });
+  });
+
+  it.each([
+    { status: null, chunks: [], ending: "hang" },
+    { text: "Half an answer", cutAfter: 4, ending: "hang" },
+  ])("gives up on silence (%#)", async (script) => {
+    const error = await failureOf(script, { provider, timeout_seconds: 0.2 });
+    expect(error).toMatchObject({ kind: "transient", code: "timeout" });
+  });
+
+  it("follows no redirect", async () => {
+    const target = await upstream({ text: "Elsewhere" });
+    const error = await failureOf(failing(307, "", { location: `${target.base_url}/chat/completions` }), { provider });
+    expect(error).toMatchObject({ kind: "fatal", code: "redirected" });
+    expect(await target.requests()).toEqual([]);
+  });
+});
+
+it.each([
+  ["openai", openaiError(429, "insufficient_quota"), "quota_spent"],
+  ["openai", openaiError(429, "rate_limit_exceeded", "Request too large for gpt on tokens per min"), "too_long"],
+  ["openai", openaiError(400, "context_length_exceeded", "Lower max_tokens: the maximum is 8192"), "too_long"],
+  ["openai", openaiError(400, "content_filter"), "blocked"],
+  ["openai", openaiError(400, "unsupported_value", "Unsupported value: 'temperature'"), "parameter_refused"],
+  ["openai", openaiError(400, null, "Invalid value for 'messages[0].role'"), "request_rejected"],
+  ["openai", openaiError(400, null, "Invalid value in: how do I store a stream of water?"), "request_rejected"],
+  ["openai", openaiError(403, 403, "Your input was flagged by moderation"), "blocked"],
+  ["openai", events({ error: { code: 429, message: "Slow down" } }), "rate_limited"],
+  ["openai", events({ choices: [{ delta: { content: 7 }, finish_reason: "stop" }] }), "malformed_reply"],
+  [
+    "openai",
+    { ...events({ choices: [{ delta: { content: "x".repeat(2 ** 16) } }] }), ending: "repeat" },
+    "reply_too_large",
+  ],
+  ["anthropic", anthropicError(400, "invalid_request_error", "Your credit balance is too low"), "quota_spent"],
+  [
+    "anthropic",
+    anthropicError(429, "rate_limit_error", "", { error_code: "enforced_spend_limit_reached" }),
+    "quota_spent",
+  ],
+  ["anthropic", anthropicError(400, "invalid_request_error", "prompt is too long: 9 > 8 maximum"), "too_long"],
+  ["anthropic", anthropicError(400, "invalid_request_error", "`temperature` is deprecated"), "parameter_refused"],
+  ["anthropic", events({ type: "error", error: { type: "overloaded_error" } }), "unavailable"],
+  ["anthropic", events({ type: "error", error: { type: "rate_limit_error" } }), "rate_limited"],
+  ["gemini", geminiError(400, "INVALID_ARGUMENT", "API key not valid.", { reason: "API_KEY_INVALID" }), "bad_key"],
+  ["gemini", geminiQuota("GenerateRequestsPerDayPerProjectPerModel"), "quota_spent"],
+  ["gemini", geminiQuota("GenerateRequestsPerMinutePerProjectPerModel"), "rate_limited"],
+  ["gemini", events({ promptFeedback: { blockReason: "PROHIBITED_CONTENT" } }), "blocked"],
+])("reads %s's own errors (%#)", async (provider, script, code) => {
+  expect((await failureOf(script, { provider, params: { temperature: 0 } })).code).toBe(code);
+});
+
+it.each([
+  [failing(429, "", { "retry-after": "3" }), 3000],
+  [failing(429, "", { "retry-after": "3", "retry-after-ms": "250" }), 250],
+  [failing(429, "", { "retry-after": new Date(0).toUTCString() }), 0],
+  [failing(429, "", { "retry-after": "soon" }), null],
+  [failing(503, "", { "retry-after": "2" }), 2000],
+  [geminiQuota("PerMinute"), 7500],
+])("passes on how long to wait (%#)", async (script, retryAfterMs) => {
+  expect((await failureOf(script)).retryAfterMs).toBe(retryAfterMs);
+});
+
+it("counts a date in Retry-After from now", async () => {
+  const error = await failureOf(failing(429, "", { "retry-after": new Date(Date.now() + 3_600_000).toUTCString() }));
+  expect(Math.round(error.retryAfterMs / 600_000)).toBe(6);
+});
+
+it("keeps the provider's words out of the message, and the key out of both", async () => {
+  const error = await failureOf(openaiError(401, "x", "Wrong key open-sesame for Hi"), { api_key: "open-sesame" });
+  expect(error.message).toBe(
+    "The model m0 was denied access by its provider (HTTP 401). Pin it again with a valid api_key.",
+  );
+  expect(error.detail).toContain("Wrong key [api_key] for Hi");
+});
+
+it("takes keep-alives for signs of life, and does not wait for a finished stream to close", async () => {
+  const { chunks } = events({ choices: [{ delta: { content: "Late" }, finish_reason: "stop" }] });
+  const script = {
+    chunks: [...Array(15).fill(": busy\n\n"), ...chunks, "data: [DONE]\n\n"],
+    pauseMs: 100,
+    ending: "hang",
+  };
+  const { run } = await routeOver([script], { timeout_seconds: 1.2 });
+  expect((await run()).reply.message.content).toBe("Late");
+});
+
+describe("a route", () => {
+  it("falls back, and admits and releases each request", async () => {
+    const { run } = await routeOver([failing(401), { status: null, chunks: [], ending: "drop" }, { text: "Third" }]);
+    const steps = [];
+    const admit = async ({ name }) => {
+      steps.push(name);
+      return { responded: () => steps.push("responded"), release: () => steps.push("release") };
+    };
+    expect(await run({ admit })).toMatchObject({ served_by: "m2", reply: { message: { content: "Third" } } });
+    expect(steps.join(" ")).toBe("m0 responded release m1 release m2 responded release");
+  });
+
+  it("fails with its most hopeful error", async () => {
+    const wait = (seconds) => failing(429, "", { "retry-after": seconds });
+    const { run } = await routeOver([failing(401), wait("9"), wait("2"), failing(400)]);
+    await expect(run()).rejects.toMatchObject({ kind: "rate_limited", model: "m2", retryAfterMs: 2000 });
+    await expect((await routeOver([failing(401), failing(400)])).run()).rejects.toMatchObject({ kind: "rejected" });
+  });
+
+  it("stops for a refusal to admit or an abort, and tries no further", async () => {
+    const { run, servers } = await routeOver([{ text: "Slow", cutAfter: 2, ending: "hang" }, { text: "Second" }]);
+    const reason = new Error("Over budget");
+    await expect(run({ admit: () => Promise.reject(reason) })).rejects.toBe(reason);
+    const controller = new AbortController();
+    const release = vi.fn();
+    const admit = async () => ({ responded: () => controller.abort(reason), release });
+    await expect(run({ admit, signal: controller.signal })).rejects.toBe(reason);
+    expect(release).toHaveBeenCalledOnce();
+    await expect.poll(async () => (await servers[0].last()).closed).toBe(true);
+    expect(await servers[1].requests()).toEqual([]);
+  });
+});
