@@ -60,6 +60,37 @@ CREATE TABLE `pending_packs` (
 	`started_at` text NOT NULL
 );
 --> statement-breakpoint
+CREATE TABLE `models` (
+	`seq` integer PRIMARY KEY AUTOINCREMENT NOT NULL,
+	`workspace_id` text NOT NULL,
+	`id` text NOT NULL,
+	`created_at` text NOT NULL,
+	`updated_at` text NOT NULL,
+	`provider` text NOT NULL,
+	`upstream_model` text NOT NULL,
+	`base_url` text,
+	`region` text NOT NULL,
+	`price` text,
+	`params` text NOT NULL,
+	`timeout_seconds` real NOT NULL,
+	`encrypted_key` text
+);
+--> statement-breakpoint
+CREATE UNIQUE INDEX `models_id` ON `models` (`workspace_id`,`id`);--> statement-breakpoint
+CREATE INDEX `models_list` ON `models` (`workspace_id`);--> statement-breakpoint
+CREATE TABLE `routing_policies` (
+	`seq` integer PRIMARY KEY AUTOINCREMENT NOT NULL,
+	`workspace_id` text NOT NULL,
+	`id` text NOT NULL,
+	`created_at` text NOT NULL,
+	`project_id` text NOT NULL,
+	`models` text NOT NULL,
+	`strategy` text NOT NULL
+);
+--> statement-breakpoint
+CREATE UNIQUE INDEX `routing_policies_id` ON `routing_policies` (`workspace_id`,`id`);--> statement-breakpoint
+CREATE INDEX `routing_policies_list` ON `routing_policies` (`workspace_id`);--> statement-breakpoint
+CREATE INDEX `routing_policies_project` ON `routing_policies` (`workspace_id`,`project_id`);--> statement-breakpoint
 CREATE TABLE `outbox` (
 	`seq` integer PRIMARY KEY AUTOINCREMENT NOT NULL,
 	`workspace_id` text NOT NULL,
