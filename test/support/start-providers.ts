@@ -1,7 +1,13 @@
 import { startProvider } from "../../src/simulator/provider.ts";
+import { startWireServer } from "./wire-server.ts";
 
 export default async function startProviders({ provide }) {
   const provider = await startProvider();
   provide("providerUrl", provider.url);
-  return provider.close;
+  const wire = await startWireServer();
+  provide("wireUrl", wire.url);
+  return () => {
+    provider.close();
+    wire.close();
+  };
 }
