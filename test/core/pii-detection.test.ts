@@ -87,6 +87,8 @@ describe("detection", () => {
     "DE00370400440532013000, ZIP 02134-1234, 100 200 300 400 500, 2023 2024 2025 2026",
     "zod@4.6.7, @scope/pkg@1.0.0-beta.rc, logo@2x.png, git@github.com:org/repo.git, @user, a @ b.com, me@localhost",
     "npm_config_registry_url, sk-learn-model-selection, task-0123456789abcdef0123, token = read_token_from_v2(path)",
+    "h = h * 31 + 3864292196; const token = import_crypto_v10.default.randomUUID(); c-.025.063-1.291",
+    `pem.replace("${pemLine("BEGIN")}", "").replace("${pemLine("END")}", "")`,
     // biome-ignore lint/suspicious/noTemplateCurlyInString: a shell variable
     "api_key = os.environ['KEY'], Bearer YOUR_ACCESS_TOKEN_HERE, redis://app:${PASSWORD}@cache, call_id: 1798761600",
   ])("leaves %j alone", (text) => expect(marked(text)).toBe(text));

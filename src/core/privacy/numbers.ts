@@ -5,7 +5,7 @@ import { phoneAt } from "./phones.ts";
 
 /** Seven digits close together, where they do not continue an id, a decimal or an amount. */
 const CANDIDATE = new RegExp(
-  String.raw`[+(\d](?<!(?:[\w$€£¥]|\d\.|\w-)\d|\w\+)(?=(?:[${SPACE}${DASH}./()+]{0,3}\d){6})`,
+  String.raw`[+(\d](?<!(?:[\w$€£¥]|[\d-]\.|\w-)\d|\w\+)(?=(?:[${SPACE}${DASH}./()+]{0,3}\d){6})`,
   "g",
 );
 

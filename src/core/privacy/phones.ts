@@ -9,7 +9,10 @@ const PHONE_END = String.raw`(?:${END}|(?=x\d|ext))`;
 /** Groups of digits as people write them, stopping short of a date. */
 const GROUPS = String.raw`(?!${DATE})(?:\(\+?\d{1,5}\)${GAP}?)?\d{1,15}(?:(?:${GAP}?\(\d{1,5}\)${GAP}?|${GAP}|/| [-/] )(?!${DATE})\d{1,12}){0,7}`;
 
-const INTERNATIONAL = new RegExp(String.raw`(?:\+ ?|(?=\(\+)|00(?=[1-9]\d{0,2}${GAP}))${GROUPS}${PHONE_END}`, "y");
+const INTERNATIONAL = new RegExp(
+  String.raw`(?:\+|(?=\(\+)|(?:00|\+ )(?=[1-9]\d{0,2}${GAP}))${GROUPS}${PHONE_END}`,
+  "y",
+);
 const GROUPED = new RegExp(GROUPS + PHONE_END, "y");
 const NORTH_AMERICAN = new RegExp(
   String.raw`(?:1${GAP}?)?(?:\([2-9]\d\d\)${GAP}?\d{3}${GAP}?|[2-9]\d\d${GAP}\d{3}${GAP})\d{4}${PHONE_END}`,

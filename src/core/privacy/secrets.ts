@@ -23,6 +23,7 @@ const UNLIKE_A_NAME = /[A-Z]|[a-z\d]{16}|\d{4}/;
 /** A key of no known maker is told by its label. A digit in it tells it from a variable's name. */
 const LABELLED_KEY =
   /(?:(?:api[_ -]?key|access[_-]key|secret|token|password)["']? ?[:=] ?["']?|bearer |authorization: basic )([\w+/~-]{16}[\w+/~-]*(?:\.[\w+/~-]{16}[\w+/~-]*)?=*)/gi;
+const CALL_OR_MEMBER = /\(|\.[a-z_]{1,30}[.(]/iy;
 const URL_PASSWORD = /:\/\/[^\s:/@"]{0,128}:([^\s/@"$<{][^\s/@"]{0,255})@/g;
 
 const PRIVATE_KEY_OPENING = /-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----/g;
@@ -37,7 +38,7 @@ export function findSecrets(text: string): Finding[] {
   }
   for (const { 0: labelled, 1: key = "", index } of matchesOf(LABELLED_KEY, text)) {
     const end = index + labelled.length;
-    if (/\d/.test(key) && /[a-z]/i.test(key) && text[end] !== "(") add(end - key.length, key);
+    if (/\d/.test(key) && /[a-z]/i.test(key) && !matchAt(CALL_OR_MEMBER, text, end)) add(end - key.length, key);
   }
   for (const { 0: login, 1: password = "", index } of matchesOf(URL_PASSWORD, text)) {
     add(index + login.length - password.length - 1, password);
@@ -53,5 +54,8 @@ export function findSecrets(text: string): Finding[] {
 function restOfPrivateKey(text: string, start: number): string | undefined {
   const nextRule = text.indexOf("-----", start);
   const closing = nextRule >= 0 && matchAt(PRIVATE_KEY_CLOSING, text, nextRule)?.[0];
-  return closing ? text.slice(start, nextRule) + closing : matchAt(BASE64_LINES, text, start)?.[0];
+  if (!closing) return matchAt(BASE64_LINES, text, start)?.[0];
+  // Code that handles keys names both lines with no key between them.
+  const body = text.slice(start, nextRule);
+  return /[A-Za-z\d+/]{16}/.test(body) ? body + closing : undefined;
 }

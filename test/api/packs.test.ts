@@ -1,0 +1,101 @@
+import { env } from "cloudflare:workers";
+import * as fc from "fast-check";
+import { describe, expect, it, vi } from "vitest";
+import { ContentStore } from "../../src/platform/content-store.ts";
+import { newId } from "../../src/platform/ids.ts";
+import { loadLog, readLogs, storeLog } from "../../src/platform/log-store.ts";
+import { erasePacked, readPacked, writePack } from "../../src/platform/packs.ts";
+import { packAndSave, sweepPendingPacks } from "../../src/platform/pending-packs.ts";
+import { loadProject } from "../../src/platform/tenancy.ts";
+import { tenantOf } from "../../src/platform/tenant.ts";
+import { newWorkspace } from "../support/api.ts";
+import { storedText } from "../support/storage.ts";
+
+const newTenant = () => tenantOf(env, newId("ws"));
+
+/** A store whose bucket's calls can be counted and made to fail. */
+function watchedStore() {
+  const methods = ["get", "put", "delete"].map((name) => [name, vi.fn((...args) => env.CONTENT_GLOBAL[name](...args))]);
+  return new ContentStore(tenantOf({ ...env, CONTENT_GLOBAL: Object.fromEntries(methods) }, newId("ws")), "global");
+}
+
+describe("packs", () => {
+  it("give back any records in any order, but for the erased ones", async () => {
+    const records = fc.array(fc.record({ text: fc.string({ unit: "grapheme" }), erase: fc.boolean() }));
+    const property = fc.asyncProperty(records, async (written) => {
+      const store = new ContentStore(newTenant(), "global");
+      const refs = await writePack(store, "p/", written);
+      await Promise.all(refs.map((ref, index) => written[index].erase && erasePacked(store, ref)));
+      const kept = written.map((record) => (record.erase ? null : record));
+      expect(await readPacked(store, [...refs.toReversed(), ...refs])).toEqual([...kept.toReversed(), ...kept]);
+    });
+    await fc.assert(property, { seed: 1, numRuns: 15 });
+  });
+
+  it("take a write and a read for each megabyte, and skip what lies far between", async () => {
+    const store = watchedStore();
+    const records = Array.from({ length: 2500 }, (_, index) => `${index}`.padEnd(1000));
+    const refs = await writePack(store, "p/", records);
+    expect(await readPacked(store, refs)).toEqual(records);
+    expect([store.bucket.put.mock.calls.length, store.bucket.get.mock.calls.length]).toEqual([3, 3]);
+    store.bucket.get.mockClear();
+    expect(await readPacked(store, [refs[900], refs[0]])).toEqual([records[900], records[0]]);
+    expect(store.bucket.get.mock.calls.map(([, { range }]) => range.length)).toEqual([1002, 1002]);
+  });
+
+  it("do not bring back a record that was erased elsewhere between the read and the write", async () => {
+    const store = watchedStore();
+    const refs = await writePack(store, "p/", ["a", "b", "c"]);
+    store.bucket.put.mockImplementationOnce(async (key, ...rest) => {
+      await env.CONTENT_GLOBAL.put(key, '"a"\n   \n"c"\n');
+      return env.CONTENT_GLOBAL.put(key, ...rest);
+    });
+    await erasePacked(store, refs[0]);
+    expect(await readPacked(store, refs)).toEqual([null, null, "c"]);
+  });
+
+  it("retry an erasure that R2 refuses as too soon", async () => {
+    const store = watchedStore();
+    const refs = await writePack(store, "p/", ["a", "b"]);
+    store.bucket.put.mockRejectedValueOnce(new Error("put: Reduce your concurrent request rate (10058)"));
+    await erasePacked(store, refs[0]);
+    expect(await readPacked(store, refs)).toEqual([null, "b"]);
+  });
+});
+
+describe("text whose rows are not saved", () => {
+  const write = { region: "eu", folder: "logs", records: ["private"] };
+
+  it.each([
+    ["is deleted if the batch failed", false, ""],
+    ["stays if the batch landed and only its reply was lost", true, '"private"\n'],
+  ])("%s", async (_, lands, remains) => {
+    const tenant = newTenant();
+    const saving = packAndSave(tenant, write, async (_refs, adopt) => {
+      if (lands) await tenant.db.batch([adopt]);
+      throw new Error("Network connection lost");
+    });
+    await expect(saving).rejects.toThrow("connection lost");
+    expect(await storedText(tenant.workspaceId)).toBe(remains);
+  });
+
+  it("is swept after a crash, but not while its request may be alive", async () => {
+    const tenant = newTenant();
+    await packAndSave(tenant, write, async () => {});
+    await sweepPendingPacks(env);
+    expect(await storedText(tenant.workspaceId)).toContain("private");
+    const age = env.DB.prepare("update pending_packs set started_at = '2000-01-01' where workspace_id = ?");
+    await age.bind(tenant.workspaceId).run();
+    await sweepPendingPacks(env);
+    expect(await storedText(tenant.workspaceId)).toBe("");
+  });
+});
+
+it("stores a production call as a log that can be read back", async () => {
+  const tenant = tenantOf(env, (await newWorkspace()).id);
+  const messages = [{ role: "user", content: "Hi" }];
+  const content = { messages, response: { role: "assistant", content: "Hello" }, finish_reason: "stop" };
+  await storeLog(tenant, await loadProject(tenant, "prj_default"), { request_id: "r", tag: null, model: "m", content });
+  const row = await loadLog(tenant, "r");
+  expect(await Array.fromAsync(readLogs(tenant, "global", [row]))).toEqual([{ row, content }]);
+});
