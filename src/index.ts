@@ -1,7 +1,22 @@
 import { app } from "./api/app.ts";
+import { sweepDatasets } from "./api/datasets/erase.ts";
+import { consume } from "./engine/consumer/consume.ts";
+import type { TaskMessage } from "./engine/protocol.ts";
+import { tendRuns } from "./engine/upkeep.ts";
 import type { Env } from "./platform/env.ts";
+import { logFault } from "./platform/log.ts";
+import { sweepPendingPacks } from "./platform/pending-packs.ts";
 
 export { AuditLog } from "./audit/audit-log.ts";
-export { RunCoordinator } from "./engine/coordinator.ts";
+export { RunCoordinator } from "./engine/coordinator/coordinator.ts";
 
-export default { fetch: app.fetch } satisfies ExportedHandler<Env>;
+/** Each finishes what a crash may have cut short. */
+const CHORES = [tendRuns, sweepDatasets, sweepPendingPacks];
+
+export default {
+  fetch: app.fetch,
+  queue: consume,
+  async scheduled(_controller, env) {
+    for (const chore of CHORES) await chore(env).catch((error: unknown) => logFault("chore_failed", error));
+  },
+} satisfies ExportedHandler<Env, TaskMessage>;

@@ -72,7 +72,37 @@ export const MAX_TEMPLATE_MESSAGES = 200;
 
 // Criteria
 
+/** Of a judge's prompt, a rubric or an arm's system prompt, in characters. */
+export const MAX_INSTRUCTIONS_LENGTH = 100_000;
+export const MAX_LABELS_PER_CALL = 1000;
+export const MAX_CRITIQUE_LENGTH = 4000;
+export const MAX_LABEL_BODY_BYTES = 8 * MB;
+export const JUDGE_OUTPUT_TOKENS = 4096;
+export const DEFAULT_MARGIN = 0.05;
+export const DEFAULT_DISAGREEMENT = 0.2;
+
 // Runs
+
+export const MAX_SAMPLES = 100_000;
+/** Samples × arms. */
+export const MAX_ANSWERS = 200_000;
+export const MAX_CANDIDATES = 8;
+export const MAX_ASSERTIONS = 10;
+export const DEFAULT_LOG_SAMPLES = 1000;
+export const DEFAULT_CONCURRENCY = 16;
+export const MAX_CONCURRENCY = 256;
+export const DEFAULT_OUTPUT_TOKENS = 4096;
+export const MAX_OUTPUT_TOKENS = 200_000;
+/** Per workspace. */
+export const MAX_RUNNING_RUNS = 100;
+/** The frozen run shares one D1 row with its results and its list of blocks. */
+export const MAX_RUN_SETTINGS_BYTES = 512 * KB;
+/** Of all of a run's samples, with their templates rendered. */
+export const MAX_RUN_SAMPLE_BYTES = 1024 * MB;
+/** A page of samples ends with the one that takes its content past this. */
+export const MAX_SAMPLE_PAGE_BYTES = 8 * MB;
+/** How long a failed run that does not keep its content can still be resumed. */
+export const RESUME_WINDOW_DAYS = 7;
 
 // Audit log and evidence
 

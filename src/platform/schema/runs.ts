@@ -1,7 +1,25 @@
 import { sql } from "drizzle-orm";
 import { index, integer, primaryKey, real, sqliteTable, text, uniqueIndex } from "drizzle-orm/sqlite-core";
+import type { Results } from "../../core/results/schema.ts";
 import type { FrozenRun, RunStatus } from "../../core/run/frozen-run.ts";
-import { json, ownedColumns, ownedIndexes } from "./owned.ts";
+import { flag, json, ownedColumns, ownedIndexes } from "./owned.ts";
+
+/** Consecutive samples that are stored, and later frozen, as one object. */
+export interface Block {
+  first: number;
+  count: number;
+  bytes: number;
+}
+
+export interface RunError {
+  code: string;
+  message: string;
+}
+
+export interface Progress {
+  done: number;
+  total: number;
+}
 
 export const runs = sqliteTable(
   "runs",
@@ -10,25 +28,29 @@ export const runs = sqliteTable(
     project_id: text().notNull(),
     purpose: text({ enum: ["eval", "calibration"] }).notNull(),
     status: text().$type<RunStatus>().notNull(),
-    frozen: json<FrozenRun>().notNull(),
     dataset_id: text(),
     criterion_id: text(),
     suite_id: text(),
-    /** Runs that share a series are attempts at one question. */
-    series: text(),
+    /** Runs of one criterion or suite that share one of these names are attempts at the same question. */
+    series: json<string[]>().notNull(),
     idempotency_key: text(),
     request_digest: text(),
+    resumes: integer().notNull(),
+    /** Starts as the frozen cap; a resume may raise it. */
     max_cost_usd: real(),
-    error: json<{ code: string; message: string }>(),
-    progress: json<{ done: number; total: number }>().notNull(),
+    error: json<RunError>(),
+    /** As of the last change of status. While the run lasts, its coordinator has the live figure. */
+    progress: json<Progress>().notNull(),
     finished_at: text(),
-    /** The JSON of a `Summary`, with its seal. Set once, with the status DONE. */
-    summary: text(),
-    summary_seal: text(),
-    /** `partly_erased` keeps the samples whose sources still exist. */
-    content: text({ enum: ["held", "partly_erased", "erased", "swept"] }).notNull(),
-    /** When the working files are due to be deleted. */
+    /** `partly_erased` keeps the samples whose sources still exist; `expired` is content that was not to be kept. */
+    content: text({ enum: ["held", "partly_erased", "erased", "expired"] }).notNull(),
+    /** When files that the run should no longer have are next looked for. */
     sweep_at: text(),
+    /** Covers `frozen`, `series` and `results`. */
+    seal: text().notNull(),
+    blocks: json<Block[]>().notNull(),
+    frozen: json<FrozenRun>().notNull(),
+    results: json<Results>(),
   },
   (table) => [
     ...ownedIndexes("runs", table),
@@ -37,7 +59,6 @@ export const runs = sqliteTable(
     index("runs_dataset").on(table.workspace_id, table.dataset_id),
     index("runs_criterion").on(table.workspace_id, table.criterion_id, table.purpose),
     index("runs_suite").on(table.workspace_id, table.suite_id),
-    index("runs_series").on(table.workspace_id, table.series),
     uniqueIndex("runs_idempotency").on(table.workspace_id, table.idempotency_key),
     index("runs_status").on(table.status, table.workspace_id),
     index("runs_sweep").on(table.sweep_at).where(sql`sweep_at is not null`),
@@ -49,10 +70,13 @@ export type RunRow = typeof runs.$inferSelect;
 export const runLogs = sqliteTable(
   "run_logs",
   {
-    workspace_id: text().notNull(),
-    request_id: text().notNull(),
+    log_seq: integer().notNull(),
     run_id: text().notNull(),
     sample_index: integer().notNull(),
+    erased: flag(),
   },
-  (table) => [primaryKey({ columns: [table.workspace_id, table.request_id, table.run_id] })],
+  (table) => [
+    primaryKey({ columns: [table.log_seq, table.run_id] }),
+    index("run_logs_erased").on(table.run_id).where(sql`erased = 1`),
+  ],
 );

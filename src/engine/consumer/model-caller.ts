@@ -1,0 +1,145 @@
+import type { ModelPin } from "../../core/run/model-pin.ts";
+import { type Completion, complete, type ModelCall } from "../../gateway/complete.ts";
+import { ProviderError } from "../../gateway/provider-error.ts";
+import type { RunError } from "../../platform/schema/runs.ts";
+import { addSpend, type Failure, type Spending } from "../outcome.ts";
+import { Signal } from "../signal.ts";
+import { ModelSlots } from "./model-slots.ts";
+import type { Semaphore } from "./semaphore.ts";
+
+const MAX_TRIES = 6;
+/** A timeout has already cost minutes, so it uses up this many tries. */
+const TRIES_PER_TIMEOUT = 2;
+const FIRST_BACKOFF_MS = 500;
+const MAX_BACKOFF_MS = 30_000;
+const MAX_RATE_LIMIT_WAIT_MS = 10 * 60_000;
+/** This many calls that fail for good, with no success on their route since they first failed, are an outage. */
+const OUTAGE_CALLS = 10;
+
+/** Thrown into a task that must stop without an outcome. The task goes back to the coordinator. */
+export const WITHDRAWN = new Error("The task was withdrawn.");
+
+export type CallResult = Completion | { failure: Failure; detail: string | null };
+
+interface RouteHealth {
+  successes: number;
+  givenUp: number;
+}
+
+interface Setup extends Pick<ModelCall, "credentials" | "redaction"> {
+  pins: ModelPin[];
+  connections: Semaphore | null;
+  /** Asks for a sync with the coordinator soon. */
+  alert(): void;
+}
+
+/** Makes a run's calls through the gateway, with the engine's retries, and keeps count of what they cost. */
+export class ModelCaller {
+  /** By model. */
+  readonly slots: Map<string, ModelSlots>;
+  /** A fault that no retry can mend. */
+  fault: RunError | null = null;
+  /** A moving average of the calls' latency. */
+  latencyMs = 0;
+  readonly #setup: Setup;
+  readonly #aborter = new AbortController();
+  readonly #halted = new Signal();
+  readonly #health = new Map<string[], RouteHealth>();
+  #spending: Spending = new Map();
+  #isHalted = false;
+
+  constructor(setup: Setup) {
+    this.#setup = setup;
+    this.slots = new Map(setup.pins.map(({ name }) => [name, new ModelSlots(setup.connections)]));
+  }
+
+  /** What was spent since this was last called. */
+  takeSpending(): Spending {
+    const spending = this.#spending;
+    this.#spending = new Map();
+    return spending;
+  }
+
+  /** Starts no more calls, and lets those in flight finish. */
+  halt(): void {
+    this.#isHalted = true;
+    for (const slots of this.slots.values()) slots.close(WITHDRAWN);
+    this.#halted.notify();
+  }
+
+  abort(): void {
+    this.halt();
+    this.#aborter.abort(WITHDRAWN);
+  }
+
+  async call(names: string[], request: ModelCall["request"]): Promise<CallResult> {
+    const { credentials, redaction, pins } = this.#setup;
+    const route = names.flatMap((name) => pins.find((pin) => pin.name === name) ?? []);
+    const call = { route, credentials, redaction, request, signal: this.#aborter.signal, admit: this.#admit };
+    const health = this.#health.get(names) ?? { successes: 0, givenUp: 0 };
+    this.#health.set(names, health);
+    let [tries, rateLimits, waitedMs] = [0, 0, 0];
+    let successesAtFirstFailure: number | undefined;
+    for (;;) {
+      let error: ProviderError;
+      try {
+        return this.#account(await complete(call), health);
+      } catch (thrown) {
+        if (!(thrown instanceof ProviderError)) throw thrown;
+        error = thrown;
+      }
+      if (error.kind === "fatal") this.#endRun(error.code, error.message);
+      if (error.kind === "rejected") return failed(error, false);
+      successesAtFirstFailure ??= health.successes;
+      if (error.kind === "rate_limited") this.slots.get(error.model)?.backOff();
+      else tries += error.code === "timeout" ? TRIES_PER_TIMEOUT : 1;
+      if (tries >= MAX_TRIES) {
+        const isOutage = health.successes === successesAtFirstFailure && ++health.givenUp >= OUTAGE_CALLS;
+        if (isOutage) this.#endRun("provider_unavailable", `The provider has stayed down. ${error.message}`);
+        return failed(error, true);
+      }
+      const waitMs = Math.max(error.retryAfterMs ?? 0, backoffMs(error.kind === "rate_limited" ? ++rateLimits : tries));
+      waitedMs += waitMs;
+      if (waitedMs > MAX_RATE_LIMIT_WAIT_MS)
+        this.#endRun(error.code, `${error.message} Resume the run once it takes calls again.`);
+      if (!this.#isHalted) await this.#halted.wait(waitMs);
+    }
+  }
+
+  readonly #admit = async ({ name }: ModelPin) => {
+    const slots = this.slots.get(name);
+    if (!slots) throw WITHDRAWN;
+    // A route's fallback has no slots until the coordinator hears that they are wanted.
+    if (slots.granted === 0 && slots.use().demand === 0) this.#setup.alert();
+    const admission = await slots.admit();
+    if (!this.#isHalted) return admission;
+    admission.release();
+    throw WITHDRAWN;
+  };
+
+  #account(completion: Completion, health: RouteHealth): Completion {
+    const { served_by, usage, cost_usd, latency_ms } = completion;
+    health.successes++;
+    health.givenUp = 0;
+    this.slots.get(served_by)?.recover();
+    this.latencyMs += (latency_ms - this.latencyMs) / 8;
+    const { input_tokens = 0, output_tokens = 0 } = usage ?? {};
+    addSpend(this.#spending, served_by, { calls: 1, input_tokens, output_tokens, cost_usd });
+    return completion;
+  }
+
+  #endRun(code: string, message: string): never {
+    this.fault ??= { code, message };
+    this.halt();
+    this.#setup.alert();
+    throw WITHDRAWN;
+  }
+}
+
+function failed({ code, message, detail }: ProviderError, transient: boolean): CallResult {
+  return { failure: { code, message, transient }, detail };
+}
+
+function backoffMs(tries: number): number {
+  return Math.min(MAX_BACKOFF_MS, FIRST_BACKOFF_MS * 2 ** (tries - 1)) * (0.5 + Math.random() / 2);
+}

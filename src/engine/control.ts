@@ -1,0 +1,73 @@
+import { eq } from "drizzle-orm";
+import { commit } from "../audit/commit.ts";
+import { ApiError } from "../platform/errors.ts";
+import { now } from "../platform/ids.ts";
+import { logFault } from "../platform/log.ts";
+import { type Progress, type RunRow, runs } from "../platform/schema/runs.ts";
+import type { Acting, Tenant } from "../platform/tenant.ts";
+import { coordinatorOf, refOf } from "./coordinator/stub.ts";
+import { persistently } from "./persistently.ts";
+import { loadRun, loadUncheckedRun, type RunRef, stillIn, updateRun } from "./run-row.ts";
+import { afterLateWrites, sweepRun } from "./sweep.ts";
+
+/** Tells the coordinator that the row has changed. The change stands even if this fails: the cron wakes it too. */
+export async function wake({ env }: Tenant, run: RunRef): Promise<void> {
+  await persistently(() => coordinatorOf(env, run).wake(refOf(run))).catch((error: unknown) =>
+    logFault("wake_failed", error, { run: run.id }),
+  );
+}
+
+export async function liveProgress({ env }: Tenant, row: RunRow): Promise<Progress> {
+  if (row.status !== "RUNNING") return row.progress;
+  // The row's figure is at most a few seconds old, so a coordinator that is restarting need not fail the request.
+  return coordinatorOf(env, row)
+    .progress(refOf(row))
+    .catch(() => row.progress);
+}
+
+/** The run's row, unchecked, once it has stopped running or `seconds` have passed. */
+export async function awaitRun(tenant: Tenant, id: string, seconds: number): Promise<RunRow> {
+  const row = await loadUncheckedRun(tenant, id);
+  if (row.status !== "RUNNING" || seconds === 0) return row;
+  const deadline = Date.now() + seconds * 1000;
+  await persistently(() => coordinatorOf(tenant.env, row).untilSettled(refOf(row), Math.max(0, deadline - Date.now())));
+  return loadUncheckedRun(tenant, id);
+}
+
+export async function cancelRun(acting: Acting, id: string): Promise<RunRow> {
+  const row = await loadRun(acting, id);
+  const changes = { status: "CANCELLED" as const, finished_at: now(), sweep_at: afterLateWrites() };
+  await commit(acting, {
+    event: { type: "run.cancelled", subject: id },
+    guard: stillIn(acting, row, "RUNNING"),
+    writes: [updateRun(acting, id, { ...changes, progress: await liveProgress(acting, row) })],
+    conflict: () => new ApiError("conflict", `Run ${id} has already ended. Only a running run can be cancelled.`),
+  });
+  await wake(acting, row);
+  const cancelled = await loadRun(acting, id);
+  await sweepRun(acting, cancelled);
+  return cancelled;
+}
+
+export async function resumeRun(acting: Acting, row: RunRow, maxCostUsd: number | null): Promise<RunRow> {
+  const { id, status, content } = row;
+  const refusal =
+    status === "ERROR" && content !== "held"
+      ? `The samples of run ${id} have been deleted, so it cannot go on. Start a new run.`
+      : `Run ${id} is not in ERROR. Only a run that failed can be resumed.`;
+  const changes = {
+    resumes: row.resumes + 1,
+    max_cost_usd: maxCostUsd,
+    error: null,
+    finished_at: null,
+    sweep_at: null,
+  };
+  await commit(acting, {
+    event: { type: "run.resumed", subject: id, data: { max_cost_usd: maxCostUsd } },
+    guard: stillIn(acting, row, "ERROR", eq(runs.content, "held")),
+    writes: [updateRun(acting, id, { status: "RUNNING", ...changes })],
+    conflict: () => new ApiError("conflict", refusal),
+  });
+  await wake(acting, row);
+  return loadRun(acting, id);
+}

@@ -1,0 +1,44 @@
+import type { FrozenRun } from "../core/run/frozen-run.ts";
+import { ContentStore } from "../platform/content-store.ts";
+import type { Tenant } from "../platform/tenant.ts";
+
+/** Where a run's objects lie in its region's bucket. */
+export class RunFiles {
+  readonly store: ContentStore;
+  readonly root: string;
+  /** Content that only a run in progress needs. */
+  readonly work: string;
+  /** The content of a finished run that keeps it. */
+  readonly kept: string;
+  readonly piiTerms: string;
+  readonly claim: string;
+
+  constructor(tenant: Tenant, { id, region }: Pick<FrozenRun, "id" | "region">) {
+    this.store = new ContentStore(tenant, region);
+    this.root = `runs/${id}/`;
+    this.work = `${this.root}work/`;
+    this.kept = `${this.root}content/`;
+    this.piiTerms = `${this.work}pii-terms.json`;
+    this.claim = `${this.root}claim.json`;
+  }
+
+  /** `Sample[]`. */
+  samples(block: number): string {
+    return `${this.work}samples/${block}.json`;
+  }
+
+  /** The `Transcript` of each task of one report, by task number. */
+  transcripts(report: string): string {
+    return `${this.work}transcripts/${report}.json`;
+  }
+
+  /** A `SampleLineage` on each line, in RFC 8785 form. */
+  lineage(block: number): string {
+    return `${this.root}lineage/${block}.jsonl`;
+  }
+
+  /** A `SampleContent` on each line, or `null` where it was erased. */
+  content(block: number): string {
+    return `${this.kept}${block}.jsonl`;
+  }
+}

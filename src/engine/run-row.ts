@@ -1,0 +1,58 @@
+import { and, eq, type SQL } from "drizzle-orm";
+import type { RunStatus } from "../core/run/frozen-run.ts";
+import { ApiError } from "../platform/errors.ts";
+import { byId, loader, rowExists } from "../platform/rows.ts";
+import { type RunRow, runs } from "../platform/schema/runs.ts";
+import { isSealed, seal } from "../platform/seal.ts";
+import type { Tenant } from "../platform/tenant.ts";
+
+export interface RunRef {
+  workspace_id: string;
+  id: string;
+}
+
+type Sealed = Pick<RunRow, "id" | "frozen" | "series" | "results">;
+
+const sealContext = (tenant: Tenant, { id }: Sealed) => `run ${tenant.workspaceId} ${id}`;
+const sealedText = ({ frozen, series, results }: Sealed) => JSON.stringify([frozen, series, results]);
+
+export function sealRun(tenant: Tenant, row: Sealed): string {
+  return seal(tenant.env, sealContext(tenant, row), sealedText(row));
+}
+
+/** Whether the row's plan and results are the ones that the engine wrote. */
+export function isIntact(tenant: Tenant, row: RunRow): boolean {
+  const statusFits = (row.status === "DONE") === (row.results !== null);
+  return statusFits && isSealed(tenant.env, sealContext(tenant, row), sealedText(row), row.seal);
+}
+
+export function tamperedRun(id: string): ApiError {
+  return new ApiError(
+    "integrity_error",
+    `The stored summary of run ${id} does not match its seal: the database was edited, or ASSAY_SEAL_KEY has changed. Restore it, or run the eval again.`,
+  );
+}
+
+export function requireIntact(tenant: Tenant, row: RunRow): RunRow {
+  if (!isIntact(tenant, row)) throw tamperedRun(row.id);
+  return row;
+}
+
+/** The row as it is stored, for callers that report a broken seal in their own way. */
+export const loadUncheckedRun = loader(runs, "run");
+
+export async function loadRun(tenant: Tenant, id: string, param: string | null = null): Promise<RunRow> {
+  return requireIntact(tenant, await loadUncheckedRun(tenant, id, param));
+}
+
+/** A guard that holds until the run next changes status. */
+export function stillIn(tenant: Tenant, row: RunRow, status: RunStatus, also?: SQL): SQL {
+  return rowExists(runs, byId(tenant, runs, row.id), and(eq(runs.status, status), eq(runs.resumes, row.resumes), also));
+}
+
+export function updateRun(tenant: Tenant, id: string, changes: Partial<RunRow>) {
+  return tenant.db
+    .update(runs)
+    .set(changes)
+    .where(byId(tenant, runs, id));
+}

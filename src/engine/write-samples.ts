@@ -1,0 +1,52 @@
+import type { FrozenRun } from "../core/run/frozen-run.ts";
+import { ApiError } from "../platform/errors.ts";
+import { KB, MAX_RUN_SAMPLE_BYTES, MB } from "../platform/limits.ts";
+import type { Block } from "../platform/schema/runs.ts";
+import type { RunFiles } from "./run-files.ts";
+import type { Sample } from "./sample.ts";
+
+const MAX_BLOCK_SAMPLES = 500;
+const MAX_BLOCK_BYTES = 512 * KB;
+/** A block's answers are in memory together when the run is frozen, even if every one reaches its token limit. */
+const MAX_BLOCK_ANSWER_BYTES = 8 * MB;
+const BYTES_PER_TOKEN = 4;
+
+/** Stores a run's samples in blocks, holding one at a time. */
+export async function writeSamples(
+  files: RunFiles,
+  run: FrozenRun,
+  batches: AsyncIterable<Iterable<Sample>>,
+): Promise<Block[]> {
+  const answerBytes = run.arms.length * run.max_output_tokens * BYTES_PER_TOKEN;
+  const maxCount = Math.min(MAX_BLOCK_SAMPLES, Math.ceil(MAX_BLOCK_ANSWER_BYTES / answerBytes));
+  const blocks: Block[] = [];
+  let [first, bytes, totalBytes] = [0, 0, 0];
+  let entries: string[] = [];
+  async function closeBlock(): Promise<void> {
+    await files.store.put(files.samples(blocks.length), `[${entries.join(",")}]`);
+    blocks.push({ first, count: entries.length, bytes });
+    first += entries.length;
+    totalBytes += bytes;
+    [entries, bytes] = [[], 0];
+    if (totalBytes > MAX_RUN_SAMPLE_BYTES) {
+      const message = `The run's prompts are over ${MAX_RUN_SAMPLE_BYTES / MB} MB together. Lower sample_count.`;
+      throw new ApiError("too_large", message, "sample_count");
+    }
+  }
+  for await (const batch of batches) {
+    for (const sample of batch) {
+      const entry = JSON.stringify(sample);
+      entries.push(entry);
+      bytes += entry.length;
+      if (entries.length === maxCount || bytes >= MAX_BLOCK_BYTES) await closeBlock();
+    }
+  }
+  if (entries.length > 0) await closeBlock();
+  if (first !== run.sample_count) {
+    throw new ApiError(
+      "integrity_error",
+      `Only ${first} of ${run.sample_count} samples could be read. Restore their storage.`,
+    );
+  }
+  return blocks;
+}
