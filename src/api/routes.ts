@@ -1,4 +1,7 @@
+import { labelRoutes } from "./criteria/label-routes.ts";
+import { criterionRoutes } from "./criteria/routes.ts";
 import { datasetRoutes } from "./datasets/routes.ts";
+import { evalRoutes } from "./evals/routes.ts";
 import type { Route } from "./http/route.ts";
 import { keyRoutes } from "./keys/routes.ts";
 import { logRoutes } from "./logs/routes.ts";
@@ -18,4 +21,7 @@ export const routes: Record<string, Route[]> = {
   Templates: templateRoutes,
   Models: modelRoutes,
   "Routing policies": routingPolicyRoutes,
+  Criteria: criterionRoutes,
+  Labels: labelRoutes,
+  Runs: evalRoutes,
 };

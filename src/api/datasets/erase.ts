@@ -1,9 +1,9 @@
 import { and, eq, lte, type SQL } from "drizzle-orm";
 import { commit } from "../../audit/commit.ts";
+import { erasureOfDataset } from "../../engine/erasure.ts";
 import { ContentStore } from "../../platform/content-store.ts";
 import { folderPath, loadDataset } from "../../platform/dataset-store.ts";
 import type { Env } from "../../platform/env.ts";
-import { notFound } from "../../platform/errors.ts";
 import { now } from "../../platform/ids.ts";
 import { logFault } from "../../platform/log.ts";
 import { byId, rowExists } from "../../platform/rows.ts";
@@ -23,21 +23,25 @@ export function erasureOf(tenant: Tenant, datasetId: string): SQL | undefined {
 /** The dataset goes first and its content after. If that is cut short, a repeated request or the sweep finishes it. */
 export async function eraseDataset(acting: Acting, id: string): Promise<void> {
   const [unfinished] = await acting.db.select().from(looseFolders).where(erasureOf(acting, id));
-  await eraseFolder(acting, unfinished ?? (await withdraw(acting, id)));
+  const folder = unfinished ?? (await withdraw(acting, id));
+  await erasureOfDataset(acting, id).sweep();
+  await eraseFolder(acting, folder);
 }
 
 async function withdraw(acting: Acting, id: string): Promise<LooseFolder> {
   const { storage_id, workspace_id, region, digest } = await loadDataset(acting, id);
   const sweep_at = new Date(Date.now() + ERASURE_GRACE_MS).toISOString();
   const folder = { storage_id, workspace_id, region, erased_dataset_id: id, sweep_at };
+  const inRuns = erasureOfDataset(acting, id);
+  await inRuns.check();
   await commit(acting, {
     event: { type: "dataset.erased", subject: id, data: { digest } },
-    guard: rowExists(datasets, byId(acting, datasets, id), eq(datasets.storage_id, storage_id)),
+    guard: and(rowExists(datasets, byId(acting, datasets, id), eq(datasets.storage_id, storage_id)), inRuns.guard),
     writes: [
       acting.db.delete(datasets).where(byId(acting, datasets, id)),
       acting.db.insert(looseFolders).values(folder),
+      ...inRuns.writes,
     ],
-    conflict: () => notFound("dataset", id),
   });
   return folder;
 }

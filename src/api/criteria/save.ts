@@ -1,0 +1,51 @@
+import { eq } from "drizzle-orm";
+import type { z } from "zod";
+import { commit } from "../../audit/commit.ts";
+import { sha256Hex } from "../../core/digest.ts";
+import { resolveJudge } from "../../gateway/routing.ts";
+import { newId, now } from "../../platform/ids.ts";
+import { rowExists } from "../../platform/rows.ts";
+import { type CriterionRow, criteria } from "../../platform/schema/criteria.ts";
+import { loadProject } from "../../platform/tenancy.ts";
+import type { Acting } from "../../platform/tenant.ts";
+import type { CriterionChanges, NewCriterion } from "./schema.ts";
+
+function auditData({ name, judge_model, population, judge_prompt, revision }: Omit<CriterionRow, "seq">) {
+  return { name, judge_model, population, revision, judge_prompt_digest: sha256Hex(judge_prompt) };
+}
+
+export async function createCriterion(
+  acting: Acting,
+  { id = newId("crt"), ...body }: z.infer<typeof NewCriterion>,
+): Promise<string> {
+  await resolveJudge(acting, await loadProject(acting, body.project_id, "project_id"), body.judge_model);
+  const row = { ...body, id, workspace_id: acting.workspaceId, created_at: now(), revision: 1 };
+  await commit(acting, {
+    event: { type: "criterion.created", subject: id, data: auditData(row) },
+    writes: [acting.db.insert(criteria).values(row)],
+  });
+  return id;
+}
+
+export async function changeCriterion(
+  acting: Acting,
+  row: CriterionRow,
+  changes: z.infer<typeof CriterionChanges>,
+): Promise<void> {
+  if (changes.judge_model) await resolveJudge(acting, await loadProject(acting, row.project_id), changes.judge_model);
+  const changed = { ...row, ...changes };
+  const isNewJudge = (["judge_prompt", "judge_model", "population"] as const).some(
+    (name) => changed[name] !== row[name],
+  );
+  const revision = row.revision + Number(isNewJudge);
+  await commit(acting, {
+    event: { type: "criterion.updated", subject: row.id, data: auditData({ ...changed, revision }) },
+    guard: rowExists(criteria, eq(criteria.seq, row.seq), eq(criteria.revision, row.revision)),
+    writes: [
+      acting.db
+        .update(criteria)
+        .set({ ...changes, revision })
+        .where(eq(criteria.seq, row.seq)),
+    ],
+  });
+}

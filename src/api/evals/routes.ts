@@ -1,0 +1,163 @@
+import { eq } from "drizzle-orm";
+import { z } from "zod";
+import { commit } from "../../audit/commit.ts";
+import { Gate } from "../../core/gate/schema.ts";
+import { awaitRun, cancelRun, resumeRun } from "../../engine/control.ts";
+import { erasureOfRun } from "../../engine/erasure.ts";
+import { contentReason } from "../../engine/frozen.ts";
+import { findReplay, launchRun } from "../../engine/launch.ts";
+import { loadRun, loadUncheckedRun } from "../../engine/run-row.ts";
+import { listRows, matching } from "../../platform/rows.ts";
+import { runs } from "../../platform/schema/runs.ts";
+import { loadWorkspace } from "../../platform/tenancy.ts";
+import { requirePermission } from "../http/caller.ts";
+import { Deleted, listOf } from "../http/fields.ts";
+import { route } from "../http/route.ts";
+import { planEval } from "./create.ts";
+import { GATE_MEDIA_TYPES, gateResponse } from "./gate.ts";
+import { idempotencyOf } from "./idempotency.ts";
+import { dryRun } from "./planning/dry-run.ts";
+import { requirePrices } from "./planning/planner.ts";
+import { presentRun } from "./present.ts";
+import { listSamples, SAMPLE_FILTERS } from "./samples.ts";
+import {
+  CostCap,
+  DryRun,
+  GateQuery,
+  IdempotencyHeader,
+  NewRun,
+  Run,
+  RunListQuery,
+  RunSample,
+  SampleQuery,
+  WaitQuery,
+} from "./schema.ts";
+
+export const evalRoutes = [
+  route(
+    {
+      method: "post",
+      path: "/v1/evals",
+      summary: "Start a run",
+      scope: "evals:write",
+      headers: IdempotencyHeader,
+      query: WaitQuery,
+      body: NewRun,
+      status: 201,
+      response: Run,
+      otherResponses: { 200: DryRun },
+    },
+    async ({ caller, body, query, http }) => {
+      if (body.dry_run) return Response.json(await dryRun(await planEval(caller, body, null)));
+      const idempotency = idempotencyOf(http.req, body);
+      const row =
+        (await findReplay(caller, idempotency)) ?? (await launchRun(caller, await planEval(caller, body, idempotency)));
+      return presentRun(caller, query.wait > 0 ? await awaitRun(caller, row.id, query.wait) : row);
+    },
+  ),
+  route(
+    {
+      method: "get",
+      path: "/v1/evals",
+      summary: "List runs",
+      scope: "evals:read",
+      query: RunListQuery,
+      response: listOf(Run),
+    },
+    ({ caller, query }) => {
+      const filters = (["project_id", "status", "suite_id", "criterion_id"] as const).map((name) =>
+        matching(runs[name], query[name]),
+      );
+      return listRows(
+        caller,
+        runs,
+        query,
+        (rows) => Promise.all(rows.map((row) => presentRun(caller, row))),
+        eq(runs.purpose, "eval"),
+        ...filters,
+      );
+    },
+  ),
+  route(
+    {
+      method: "get",
+      path: "/v1/evals/{id}",
+      summary: "Get a run",
+      scope: "evals:read",
+      query: WaitQuery,
+      response: Run,
+    },
+    async ({ caller, params, query }) => presentRun(caller, await awaitRun(caller, params.id, query.wait)),
+  ),
+  route(
+    {
+      method: "get",
+      path: "/v1/evals/{id}/gate",
+      summary: "Decide whether a run passes",
+      scope: "evals:read",
+      query: GateQuery,
+      response: Gate,
+      otherResponses: { 412: Gate },
+      mediaTypes: Object.values(GATE_MEDIA_TYPES),
+    },
+    ({ caller, params, query }) => gateResponse(caller, params.id, query),
+  ),
+  route(
+    {
+      method: "get",
+      path: "/v1/evals/{id}/samples",
+      summary: "List a run's samples",
+      scope: "evals:read",
+      query: SampleQuery,
+      response: listOf(RunSample).extend({ content_reason: z.string().describe("As `content.reason` in evidence.") }),
+    },
+    async ({ caller, params, query }) => {
+      if (query.with_content) requirePermission(caller, "content:read");
+      const row = await loadRun(caller, params.id);
+      const withContent = query.with_content && (await loadWorkspace(caller)).request_logging;
+      const samples = await listSamples(caller, row, {
+        ...query,
+        withContent,
+        keep: query.filter && SAMPLE_FILTERS[query.filter],
+      });
+      return { ...samples, content_reason: contentReason(row, query.with_content, withContent) };
+    },
+  ),
+  route(
+    { method: "post", path: "/v1/evals/{id}/cancel", summary: "Cancel a run", scope: "evals:write", response: Run },
+    async ({ caller, params }) => presentRun(caller, await cancelRun(caller, params.id)),
+  ),
+  route(
+    {
+      method: "post",
+      path: "/v1/evals/{id}/resume",
+      summary: "Resume a run that failed",
+      scope: "evals:write",
+      body: z.strictObject({ max_cost_usd: CostCap.nullable().optional() }),
+      response: Run,
+    },
+    async ({ caller, params, body }) => {
+      const row = await loadRun(caller, params.id);
+      const { max_cost_usd = row.max_cost_usd } = body;
+      requirePrices(row.frozen.model_pins, max_cost_usd);
+      return presentRun(caller, await resumeRun(caller, row, max_cost_usd));
+    },
+  ),
+  route(
+    {
+      method: "delete",
+      path: "/v1/evals/{id}/content",
+      summary: "Erase a run's content",
+      scope: "evals:write",
+      response: Deleted,
+    },
+    async ({ caller, params }) => {
+      const { id } = await loadUncheckedRun(caller, params.id);
+      const { check, guard, writes, sweep } = erasureOfRun(caller, id);
+      await check();
+      await commit(caller, { event: { type: "run.content_erased", subject: id }, guard, writes });
+      await sweep();
+      return { id, deleted: true as const };
+    },
+  ),
+];
