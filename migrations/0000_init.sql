@@ -1,3 +1,32 @@
+CREATE TABLE `criteria` (
+	`seq` integer PRIMARY KEY AUTOINCREMENT NOT NULL,
+	`workspace_id` text NOT NULL,
+	`id` text NOT NULL,
+	`created_at` text NOT NULL,
+	`project_id` text NOT NULL,
+	`name` text NOT NULL,
+	`judge_prompt` text NOT NULL,
+	`judge_model` text NOT NULL,
+	`population` text,
+	`revision` integer NOT NULL
+);
+--> statement-breakpoint
+CREATE UNIQUE INDEX `criteria_id` ON `criteria` (`workspace_id`,`id`);--> statement-breakpoint
+CREATE INDEX `criteria_list` ON `criteria` (`workspace_id`);--> statement-breakpoint
+CREATE INDEX `criteria_name` ON `criteria` (`workspace_id`,`project_id`,`name`);--> statement-breakpoint
+CREATE TABLE `labels` (
+	`seq` integer PRIMARY KEY AUTOINCREMENT NOT NULL,
+	`criterion_seq` integer NOT NULL,
+	`log_seq` integer NOT NULL,
+	`verdict` text NOT NULL,
+	`critique_ref` text,
+	`actor` text NOT NULL,
+	`created_at` text NOT NULL,
+	`current` integer NOT NULL
+);
+--> statement-breakpoint
+CREATE INDEX `labels_current` ON `labels` (`criterion_seq`,`current`);--> statement-breakpoint
+CREATE INDEX `labels_log` ON `labels` (`log_seq`,`criterion_seq`,`current`);--> statement-breakpoint
 CREATE TABLE `datasets` (
 	`seq` integer PRIMARY KEY AUTOINCREMENT NOT NULL,
 	`workspace_id` text NOT NULL,
@@ -105,13 +134,14 @@ CREATE TABLE `outbox` (
 --> statement-breakpoint
 CREATE INDEX `outbox_workspace` ON `outbox` (`workspace_id`);--> statement-breakpoint
 CREATE TABLE `run_logs` (
-	`workspace_id` text NOT NULL,
-	`request_id` text NOT NULL,
+	`log_seq` integer NOT NULL,
 	`run_id` text NOT NULL,
 	`sample_index` integer NOT NULL,
-	PRIMARY KEY(`workspace_id`, `request_id`, `run_id`)
+	`erased` integer NOT NULL,
+	PRIMARY KEY(`log_seq`, `run_id`)
 );
 --> statement-breakpoint
+CREATE INDEX `run_logs_erased` ON `run_logs` (`run_id`) WHERE erased = 1;--> statement-breakpoint
 CREATE TABLE `runs` (
 	`seq` integer PRIMARY KEY AUTOINCREMENT NOT NULL,
 	`workspace_id` text NOT NULL,
@@ -120,21 +150,23 @@ CREATE TABLE `runs` (
 	`project_id` text NOT NULL,
 	`purpose` text NOT NULL,
 	`status` text NOT NULL,
-	`frozen` text NOT NULL,
 	`dataset_id` text,
 	`criterion_id` text,
 	`suite_id` text,
-	`series` text,
+	`series` text NOT NULL,
 	`idempotency_key` text,
 	`request_digest` text,
+	`resumes` integer NOT NULL,
 	`max_cost_usd` real,
 	`error` text,
 	`progress` text NOT NULL,
 	`finished_at` text,
-	`summary` text,
-	`summary_seal` text,
 	`content` text NOT NULL,
-	`sweep_at` text
+	`sweep_at` text,
+	`seal` text NOT NULL,
+	`blocks` text NOT NULL,
+	`frozen` text NOT NULL,
+	`results` text
 );
 --> statement-breakpoint
 CREATE UNIQUE INDEX `runs_id` ON `runs` (`workspace_id`,`id`);--> statement-breakpoint
@@ -144,7 +176,6 @@ CREATE INDEX `runs_project` ON `runs` (`workspace_id`,`project_id`,`purpose`);--
 CREATE INDEX `runs_dataset` ON `runs` (`workspace_id`,`dataset_id`);--> statement-breakpoint
 CREATE INDEX `runs_criterion` ON `runs` (`workspace_id`,`criterion_id`,`purpose`);--> statement-breakpoint
 CREATE INDEX `runs_suite` ON `runs` (`workspace_id`,`suite_id`);--> statement-breakpoint
-CREATE INDEX `runs_series` ON `runs` (`workspace_id`,`series`);--> statement-breakpoint
 CREATE UNIQUE INDEX `runs_idempotency` ON `runs` (`workspace_id`,`idempotency_key`);--> statement-breakpoint
 CREATE INDEX `runs_status` ON `runs` (`status`,`workspace_id`);--> statement-breakpoint
 CREATE INDEX `runs_sweep` ON `runs` (`sweep_at`) WHERE sweep_at is not null;--> statement-breakpoint
