@@ -16,6 +16,7 @@ import {
   type Worker_Binding,
 } from "miniflare";
 import { type Unstable_Config, unstable_getMiniflareWorkerOptions } from "wrangler";
+import { WORKER_NAME } from "../../src/cli/server/layout.ts";
 
 export type Product = "d1" | "r2" | "queues" | "do" | "assets";
 
@@ -46,7 +47,7 @@ export async function simulate(wrangler: Unstable_Config, products: Product[], s
       ([className, { storage }]) => ({
         className,
         enableSql: storage === "sqlite",
-        uniqueKey: getDurableObjectUniqueKey(className, wrangler.name, undefined),
+        uniqueKey: getDurableObjectUniqueKey(className, WORKER_NAME, undefined),
       }),
     ),
   };
@@ -55,10 +56,18 @@ export async function simulate(wrangler: Unstable_Config, products: Product[], s
 
 /** What the `Miniflare` class would hand to these plugins. */
 function pluginContext(wrangler: Unstable_Config, stateFolder: string): PluginServicesOptions {
-  const workerName = wrangler.name as string;
+  const workerName = WORKER_NAME;
   const { modulesRules: _, ...worker } = unstable_getMiniflareWorkerOptions(wrangler).workerOptions;
   const { workers, ...sharedOptions } = MiniflareOptionsSchema.parse(
-    convertV4MiniflareOptions({ ...worker, name: workerName, script: "", resourcePersistencePath: stateFolder }),
+    convertV4MiniflareOptions({
+      ...worker,
+      name: workerName,
+      script: "",
+      resourcePersistencePath: stateFolder,
+      // Filed by binding, so that naming the resources of a deployment never hides local data.
+      d1Databases: wrangler.d1_databases.map(({ binding }) => binding),
+      r2Buckets: wrangler.r2_buckets.map(({ binding }) => binding),
+    }),
   );
   const options = workers[0] as (typeof workers)[number];
   const producers = getEnvBindingsOfType(options.config, "queue");

@@ -1,8 +1,9 @@
-import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { InputError } from "../../core/input-error.ts";
-import { generateSecret, REQUIRED_SECRETS, type RequiredSecret } from "../../platform/secrets.ts";
+import { REQUIRED_SECRETS, type RequiredSecret } from "../../platform/secrets.ts";
+import { keptSecrets } from "./secret-folder.ts";
 
 const SQLITE_BUSY = 5;
 
@@ -34,24 +35,11 @@ export class DataFolder {
         `${folder} is missing, and the data beside it needs those secrets. Restore it from a backup, or use another --data folder.`,
       );
     }
-    mkdirSync(folder, { recursive: true, mode: 0o700 });
-    const entries = REQUIRED_SECRETS.map((name) => [name, this.#secret(name)]);
-    return Object.fromEntries(entries);
+    return keptSecrets(folder, REQUIRED_SECRETS);
   }
 
   release(): void {
     this.#lock.close();
-  }
-
-  #secret(name: RequiredSecret): string {
-    const file = this.secretFile(name);
-    if (!existsSync(file)) {
-      writeFileSync(`${file}.new`, `${generateSecret(name)}\n`, { mode: 0o600, flush: true });
-      renameSync(`${file}.new`, file);
-    }
-    const secret = readFileSync(file, "utf8").trim();
-    if (secret === "") throw new InputError(`${file} is empty. Restore it, or delete it to have a new one generated.`);
-    return secret;
   }
 
   #create(): void {

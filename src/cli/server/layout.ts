@@ -16,8 +16,11 @@ export interface Directory {
   path: string;
 }
 
-/** The name by which Miniflare's simulators call the Worker that wrangler.toml names "assay". */
-export const WORKER_SERVICE = "core:user:assay";
+/** Stored data is filed under this name, so it does not follow wrangler.toml's. */
+export const WORKER_NAME = "assay";
+
+/** The name by which Miniflare's simulators call the Worker. */
+export const WORKER_SERVICE = `core:user:${WORKER_NAME}`;
 
 export const SOCKETS = { api: "api", control: "control" } as const;
 
