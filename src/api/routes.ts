@@ -1,3 +1,4 @@
+import { chatRoutes } from "./chat/routes.ts";
 import { labelRoutes } from "./criteria/label-routes.ts";
 import { criterionRoutes } from "./criteria/routes.ts";
 import { datasetRoutes } from "./datasets/routes.ts";
@@ -9,6 +10,7 @@ import { modelRoutes } from "./models/routes.ts";
 import { projectRoutes } from "./projects/routes.ts";
 import { routingPolicyRoutes } from "./routing-policies/routes.ts";
 import { templateRoutes } from "./templates/routes.ts";
+import { usageRoutes } from "./usage/routes.ts";
 import { workspaceRoutes } from "./workspaces/routes.ts";
 
 /** Every route that needs a key, under its heading in the reference. */
@@ -24,4 +26,5 @@ export const routes: Record<string, Route[]> = {
   Criteria: criterionRoutes,
   Labels: labelRoutes,
   Runs: evalRoutes,
+  Gateway: [...chatRoutes, ...usageRoutes],
 };

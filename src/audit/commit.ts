@@ -5,6 +5,7 @@ import { ApiError } from "../platform/errors.ts";
 import { newId, now } from "../platform/ids.ts";
 import { logFault } from "../platform/log.ts";
 import { outbox } from "../platform/schema/outbox.ts";
+import { noteCommit } from "../platform/settings-cache.ts";
 import type { Acting } from "../platform/tenant.ts";
 import { drainOutbox } from "./outbox.ts";
 
@@ -45,6 +46,8 @@ export async function commit(acting: Acting, { event, writes = [], guard, confli
     if (!isConflict(error)) throw error;
     const cause = guard ? "was changed by another request. Read it again and retry" : "is taken. Choose another id";
     throw conflict?.() ?? new ApiError("conflict", `${event.subject} ${cause}.`);
+  } finally {
+    noteCommit();
   }
   // The event is safe in the outbox, and is drained again before the log is read.
   waitUntil(drainOutbox(acting).catch((error) => logFault("outbox_drain_failed", error, { workspace: workspaceId })));

@@ -42,7 +42,7 @@ export async function findModels(tenant: Tenant, names: string[]): Promise<Map<s
 
 /** What a name such as `openai/NAME` stands for. Registered names hold no slash, so neither hides the other. */
 export function unregisteredPin(name: string): (ModelPin & { provider: Maker }) | undefined {
-  const [, maker, upstream_model] = /^(openai|anthropic|gemini)\/(\w[\w.:@-]*)$/.exec(name) ?? [];
+  const [, maker, upstream_model] = /^(openai|anthropic|gemini)\/(\w[\w.:@-]{0,150})$/.exec(name) ?? [];
   if (!upstream_model) return undefined;
   const defaults = { base_url: null, price: null, params: {}, timeout_seconds: DEFAULT_SILENCE_SECONDS };
   return { name, provider: maker as Maker, upstream_model, region: "global", ...defaults };

@@ -5,6 +5,7 @@ const STATUS_BY_CODE = {
   residency_violation: 400,
   judge_not_trusted: 400,
   population_mismatch: 400,
+  provider_rejected: 400,
 
   unauthorized: 401,
   forbidden: 403,
@@ -19,7 +20,9 @@ const STATUS_BY_CODE = {
 
   internal_error: 500,
   integrity_error: 500,
+  provider_error: 502,
   not_configured: 503,
+  provider_timeout: 504,
 } as const;
 
 export type ErrorCode = keyof typeof STATUS_BY_CODE;

@@ -42,6 +42,11 @@ export const MAX_IMPORT_TURN_BYTES = 64 * MB;
 export const MAX_REQUEST_ID_LENGTH = 190;
 /** A page of logs ends with the one that takes its text past this. */
 export const MAX_LOG_PAGE_BYTES = 8 * MB;
+/** Room for a few inline images. Redacted and translated, a body takes several times its size in memory. */
+export const MAX_CHAT_BODY_BYTES = 8 * MB;
+export const USAGE_FLUSH_MS = 200;
+/** A row is under 500 bytes, so this many fit in D1's 2 MB for a bound value. */
+export const MAX_UNSAVED_USAGE_ROWS = 4000;
 export const MAX_POLICY_MODELS = 8;
 /** A pin's `params`, as JSON. Every run that uses the pin freezes a copy. */
 export const MAX_MODEL_PARAMS_BYTES = 16 * KB;

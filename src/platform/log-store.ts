@@ -1,4 +1,3 @@
-import { getTableColumns, sql } from "drizzle-orm";
 import type { BatchItem } from "drizzle-orm/batch";
 import type { Message, Tool } from "../core/chat/schema.ts";
 import { canonicalJson } from "../core/digest.ts";
@@ -8,7 +7,7 @@ import { now } from "./ids.ts";
 import { MAX_LOG_PAGE_BYTES } from "./limits.ts";
 import { readPacked } from "./packs.ts";
 import { packAndSave } from "./pending-packs.ts";
-import { loader } from "./rows.ts";
+import { insertRows, loader } from "./rows.ts";
 import { type LogRow, logs } from "./schema/logs.ts";
 import type { ProjectRow } from "./schema/tenancy.ts";
 import { seal } from "./seal.ts";
@@ -79,7 +78,7 @@ export function storeLogs(
     const rows = newLogs.map((log, index) => ({ ...describe(tenant, project, log), content_ref: refs[index] }));
     const writes: Batch = [adopt];
     for (let start = 0; start < rows.length; start += ROWS_PER_INSERT) {
-      writes.push(insertRows(tenant, rows.slice(start, start + ROWS_PER_INSERT)));
+      writes.push(insertRows(tenant, logs, rows.slice(start, start + ROWS_PER_INSERT)));
     }
     return runBatch(writes);
   });
@@ -108,13 +107,4 @@ function describe(tenant: Tenant, project: ProjectRow, log: NewLog): Omit<LogRow
 /** 52 bits, which both SQLite and a JavaScript number hold exactly. */
 function keyOf({ env, workspaceId }: Tenant, kind: string, text: string): number {
   return Number.parseInt(seal(env, `${kind} key ${workspaceId}`, text).slice(0, 13), 16);
-}
-
-const COLUMNS = Object.keys(getTableColumns(logs));
-const EACH_COLUMN = sql.raw(COLUMNS.map((_, index) => `value ->> ${index}`).join(", "));
-
-/** Binds the rows as one JSON array, because D1 allows only 100 parameters. */
-function insertRows({ db }: Tenant, rows: Record<string, unknown>[]) {
-  const tuples = rows.map((row) => COLUMNS.map((column) => row[column]));
-  return db.insert(logs).select(sql`select ${EACH_COLUMN} from json_each(${JSON.stringify(tuples)})`);
 }

@@ -1,4 +1,4 @@
-import { and, desc, eq, lt, type SQL, sql } from "drizzle-orm";
+import { and, desc, eq, getTableColumns, lt, type SQL, sql } from "drizzle-orm";
 import type { SQLiteColumn, SQLiteTable } from "drizzle-orm/sqlite-core";
 import { invalid, notFound } from "./errors.ts";
 import type { Tenant } from "./tenant.ts";
@@ -18,6 +18,14 @@ export function rowExists(table: SQLiteTable, ...conditions: (SQL | undefined)[]
 /** Membership in a list of any length, bound as one parameter because D1 allows only 100. */
 export function inList(column: SQLiteColumn, values: readonly (string | number)[]): SQL {
   return sql`${column} in (select value from json_each(${JSON.stringify(values)}))`;
+}
+
+/** Inserts rows bound as one JSON array, for the same reason. The `where` lets SQLite parse a conflict clause after it. */
+export function insertRows<T extends SQLiteTable>({ db }: Tenant, table: T, rows: Record<string, unknown>[]) {
+  const columns = Object.keys(getTableColumns(table));
+  const eachColumn = sql.raw(columns.map((_, index) => `value ->> ${index}`).join(", "));
+  const tuples = rows.map((row) => columns.map((column) => row[column]));
+  return db.insert(table).select(sql`select ${eachColumn} from json_each(${JSON.stringify(tuples)}) where true`);
 }
 
 export async function findRow<T extends OwnedTable>(tenant: Tenant, table: T, id: string): Promise<Row<T> | undefined> {

@@ -7,6 +7,7 @@ import { ApiError } from "../../platform/errors.ts";
 import { DEFAULT_WORKSPACE_ID } from "../../platform/ids.ts";
 import { KEY_CACHE_MS } from "../../platform/limits.ts";
 import { keys, SCOPES, type Scope } from "../../platform/schema/tenancy.ts";
+import { untilNextCommit } from "../../platform/settings-cache.ts";
 import { type Acting, database, tenantOf } from "../../platform/tenant.ts";
 import { ensureDefaultWorkspace, ROOT_ACTOR } from "../workspaces/create.ts";
 
@@ -37,7 +38,7 @@ export async function authenticate(env: Env, authorization: string | undefined, 
   const recent = isRead ? recentCallers.get(secretHash) : undefined;
   if (recent && started < recent.expires) return recent.caller;
 
-  const caller = await findCaller(env, secretHash);
+  const caller = await untilNextCommit(env, secretHash, () => findCaller(env, secretHash));
   if (!caller) {
     recentCallers.delete(secretHash);
     throw new ApiError("unauthorized", "This API key is unknown or revoked. Ask an admin for a new one.");

@@ -11,7 +11,7 @@ class Client extends Anthropic {
     super({ ...SHARED_CLIENT_OPTIONS, baseURL, apiKey: apiKey ?? NO_KEY, webhookKey: null, openTelemetry: false });
     // Set afterwards, because the constructor adds ANTHROPIC_CUSTOM_HEADERS to them.
     const options: ClientOptions = Reflect.get(this as object, "_options");
-    options.defaultHeaders = apiKey ? undefined : { "x-api-key": null, authorization: null };
+    options.defaultHeaders = apiKey ? undefined : { authorization: null };
   }
 }
 

@@ -1,0 +1,73 @@
+import type { Message } from "../../core/chat/schema.ts";
+import { compileTemplate } from "../../core/templates/render.ts";
+import type { ModelCall } from "../../gateway/complete.ts";
+import { credentialsOf } from "../../gateway/credentials.ts";
+import { lowestLimit } from "../../gateway/request.ts";
+import { resolveModels } from "../../gateway/routing.ts";
+import { invalid } from "../../platform/errors.ts";
+import { requireSameProject } from "../../platform/rows.ts";
+import type { ProjectRow } from "../../platform/schema/tenancy.ts";
+import { untilNextCommit } from "../../platform/settings-cache.ts";
+import { loadTemplateVersion } from "../../platform/template-store.ts";
+import { loadProject, loadWorkspace } from "../../platform/tenancy.ts";
+import type { Tenant } from "../../platform/tenant.ts";
+import { type ChatBody, REFUSED_FIELDS } from "./schema.ts";
+
+export interface PreparedCall {
+  project: ProjectRow;
+  isLogged: boolean;
+  call: ModelCall;
+}
+
+/** Turns a request into a call under today's settings. Whatever is refused is refused here, before anything is sent. */
+export async function prepareCall(tenant: Tenant, projectId: string, body: ChatBody): Promise<PreparedCall> {
+  const { model, messages, template_id, variables, tools, max_tokens, max_completion_tokens, ...others } = body;
+  const { stream, stream_options, n, metadata, ...params } = others;
+  for (const [name, value] of Object.entries(params)) {
+    const refusal = value !== null && REFUSED_FIELDS.get(name);
+    if (refusal) throw invalid(`The field ${name} ${refusal}.`, name);
+  }
+
+  const { project, isLogged, route, credentials } = await loadSettings(tenant, projectId, model);
+  const request = {
+    messages: await promptOf(tenant, projectId, body),
+    tools: tools ?? undefined,
+    max_tokens: lowestLimit(max_tokens, max_completion_tokens),
+    params,
+  };
+  const redaction = project.redact_pii ? { terms: project.pii_terms } : null;
+  return { project, isLogged, call: { route, credentials, redaction, request } };
+}
+
+function loadSettings(tenant: Tenant, projectId: string, model: string) {
+  return untilNextCommit(tenant.env, `${tenant.workspaceId}\nroute\n${projectId}\n${model}`, async () => {
+    const [workspace, project] = await Promise.all([
+      loadWorkspace(tenant),
+      loadProject(tenant, projectId, "X-Assay-Project"),
+    ]);
+    const { models } = await resolveModels(tenant, project, model);
+    const route = models.map(({ pin }) => pin);
+    return { project, isLogged: workspace.request_logging, route, credentials: credentialsOf(tenant, models) };
+  });
+}
+
+async function promptOf(tenant: Tenant, projectId: string, body: ChatBody): Promise<Message[]> {
+  // Typed clients insist on `messages`, so an empty list may accompany a template.
+  const { messages = [], template_id, variables } = body;
+  if (!template_id) {
+    if (variables) throw invalid("variables fill a template. Add template_id, or remove them.", "variables");
+    if (messages.length === 0) throw invalid("There is no prompt. Send messages, or template_id.", "messages");
+    return messages;
+  }
+  if (messages.length > 0) throw invalid("template_id replaces messages. Send only one of them.", "template_id");
+  const { template, render } = await untilNextCommit(
+    tenant.env,
+    `${tenant.workspaceId}\ntemplate\n${template_id}`,
+    async () => {
+      const { template, version } = await loadTemplateVersion(tenant, template_id, "published", "template_id");
+      return { template, render: compileTemplate(version.messages) };
+    },
+  );
+  requireSameProject(template, projectId, "template_id");
+  return render(variables ?? {});
+}

@@ -1,0 +1,53 @@
+import { z } from "zod";
+import { Message, Tool } from "../../core/chat/schema.ts";
+import { Name, ProjectId } from "../http/fields.ts";
+
+const Limit = z.int().positive().nullish();
+
+export const ChatBody = z
+  .looseObject({
+    model: Name.describe("A pinned model's name, or `auto`."),
+    messages: z.array(Message).optional(),
+    template_id: Name.optional().describe("In place of `messages`: renders the template's published version."),
+    variables: z.record(z.string(), z.unknown()).optional(),
+    tools: z.array(Tool).nullish(),
+    max_tokens: Limit,
+    max_completion_tokens: Limit,
+    stream: z.boolean().nullish(),
+    stream_options: z.looseObject({ include_usage: z.boolean().nullish() }).nullish(),
+    n: z.literal(1, "A call gives one answer. Make a call for each").nullish(),
+    metadata: z.unknown().optional().describe("Ignored. OpenAI takes it only for calls that it stores."),
+  })
+  .describe("OpenAI's request. Other fields are redacted and passed on.");
+export type ChatBody = z.infer<typeof ChatBody>;
+
+const PICKS_UPSTREAM =
+  "would let a router choose where the call goes. Put it in the model's params, or use a routing policy";
+const LEGACY = "is not supported. Use tools and tool_choice";
+
+/** Fields that cannot be passed on. */
+export const REFUSED_FIELDS = new Map([
+  ...["models", "route", "provider", "fallbacks", "api_base", "base_url"].map(
+    (name) => [name, PICKS_UPSTREAM] as const,
+  ),
+  ["functions", LEGACY],
+  ["function_call", LEGACY],
+  ["audio", "is not supported, because spoken answers can be neither restored nor judged. Remove it"],
+]);
+
+export const ChatHeaders = z.object({
+  "X-Assay-Project": ProjectId,
+  "X-Assay-Tag": Name.optional().describe("The population to which the call's log belongs."),
+  "X-Assay-Conversation": Name.optional().describe("A run samples at most one log of a conversation."),
+});
+
+export const ChatCompletion = z
+  .object({
+    id: z.string(),
+    object: z.literal("chat.completion"),
+    created: z.int(),
+    model: z.string().describe("The pin that served the call."),
+    choices: z.array(z.looseObject({ index: z.int(), message: Message, finish_reason: z.string().nullable() })),
+    usage: z.looseObject({ prompt_tokens: z.int(), completion_tokens: z.int(), total_tokens: z.int() }).optional(),
+  })
+  .meta({ id: "ChatCompletion" });

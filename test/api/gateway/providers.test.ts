@@ -1,0 +1,215 @@
+import { describe, expect, it, vi } from "vitest";
+import { expectError, newWorkspace } from "../../support/api.ts";
+import { events, MAKERS, openaiClient, pinScript, user } from "../../support/gateway.ts";
+
+// Each maker's wire format, both ways, as seen by the `openai` client.
+
+const api = await newWorkspace();
+const { completions } = openaiClient(api).chat;
+const MODES = {
+  plain: (request) => completions.create({ model: "m", messages: user("Hi"), ...request }),
+  streamed: (request) =>
+    completions
+      .stream({ model: "m", messages: user("Hi"), stream_options: { include_usage: true }, ...request })
+      .finalChatCompletion(),
+};
+
+const parameters = { type: "object", properties: { n: { type: "integer" } } };
+const tools = [{ type: "function", function: { name: "find_order", description: "Finds one.", parameters } }];
+const calls = [1, 2].map((n) => ({ name: "find_order", args: { n } }));
+
+describe.each(MAKERS)("%s", (provider) => {
+  describe.each(Object.entries(MODES))("%s", (_, ask) => {
+    it("keeps reasoning apart from the text, and counts tokens", async () => {
+      await pinScript(api, "m", { reasoning: "Hm.", text: "Paris 🗼, naturally" }, { provider });
+      const { choices, usage, model } = await ask();
+      const message = { role: "assistant", content: "Paris 🗼, naturally", reasoning_content: "Hm." };
+      expect(choices).toMatchObject([{ message, finish_reason: "stop" }]);
+      expect([model, usage]).toEqual(["m", { prompt_tokens: 30, completion_tokens: 12, total_tokens: 42 }]);
+    });
+
+    it("gives parallel tool calls, each with an id", async () => {
+      await pinScript(api, "m", { calls }, { provider });
+      const [{ message, finish_reason }] = (await ask({ tools })).choices;
+      expect([message.content, finish_reason]).toEqual([null, "tool_calls"]);
+      expect(message.tool_calls.map((call) => call.function.arguments)).toEqual(['{"n":1}', '{"n":2}']);
+      expect(new Set(message.tool_calls.map(({ id }) => id)).size).toBe(2);
+    });
+  });
+
+  it("sends the pin's key, and nothing from the environment", async () => {
+    for (const maker of ["OPENAI", "ANTHROPIC", "GEMINI", "GOOGLE"]) {
+      for (const name of ["API_KEY", "AUTH_TOKEN", "ORG_ID", "PROJECT_ID"]) vi.stubEnv(`${maker}_${name}`, "ambient");
+      vi.stubEnv(`${maker}_CUSTOM_HEADERS`, "x-extra: ambient");
+    }
+    const keyHeaders = async (api_key) => {
+      const server = await pinScript(api, "m", { text: "Hello" }, { provider, api_key });
+      await MODES.plain();
+      const { headers } = await server.last();
+      expect(JSON.stringify(headers)).not.toMatch(/ambient|assay_sk/);
+      return ["authorization", "x-api-key", "x-goog-api-key"].flatMap((name) => headers[name] ?? []);
+    };
+    try {
+      expect(await keyHeaders("sesame")).toEqual([provider === "gemini" ? "sesame" : "Bearer sesame"]);
+      expect(await keyHeaders(null)).toEqual([]);
+    } finally {
+      vi.unstubAllEnvs();
+    }
+  });
+});
+
+it.each([
+  ["openai", "length", "length"],
+  ["openai", "content_filter: PROHIBITED_CONTENT", "content_filter"],
+  ["anthropic", "max_tokens", "length"],
+  ["anthropic", "model_context_window_exceeded", "length"],
+  ["anthropic", "refusal", "content_filter"],
+  ["anthropic", "pause_turn", "pause_turn"],
+  ["gemini", "MAX_TOKENS", "length"],
+  ["gemini", "SAFETY", "content_filter"],
+  ["gemini", "MALFORMED_FUNCTION_CALL", "MALFORMED_FUNCTION_CALL"],
+])("reports %s's %s, with no text, as %s", async (provider, finish, finish_reason) => {
+  await pinScript(api, "m", { finish }, { provider });
+  expect((await MODES.plain()).choices).toMatchObject([{ message: { content: "" }, finish_reason }]);
+});
+
+describe("requests", () => {
+  async function sent(settings, request = {}, script = { text: "Hello" }) {
+    const server = await pinScript(api, "m", script, settings);
+    await MODES.plain(request);
+    return (await server.last()).body;
+  }
+
+  it("holds no parameter that nobody set", async () => {
+    const common = { model: "upstream", messages: user("Hi"), stream: true, stream_options: { include_usage: true } };
+    const limited = { max_tokens: 9 };
+    expect(await sent({ provider: "openai" }, limited)).toEqual({ ...common, max_completion_tokens: 9, store: false });
+    expect(await sent({}, limited)).toEqual({ ...common, max_tokens: 9 });
+    expect(await sent({ provider: "anthropic" })).toEqual({
+      model: "upstream",
+      messages: user([{ type: "text", text: "Hi" }]),
+      max_tokens: 4096,
+      stream: true,
+    });
+    const contents = [{ role: "user", parts: [{ text: "Hi" }] }];
+    expect(await sent({ provider: "gemini" })).toEqual({ contents, generationConfig: {}, store: false });
+  });
+
+  it("lets a caller choose how to sample, but not lift a pin's limit or undo its other parameters", async () => {
+    const params = { temperature: 0, seed: 1, max_completion_tokens: 50, service_tier: "flex" };
+    const body = await sent({ params }, { temperature: 1, max_tokens: 99, service_tier: "priority", min_p: 0.1 });
+    expect(body).toMatchObject({ ...params, temperature: 1, min_p: 0.1 });
+    expect(body.max_tokens).toBeUndefined();
+  });
+
+  /** The second request of a tool loop, built from the first reply as a client would. */
+  async function secondTurn(provider, params) {
+    await pinScript(api, "m", { reasoning: "Look.", calls }, { provider });
+    const [{ message }] = (await MODES.streamed({ tools })).choices;
+    const results = message.tool_calls.map(({ id }, n) => ({ role: "tool", tool_call_id: id, content: `Order ${n}` }));
+    const image = { type: "image_url", image_url: { url: "data:image/png;base64,AAAA" } };
+    const messages = [{ role: "system", content: "Be brief." }, ...user([image]), message, ...results];
+    const tool_choice = { type: "function", function: { name: "find_order" } };
+    const response_format = { type: "json_schema", json_schema: { name: "order", schema: parameters } };
+    const settings = {
+      stop: "END",
+      top_p: 0.5,
+      max_tokens: 9,
+      temperature: null,
+      user: "u1",
+      parallel_tool_calls: false,
+    };
+    return sent({ provider, params }, { messages, tools, tool_choice, response_format, ...settings });
+  }
+
+  it("translates a tool loop for Anthropic, signed thinking included", async () => {
+    const thinking = { type: "adaptive" };
+    const used = calls.map(({ name, args }, n) => ({ type: "tool_use", id: `toolu_${n}`, name, input: args }));
+    const result = (n) => ({
+      type: "tool_result",
+      tool_use_id: `toolu_${n}`,
+      content: [{ type: "text", text: `Order ${n}` }],
+    });
+    expect(await secondTurn("anthropic", { thinking })).toEqual({
+      model: "upstream",
+      system: "Be brief.",
+      messages: [
+        {
+          role: "user",
+          content: [{ type: "image", source: { type: "base64", media_type: "image/png", data: "AAAA" } }],
+        },
+        { role: "assistant", content: [{ type: "thinking", thinking: "Look.", signature: "signed" }, ...used] },
+        { role: "user", content: [0, 1].map(result) },
+      ],
+      tools: [{ name: "find_order", description: "Finds one.", input_schema: parameters }],
+      tool_choice: { type: "tool", name: "find_order", disable_parallel_tool_use: true },
+      output_config: { format: { type: "json_schema", schema: parameters } },
+      ...{ thinking, stop_sequences: ["END"], top_p: 0.5, max_tokens: 9, stream: true },
+    });
+  });
+
+  it("translates a tool loop for Gemini, thought signature included", async () => {
+    const safetySettings = [{ category: "HARM_CATEGORY_HARASSMENT", threshold: "OFF" }];
+    const result = (n) => ({ functionResponse: { name: "find_order", response: { output: `Order ${n}` } } });
+    expect(await secondTurn("gemini", { safetySettings, generationConfig: { topK: 3 } })).toEqual({
+      systemInstruction: { parts: [{ text: "Be brief." }] },
+      contents: [
+        { role: "user", parts: [{ inlineData: { mimeType: "image/png", data: "AAAA" } }] },
+        { role: "model", parts: [{ functionCall: calls[0], thoughtSignature: "signed" }, { functionCall: calls[1] }] },
+        { role: "user", parts: [0, 1].map(result) },
+      ],
+      tools: [
+        { functionDeclarations: [{ name: "find_order", description: "Finds one.", parametersJsonSchema: parameters }] },
+      ],
+      toolConfig: { functionCallingConfig: { mode: "ANY", allowedFunctionNames: ["find_order"] } },
+      generationConfig: {
+        ...{ stopSequences: ["END"], topP: 0.5, topK: 3, maxOutputTokens: 9 },
+        ...{ responseMimeType: "application/json", responseJsonSchema: parameters },
+      },
+      safetySettings,
+      store: false,
+    });
+  });
+
+  it.each([
+    ["anthropic", user([{ type: "input_audio", input_audio: {} }]), /only text, image_url/],
+    [
+      "anthropic",
+      [{ role: "assistant", tool_calls: [{ function: { name: "f", arguments: "{" } }] }],
+      /not a JSON object/,
+    ],
+    ["gemini", [{ role: "tool", tool_call_id: "x", content: "1" }], /matches no earlier call/],
+    ["gemini", user(""), /not empty/],
+  ])("refuses what cannot be put to %s (%#)", async (provider, messages, message) => {
+    const server = await pinScript(api, "m", { text: "Hello" }, { provider });
+    expectError(await api.post("/v1/chat/completions", { model: "m", messages }), 400, message);
+    expect(await server.requests()).toEqual([]);
+  });
+});
+
+describe("compatible servers", () => {
+  const call = (id, index?) => ({ index, id, function: { name: "f", arguments: "{}" } });
+  const finished = (...deltas) =>
+    events(...deltas.map((delta) => ({ choices: [{ delta }] })), { choices: [{ finish_reason: "stop" }] });
+  const whole = JSON.stringify({ choices: [{ message: { content: "Whole" }, finish_reason: "stop" }] });
+  const twoCalls = { tool_calls: [{ id: "a" }, { id: "b" }] };
+
+  it.each([
+    ["ignores stream", { headers: { "content-type": "application/json" }, chunks: [whole] }, { content: "Whole" }],
+    ["ends without a blank line", { chunks: [`data: ${whole}`] }, { content: "Whole" }],
+    ["numbers no call", finished({ tool_calls: [call("a"), call("b")] }), twoCalls],
+    ["numbers every call 0", finished({ tool_calls: [call("a", 0)] }, { tool_calls: [call("b", 0)] }), twoCalls],
+    [
+      "sends no arguments",
+      finished({ tool_calls: [{ function: { name: "f" } }] }),
+      { tool_calls: [{ function: { arguments: "{}" } }] },
+    ],
+    ["sends parts", finished({ content: [{ type: "thinking" }, { type: "text", text: "A" }] }), { content: "A" }],
+    ["refuses", finished({ refusal: "No" }, { refusal: "." }), { content: null, refusal: "No." }],
+    ["sends a lone surrogate", finished({ content: "a\ud83d" }), { content: "a\ufffd" }],
+  ])("reads one that %s", async (_, script, message) => {
+    await pinScript(api, "m", script);
+    const { choices, usage } = await MODES.plain();
+    expect([choices[0].message, usage]).toMatchObject([message, undefined]);
+  });
+});

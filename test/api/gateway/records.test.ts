@@ -1,0 +1,139 @@
+import { env } from "cloudflare:workers";
+import { afterEach, describe, expect, it, vi } from "vitest";
+import { app } from "../../../src/api/app.ts";
+import { expectError, newWorkspace } from "../../support/api.ts";
+import { openaiClient, pinScript, user } from "../../support/gateway.ts";
+
+// What a production call leaves behind, and the settings that decide it.
+
+const HI = { model: "m", messages: user("Hi") };
+
+/** The `openai` client of a Worker whose bindings differ. */
+function clientUnder(bindings, key) {
+  const changed = { ...env, ...bindings };
+  const headers = (init) => ({ ...init.headers, authorization: `Bearer ${key}` });
+  return openaiClient({ key, fetch: (path, init) => app.request(path, { ...init, headers: headers(init) }, changed) });
+}
+
+afterEach(() => vi.restoreAllMocks());
+
+describe("logs", () => {
+  it.each([false, true])(
+    "has the log ready with the reply, in the project's bucket alone (stream: %s)",
+    async (stream) => {
+      const api = await newWorkspace({ logging: true });
+      await api.create("/v1/projects", { id: "prj_eu", name: "EU", region: "eu" });
+      await pinScript(api, "m", { text: "Sent to [EMAIL_1]" }, { region: "eu" });
+      const headers = { "X-Assay-Project": "prj_eu", "X-Assay-Tag": "support", "X-Assay-Conversation": "c1" };
+      const messages = user("Write to pat@example.com");
+      const { data, request_id } = await openaiClient(api, headers)
+        .chat.completions.create({ model: "m", messages, stream })
+        .withResponse();
+      const { id } = stream ? (await Array.fromAsync(data)).at(-1) : data;
+      expect(id).toBe(request_id);
+      expect((await api.get(`/v1/logs/${id}`)).body).toMatchObject({
+        ...{ project_id: "prj_eu", tag: "support", conversation_id: "c1", model: "m", messages, finish_reason: "stop" },
+        response: { content: "Sent to pat@example.com" },
+      });
+      const holdsObjects = async (bucket) => (await bucket.list({ prefix: `${api.id}/logs` })).objects.length > 0;
+      const buckets = [env.CONTENT_EU, env.CONTENT_US, env.CONTENT_GLOBAL];
+      expect(await Promise.all(buckets.map(holdsObjects))).toEqual([true, false, false]);
+    },
+  );
+
+  it("answers when the log cannot be stored, and says so to the caller and the operator", async () => {
+    const api = await newWorkspace({ logging: true });
+    await pinScript(api, "m", { text: "Hello" });
+    const serverLog = vi.spyOn(console, "error").mockImplementation(() => {});
+    const { completions } = clientUnder(
+      { CONTENT_GLOBAL: { put: () => Promise.reject(new Error("Down")) } },
+      api.key,
+    ).chat;
+    expect(await completions.create(HI)).toMatchObject({
+      choices: [{ message: { content: "Hello" } }],
+      log_stored: false,
+    });
+    expect((await Array.fromAsync(await completions.create({ ...HI, stream: true }))).at(-1).log_stored).toBe(false);
+    expect(serverLog.mock.calls.filter(([line]) => line.includes("log_not_stored"))).toHaveLength(2);
+  });
+});
+
+it.each([{}, { ASSAY_LOCAL: "1" }])("applies a change of settings to the very next call (%o)", async (bindings) => {
+  const api = await newWorkspace({ logging: true });
+  const key = await api.create("/v1/keys", { actor: "app", scopes: ["inference"] });
+  const { completions } = clientUnder(bindings, key.secret).chat;
+  const ask = () => completions.create({ model: "m", messages: user("pat@example.com") });
+  await api.patch("/v1/projects/prj_default", { redact_pii: false });
+  const server = await pinScript(api, "m", { text: "Old" });
+  await ask();
+  await api.patch("/v1/workspace", { request_logging: false });
+  await ask();
+  expect((await api.get("/v1/logs")).body.data).toHaveLength(1);
+  await api.patch("/v1/projects/prj_default", { redact_pii: true });
+  await ask();
+  const sent = (await server.requests()).map(({ body }) => body.messages[0].content);
+  expect(sent).toEqual(["pat@example.com", "pat@example.com", "[EMAIL_1]"]);
+  await pinScript(api, "m", { text: "New" });
+  expect((await ask()).choices[0].message.content).toBe("New");
+  await api.delete(`/v1/keys/${key.id}`);
+  await expect(ask()).rejects.toMatchObject({ status: 401 });
+});
+
+describe("usage", () => {
+  const NONE = { calls: 0, input_tokens: 0, output_tokens: 0, cost_usd: 0, unpriced_calls: 0, priced_cost_usd: 0 };
+
+  it("totals production apart from evals, and never passes off an unknown cost as known", async () => {
+    const api = await newWorkspace();
+    await api.create("/v1/projects", { id: "prj_b", name: "B" });
+    await pinScript(api, "m", { text: "Hello" }, { price: { input: 1e5, output: 1e6 } });
+    await pinScript(api, "unpriced", { text: "Hello" });
+    await Promise.all([1, 2].map(() => api.post("/v1/chat/completions", HI)));
+    await api.post("/v1/chat/completions", { ...HI, model: "unpriced" }, { "x-assay-project": "prj_b" });
+    await env.DB.prepare(
+      "insert into usage values (?1, ?1, 'prj_default', '2026-03-01T12:00:00.000Z', 'evr_a', 'm', 5, 50, 5, 10)",
+    )
+      .bind(api.id)
+      .run();
+    const usage = async (query = "") => (await api.get(`/v1/usage${query}`)).body;
+    const run = { calls: 5, input_tokens: 50, output_tokens: 5, cost_usd: 10 };
+    expect(await usage()).toMatchObject({
+      production: {
+        calls: 3,
+        input_tokens: 90,
+        output_tokens: 36,
+        cost_usd: null,
+        unpriced_calls: 1,
+        priced_cost_usd: 30,
+      },
+      eval: run,
+      by_run: [{ eval_run_id: "evr_a", ...run }],
+      by_model: [
+        { model: "m", calls: 7, cost_usd: 40 },
+        { model: "unpriced", calls: 1, cost_usd: null },
+      ],
+    });
+    expect((await usage("?project_id=prj_default")).production).toMatchObject({ calls: 2, cost_usd: 30 });
+    expect(await usage("?since=2026-03-01&until=2026-03-02")).toMatchObject({ production: NONE, eval: run });
+    expect((await usage("?until=2026-03-01T13:00:00%2B01:00")).eval).toEqual(NONE);
+    expect((await (await newWorkspace()).get("/v1/usage")).body.production).toEqual(NONE);
+    expectError(await api.get("/v1/usage?since=yesterday"), 400, /ISO 8601/);
+    expectError(await api.get("/v1/usage?since=2026-03-02&until=2026-03-01"), 400, /before since/);
+    expectError(await api.get("/v1/usage?project_id=prj_nope"), 404, /no project/);
+  });
+
+  it("saves usage unasked, and after a failure reports it and loses nothing", async () => {
+    const api = await newWorkspace();
+    await pinScript(api, "m", { text: "Hello" });
+    const serverLog = vi.spyOn(console, "error").mockImplementation(() => {});
+    await env.DB.exec("create trigger usage_down before insert on usage begin select raise(abort, 'Down'); end");
+    try {
+      expect((await api.post("/v1/chat/completions", HI)).status).toBe(200);
+      await expect.poll(() => serverLog.mock.calls.join(), { timeout: 10_000 }).toContain("usage_not_saved");
+    } finally {
+      await env.DB.exec("drop trigger usage_down");
+    }
+    await api.post("/v1/chat/completions", HI);
+    const saved = () => env.DB.prepare("select count(*) n from usage where workspace_id = ?").bind(api.id).first("n");
+    await expect.poll(saved, { timeout: 10_000 }).toBe(2);
+  });
+});
