@@ -21,6 +21,8 @@ const PACK_BYTES = 1 * MB;
 const MAX_GAP_BYTES = 256 * KB;
 /** Their waits add up to about twenty seconds, and R2 takes one write a second to a key. */
 const ERASE_ATTEMPTS = 16;
+const LONGEST_TURN_MS = 5000;
+const POLL_MS = 20;
 const SPACE = 0x20;
 const NEWLINE = 0x0a;
 
@@ -73,42 +75,56 @@ function spansOf(refs: PackRef[]) {
   return spans;
 }
 
-/** The erasures under way in this isolate. Whichever wins the write to a pack carries out the others in it too. */
-const underWay = new Set<{ key: string; ref: PackRef }>();
+interface Erasure {
+  key: string;
+  ref: PackRef;
+}
+
+// Requests in one isolate take turns at a pack, and each turn carries out all that wait. They share no promise,
+// because the runtime may drop a request whose caller has gone, and then it would never settle.
+const waiting = new Set<Erasure>();
+const turnEndsAt = new Map<string, number>();
 
 /** Erases one record, and the pack with its last record. Safe to repeat. */
 export async function erasePacked(store: ContentStore, ref: PackRef): Promise<void> {
-  const erasure = { key: store.key(ref.path), ref };
-  underWay.add(erasure);
+  const key = store.key(ref.path);
+  const erasure = { key, ref };
+  waiting.add(erasure);
   try {
     for (let attempt = 0; attempt < ERASE_ATTEMPTS; attempt++) {
-      if (await tryToErase(store.bucket, erasure.key, ref)) return;
+      while (waiting.has(erasure) && Date.now() < (turnEndsAt.get(key) ?? 0)) await scheduler.wait(POLL_MS);
+      if (waiting.has(erasure)) await takeTurn(store.bucket, key);
+      if (!waiting.has(erasure)) return;
       await scheduler.wait(Math.min(25 * 2 ** attempt, 2000) * (0.5 + Math.random()));
     }
   } finally {
-    underWay.delete(erasure);
+    waiting.delete(erasure);
   }
   throw new ApiError("rate_limited", "Storage is too busy to erase this text now. Repeat the request.");
 }
 
-async function tryToErase(bucket: R2Bucket, key: string, ref: PackRef): Promise<boolean> {
-  const object = await bucket.get(key);
-  if (!object) return true;
-  const bytes = await object.bytes();
-  if (bytes[ref.offset] === SPACE) return true;
-  for (const other of underWay) {
-    if (other.key === key) bytes.fill(SPACE, other.ref.offset, other.ref.offset + other.ref.length);
-  }
+async function takeTurn(bucket: R2Bucket, key: string): Promise<void> {
+  turnEndsAt.set(key, Date.now() + LONGEST_TURN_MS);
   try {
-    if (bytes.some((byte) => byte !== SPACE && byte !== NEWLINE)) {
-      // Without the condition, this write could bring back a record that another has just erased.
-      return (await bucket.put(key, bytes, { onlyIf: { etagMatches: object.etag } })) !== null;
-    }
-    await bucket.delete(key);
-    return true;
+    const object = await bucket.get(key);
+    const erasures = [...waiting].filter((erasure) => erasure.key === key);
+    if (object && !(await rewrite(bucket, object, erasures))) return;
+    for (const erasure of erasures) waiting.delete(erasure);
   } catch (error) {
     // R2 refuses a second write within a second by throwing.
     logFault("pack_rewrite_failed", error);
-    return false;
+  } finally {
+    turnEndsAt.delete(key);
   }
+}
+
+/** False if the pack has changed since it was read: this write would bring back a record that was just erased. */
+async function rewrite(bucket: R2Bucket, pack: R2ObjectBody, erasures: Erasure[]): Promise<boolean> {
+  const bytes = await pack.bytes();
+  for (const { ref } of erasures) bytes.fill(SPACE, ref.offset, ref.offset + ref.length);
+  if (bytes.some((byte) => byte !== SPACE && byte !== NEWLINE)) {
+    return (await bucket.put(pack.key, bytes, { onlyIf: { etagMatches: pack.etag } })) !== null;
+  }
+  await bucket.delete(pack.key);
+  return true;
 }

@@ -55,6 +55,8 @@ describe("importing logs", () => {
     [{ rows: [row("a"), row("b", { messages: [] })] }, 400, /rows\[1\]\.messages/],
     [{ rows: [row("a", { response: user("Hi") })] }, 400, /rows\[0\]\.response\.role/],
     [{ rows: [row("a", { response: { choices: [] } })] }, 400, /rows\[0\]\.response\.role/],
+    [{ rows: [row("a", { messages: [{ role: "user", text: "Hi" }] })] }, 400, /messages\[0\]: Has no content/],
+    [{ rows: [row("a", { response: { role: "assistant", text: "Hi" } })] }, 400, /response: Has no content/],
     [{ rows: [row("..")] }, 400, /request_id.*dots/],
     [{ rows: numbered(1001) }, 400, /up to 1000 rows/],
     [{ rows: [row("a")], each_trun: true }, 400, /each_trun/],

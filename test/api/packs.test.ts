@@ -43,6 +43,15 @@ describe("packs", () => {
     expect(store.bucket.get.mock.calls.map(([, { range }]) => range.length)).toEqual([1002, 1002]);
   });
 
+  it("carry out simultaneous erasures in one rewrite", async () => {
+    const store = watchedStore();
+    const refs = await writePack(store, "p/", [..."abcdefgh"]);
+    store.bucket.put.mockClear();
+    await Promise.all(refs.slice(1).map((ref) => erasePacked(store, ref)));
+    expect([store.bucket.get.mock.calls.length, store.bucket.put.mock.calls.length]).toEqual([1, 1]);
+    expect(await readPacked(store, refs)).toEqual(["a", ...Array(7).fill(null)]);
+  });
+
   it("do not bring back a record that was erased elsewhere between the read and the write", async () => {
     const store = watchedStore();
     const refs = await writePack(store, "p/", ["a", "b", "c"]);

@@ -16,12 +16,17 @@ const ImportedUsage = z
     output_tokens: usage.output_tokens ?? usage.completion_tokens ?? null,
   }));
 
-const AssistantMessage = Message.extend({ role: z.literal("assistant") });
+// A message accepts extra fields, so text under another name would otherwise pass as an empty message.
+const saysSomething = ({ content, tool_calls, refusal }: Message) => content !== undefined || !!(tool_calls || refusal);
+const NO_CONTENT = "Has no content or tool_calls. Put its text under content";
+
+const PromptMessage = Message.refine(saysSomething, NO_CONTENT);
+const AssistantMessage = Message.extend({ role: z.literal("assistant") }).refine(saysSomething, NO_CONTENT);
 
 const ImportRow = z.looseObject({
   request_id: orInteger(RequestId).nullish().describe("Sending one again adds nothing. Default: a new id."),
   conversation_id: orInteger(Name).nullish().describe("A run samples one log of each conversation."),
-  messages: z.array(Message).min(1),
+  messages: z.array(PromptMessage).min(1),
   response: z.union([z.string(), AssistantMessage]),
   model: Name.nullish(),
   tools: z.array(Tool).nullish(),
