@@ -7,14 +7,16 @@ import { PACKAGE_ROOT } from "../../src/cli/package.ts";
 
 const WRANGLER = join(PACKAGE_ROOT, "node_modules", "wrangler", "bin", "wrangler.js");
 
+/** esbuild's list of what went into the Worker, which `bundleWorker` leaves in its folder. */
+export const WORKER_METAFILE = "worker-inputs.json";
+
 /** The Worker's modules, entry point first, read from the very upload that `wrangler deploy` would send. */
-export async function bundleWorker(scratchFolder: string): Promise<Worker_Module[]> {
-  const uploadFile = join(scratchFolder, "upload");
-  await promisify(execFile)(process.execPath, [WRANGLER, "deploy", "--dry-run", "--outfile", uploadFile]).catch(
-    ({ stderr }) => {
-      throw new Error(stderr);
-    },
-  );
+export async function bundleWorker(folder: string): Promise<Worker_Module[]> {
+  const uploadFile = join(folder, "upload");
+  const args = ["deploy", "--dry-run", "--outfile", uploadFile, "--metafile", join(folder, WORKER_METAFILE)];
+  await promisify(execFile)(process.execPath, [WRANGLER, ...args]).catch(({ stderr }) => {
+    throw new Error(stderr);
+  });
   const upload = readFileSync(uploadFile);
   rmSync(uploadFile);
 

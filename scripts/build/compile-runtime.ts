@@ -20,7 +20,7 @@ import {
   SOCKETS,
   WORKER_SERVICE,
 } from "../../src/cli/server/layout.ts";
-import { MAKER_KEYS, REQUIRED_SECRETS } from "../../src/platform/secrets.ts";
+import { KEY_VARIABLES, REQUIRED_SECRETS } from "../../src/platform/secrets.ts";
 import { WRANGLER_TOML } from "../wrangler.ts";
 import { bundleWorker } from "./bundle-worker.ts";
 import { SIMULATOR_EXTENSION, simulate } from "./simulators.ts";
@@ -64,8 +64,8 @@ async function migrateConfig(state: string): Promise<Config> {
   return { services: [...services, control], sockets: [socket(SOCKETS.control, SOCKETS.control)] };
 }
 
-async function serveConfig(state: string, scratchFolder: string): Promise<Config> {
-  const modules = await bundleWorker(scratchFolder);
+async function serveConfig(state: string, folder: string): Promise<Config> {
+  const modules = await bundleWorker(folder);
   const { services, bindings, durableObjects } = await simulate(
     wrangler,
     ["d1", "r2", "queues", "do", "assets"],
@@ -80,7 +80,7 @@ async function serveConfig(state: string, scratchFolder: string): Promise<Config
     bindings: [
       ...bindings,
       ...vars.map(([name, value]) => ({ name, json: JSON.stringify(value) })),
-      ...[...REQUIRED_SECRETS, ...MAKER_KEYS].map(fromEnvironment),
+      ...[...REQUIRED_SECRETS, ...Object.values(KEY_VARIABLES)].map(fromEnvironment),
     ],
   };
   const control = await controlService([{ name: "WORKER", service: { name: WORKER_SERVICE } }]);

@@ -10,8 +10,17 @@ export function installDependencies(root) {
     what: "the dependencies",
     folder: join(root, "node_modules"),
     isDone: () => matchesLockFile(root),
-    installer: () => ["npm", "ci", "--include=dev", "--no-audit", "--no-fund", "--loglevel=error"],
-    cwd: root,
+    // The npm that started us passes its settings down, such as --global, --prefix and --silent.
+    installer: () => [
+      "npm",
+      "ci",
+      "--global=false",
+      `--prefix=${root}`,
+      "--include=dev",
+      "--no-audit",
+      "--no-fund",
+      "--loglevel=error",
+    ],
   });
 }
 

@@ -8,9 +8,9 @@ import { run } from "./run.js";
  * Runs an installer into `folder` unless its work is done, with all its output on stderr. Launchers take turns, since
  * `npm start` and `npm test` are often typed into two terminals at once.
  *
- * @param {{ what: string, folder: string, isDone: () => boolean, installer: () => string[], cwd?: string }} job
+ * @param {{ what: string, folder: string, isDone: () => boolean, installer: () => string[] }} job
  */
-export async function install({ what, folder, isDone, installer, cwd }) {
+export async function install({ what, folder, isDone, installer }) {
   if (isDone()) return;
   const lock = `${folder}.lock`;
   await acquire(lock);
@@ -19,7 +19,7 @@ export async function install({ what, folder, isDone, installer, cwd }) {
     const [command = "", ...args] = installer();
     console.error(`Installing ${what} in ${folder}`);
     rmSync(folder, { recursive: true, force: true });
-    const code = await run(command, args, { cwd, stdio: ["ignore", 2, 2] });
+    const code = await run(command, args, { stdio: ["ignore", 2, 2] });
     if (code !== 0) fail(`${what} could not be installed: ${command} exited with ${code}.`);
   } finally {
     rmSync(lock, { force: true });

@@ -4,13 +4,9 @@ import { DEFAULT_WORKSPACE_ID } from "../platform/ids.ts";
 import { DEFAULT_SILENCE_SECONDS } from "../platform/limits.ts";
 import { inList } from "../platform/rows.ts";
 import { type ModelRow, models } from "../platform/schema/models.ts";
+import { KEY_VARIABLES } from "../platform/secrets.ts";
 import type { Tenant } from "../platform/tenant.ts";
 
-export const KEY_VARIABLES = {
-  openai: "OPENAI_API_KEY",
-  anthropic: "ANTHROPIC_API_KEY",
-  gemini: "GEMINI_API_KEY",
-} as const;
 type Maker = keyof typeof KEY_VARIABLES;
 
 /** A pin, with its key as stored. */

@@ -3,8 +3,9 @@ import { ApiError, invalid } from "../platform/errors.ts";
 import { loader, requireSameProject } from "../platform/rows.ts";
 import { type RoutingPolicyRow, routingPolicies } from "../platform/schema/models.ts";
 import type { ProjectRow } from "../platform/schema/tenancy.ts";
+import { KEY_VARIABLES } from "../platform/secrets.ts";
 import type { Tenant } from "../platform/tenant.ts";
-import { findModels, KEY_VARIABLES, type Model, unregisteredPin } from "./pins.ts";
+import { findModels, type Model, unregisteredPin } from "./pins.ts";
 
 /** The name that stands for the project's routing policy. */
 export const AUTO = "auto";

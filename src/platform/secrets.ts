@@ -11,7 +11,11 @@ export const REQUIRED_SECRETS = [
 export type RequiredSecret = (typeof REQUIRED_SECRETS)[number];
 
 /** Each lets the default workspace call that maker's models without registering them. */
-export const MAKER_KEYS = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY"] as const;
+export const KEY_VARIABLES = {
+  openai: "OPENAI_API_KEY",
+  anthropic: "ANTHROPIC_API_KEY",
+  gemini: "GEMINI_API_KEY",
+} as const;
 
 export function generateSecret(name: RequiredSecret): string {
   return name === "ASSAY_ADMIN_KEY" ? generateApiKey() : randomBytes(32).toString("base64url");

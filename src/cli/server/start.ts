@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { runtimeFolder } from "#runtime";
 import { InputError } from "../../core/input-error.ts";
-import { MAKER_KEYS } from "../../platform/secrets.ts";
+import { KEY_VARIABLES } from "../../platform/secrets.ts";
 import { hostAndPort, localUrl, resolveFreeAddress } from "./address.ts";
 import { DataFolder } from "./data-folder.ts";
 import { WORKER_SERVICE } from "./layout.ts";
@@ -60,7 +60,7 @@ async function serveFrom(data: DataFolder, { host, port, env = process.env, insp
   const migrator = await startWorkerd({ config: "migrate", folders });
   await migrator.perform("migrate").finally(migrator.stop);
 
-  const makerKeys = Object.fromEntries(MAKER_KEYS.map((name) => [name, env[name] ?? ""]));
+  const makerKeys = Object.fromEntries(Object.values(KEY_VARIABLES).map((name) => [name, env[name] ?? ""]));
   const variables = { ...secrets, ...makerKeys, ASSAY_ADMIN_KEY: adminKey };
   const workerd = await startWorkerd({
     config: "serve",

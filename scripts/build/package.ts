@@ -1,0 +1,36 @@
+// Builds dist/, which is all that the package ships. Node strips no types under node_modules, so the CLI is bundled.
+// The Worker and its simulators are shipped compiled, which leaves workerd as the only dependency.
+import { cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
+import { build } from "esbuild";
+import { PACKAGE_ROOT } from "../../src/cli/package.ts";
+import { WORKER_METAFILE } from "./bundle-worker.ts";
+import { runtimeFolder } from "./cached-runtime.ts";
+import { licensesOf } from "./licenses.ts";
+
+const dist = join(PACKAGE_ROOT, "dist");
+rmSync(dist, { recursive: true, force: true });
+
+const runtime = await runtimeFolder();
+cpSync(runtime, join(dist, "runtime"), { recursive: true, filter: (path) => basename(path) !== WORKER_METAFILE });
+
+const { metafile } = await build({
+  absWorkingDir: PACKAGE_ROOT,
+  entryPoints: { assay: "scripts/launcher/installed.js" },
+  outdir: dist,
+  bundle: true,
+  splitting: true,
+  format: "esm",
+  platform: "node",
+  target: "node20",
+  conditions: ["assay-packaged"],
+  // Bundled CommonJS libraries still require Node's own modules.
+  banner: {
+    js: 'import { createRequire as requireAt } from "node:module"; const require = requireAt(import.meta.url);',
+  },
+  metafile: true,
+});
+
+const workerInputs = JSON.parse(readFileSync(join(runtime, WORKER_METAFILE), "utf8")).inputs;
+const bundled = [...Object.keys({ ...metafile.inputs, ...workerInputs }), "node_modules/miniflare"];
+writeFileSync(join(dist, "THIRD-PARTY-LICENSES.txt"), licensesOf(bundled));
