@@ -1,46 +1,66 @@
-import { OpenAPIHono, type RouteConfig } from "@hono/zod-openapi";
 import { z } from "zod";
 import { ErrorBody } from "./http/error-response.ts";
 import type { Route } from "./http/route.ts";
 
-export function openApiDocument(routes: Record<string, Route[]>) {
-  const describer = new OpenAPIHono();
-  describer.openAPIRegistry.registerComponent("securitySchemes", "key", { type: "http", scheme: "bearer" });
+type JsonSchema = z.core.JSONSchema.BaseSchema;
+type Describe = (schema: z.ZodType) => JsonSchema;
+
+export function openApiDocument(routes: Record<string, Route[]>): object {
+  const schemas: Record<string, JsonSchema> = {};
+  const describe: Describe = (schema) => {
+    // Inside a wrapper, a schema with an id becomes a reference. Handlers return a response schema's input too.
+    const { properties, $defs } = z.toJSONSchema(z.object({ schema }), { io: "input", unrepresentable: "any" });
+    Object.assign(schemas, $defs);
+    return properties?.schema as JsonSchema;
+  };
+  const paths: Record<string, Record<string, object>> = {};
   for (const [tag, group] of Object.entries(routes)) {
-    for (const route of group) describer.openAPIRegistry.registerPath(describe(route, tag));
+    for (const route of group) {
+      paths[route.path] = { ...paths[route.path], [route.method]: operation(route, tag, describe) };
+    }
   }
-  return describer.getOpenAPI31Document({
+  const document = {
     openapi: "3.1.0",
     info: { title: "Assay", version: "1" },
     security: [{ key: [] }],
-  });
+    paths,
+    components: { securitySchemes: { key: { type: "http", scheme: "bearer" } }, schemas },
+  };
+  return JSON.parse(JSON.stringify(document).replaceAll('"#/$defs/', '"#/components/schemas/'));
 }
 
-function describe(route: Route, tag: string): RouteConfig {
-  const { method, path, summary, scope, query, headers, body, form } = route;
-  const paramNames = [...path.matchAll(/{(\w+)}/g)].map(([, name]) => name);
-  const content = form ? { "multipart/form-data": { schema: form } } : body && { "application/json": { schema: body } };
-  const otherMedia = Object.fromEntries((route.mediaTypes ?? []).map((type) => [type, { schema: z.string() }]));
+function operation(route: Route, tag: string, describe: Describe): object {
+  const { path, summary, scope, query, headers, body, form } = route;
+  const media = (type: string, schema: z.ZodType) => ({ [type]: { schema: describe(schema) } });
+  const parameters = (place: string, shape: z.ZodObject["shape"] = {}) =>
+    Object.entries(shape).map(([name, schema]) => ({
+      name,
+      in: place,
+      required: !schema.safeParse(undefined).success,
+      schema: describe(schema),
+    }));
+
+  const pathShape = Object.fromEntries([...path.matchAll(/{(\w+)}/g)].map(([, name]) => [name, z.string()]));
+  const content = form ? media("multipart/form-data", form) : body && media("application/json", body);
+  const otherMedia = Object.assign({}, ...(route.mediaTypes ?? []).map((type) => media(type, z.string())));
   const results = Object.entries({ [route.status ?? 200]: route.response, ...route.otherResponses });
   const responses = results.map(([status, schema]) => [
     status,
-    { description: summary, content: { "application/json": { schema }, ...otherMedia } },
+    { description: summary, content: { ...media("application/json", schema), ...otherMedia } },
   ]);
   return {
-    method,
-    path,
     summary,
     description: `Scope: \`${scope}\`.`,
     tags: [tag],
-    request: {
-      params: z.object(Object.fromEntries(paramNames.map((name) => [name, z.string()]))),
-      query,
-      headers,
-      body: content && { content, required: !body?.safeParse({}).success },
-    },
+    parameters: [
+      ...parameters("path", pathShape),
+      ...parameters("query", query?.shape),
+      ...parameters("header", headers?.shape),
+    ],
+    requestBody: content && { content, required: !body?.safeParse({}).success },
     responses: {
       ...Object.fromEntries(responses),
-      default: { description: "An error", content: { "application/json": { schema: ErrorBody } } },
+      default: { description: "An error", content: media("application/json", ErrorBody) },
     },
   };
 }

@@ -61,3 +61,10 @@ it("serves its OpenAPI document without a key", async () => {
   const { body } = await client().get("/openapi.json");
   expect(body.components.schemas.Project.properties.region.enum).toEqual(["global", "eu", "us"]);
 });
+
+it("describes null where a field allows it, and patterns as JavaScript reads them", async () => {
+  const { schemas } = (await client().get("/openapi.json")).body.components;
+  expect(schemas.Results.type).toBe("object");
+  expect(schemas.Run.properties.results.anyOf).toContainEqual({ type: "null" });
+  expect("A name").toMatch(new RegExp(schemas.NewRun.properties.name.pattern, "u"));
+});
