@@ -142,7 +142,7 @@ describe("refusals", () => {
     ["What is 2+2?\nWhy?", /line 1: This is neither JSON nor a table/],
     [Buffer.from("input\na\ncaf\xe9\n", "latin1"), /line 3: The file is not UTF-8/],
     [Buffer.from("\uFEFFinput\na", "utf16le"), /line 1: The file is not UTF-8/],
-    [Buffer.from("input\na", "utf16le"), /line 1: The file is not UTF-8/],
+    [Buffer.from("input\na", "utf16le"), /line 1: .*zero byte.*UTF-16/],
     [Buffer.from("input\né").subarray(0, -1), /line 2: The file is not UTF-8/],
 
     [
@@ -190,6 +190,11 @@ describe("refusals", () => {
     [`input\n"[{'role': 'user', 'content': 'a'}]"`, /line 2: Not valid JSON/],
   ])("names the line and the cause (%#)", async (content, message) => {
     await expect(readFile(content)).rejects.toThrow(message);
+  });
+
+  it("blames only the comment above a list", async () => {
+    const error = await readFile(`// exported\n[\n${A}\n]`, { name: "a.json" }).catch((thrown) => thrown);
+    expect(error.details).toEqual([{ line: 1, message: expect.stringContaining("// exported") }]);
   });
 
   it("stops at the twentieth fault", async () => {

@@ -45,7 +45,7 @@ export class JsonRows implements RowReader {
     if (this.#place === "after_list") {
       throw this.#reading.faults.fatal(this.line, "Text follows the list. A file is one list, or one object a line.");
     }
-    if (this.#place === "start") {
+    if (this.#place === "start" && (char === "[" || char === "{")) {
       this.#place = char === "[" ? "list" : "rows";
       if (char === "[") return at + 1;
     }

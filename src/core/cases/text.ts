@@ -3,6 +3,7 @@ import { countLines } from "./rows.ts";
 
 const NOT_UTF8 =
   'The file is not UTF-8 text. Save it as UTF-8 (in Excel, as "CSV UTF-8"). Workbooks and archives are not read.';
+const ZERO_BYTE = "The line holds a zero byte. Remove it or, if the file is UTF-16, save it as UTF-8.";
 
 /** Decodes UTF-8 strictly, without its byte-order mark, and makes every line end in a line feed. */
 export async function* decodeText(chunks: AsyncIterable<Uint8Array>, faults: Faults): AsyncGenerator<string> {
@@ -32,7 +33,7 @@ export async function* decodeText(chunks: AsyncIterable<Uint8Array>, faults: Fau
     endedInReturn = decoded.endsWith("\r");
     // UTF-16 without its mark is valid UTF-8 in which every other byte is zero.
     const zero = text.indexOf("\0");
-    if (zero >= 0) throw faults.fatal(line + countLines(text, 0, zero), NOT_UTF8);
+    if (zero >= 0) throw faults.fatal(line + countLines(text, 0, zero), ZERO_BYTE);
     line += countLines(text);
     yield text;
   }
