@@ -1,6 +1,7 @@
 import { Hono } from "hono";
 import { missingSecrets } from "../platform/env.ts";
 import { ApiError } from "../platform/errors.ts";
+import { discardBody } from "./http/discard-body.ts";
 import { errorResponse } from "./http/error-response.ts";
 import type { AppEnv } from "./http/route.ts";
 import { openApiDocument } from "./openapi.ts";
@@ -35,4 +36,7 @@ for (const { method, path, handle } of inMatchOrder) app.on(method, path.replace
 app.notFound(({ req }) => {
   throw new ApiError("not_found", `There is no route ${req.method} ${req.path}. /docs lists them all.`);
 });
-app.onError((error, http) => errorResponse(error, http.get("requestId")));
+app.onError(async (error, http) => {
+  await discardBody(http.req.raw);
+  return errorResponse(error, http.get("requestId"));
+});

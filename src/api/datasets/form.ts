@@ -16,7 +16,7 @@ export class UploadForm {
   filename: string | undefined;
   /** Whether the whole form has arrived. */
   isComplete = false;
-  readonly #body: ReadableStreamBYOBReader;
+  readonly #body: ReadableStream;
   readonly #parser: busboy.Busboy;
   readonly #chunks: Uint8Array[] = [];
   #formBytes = 0;
@@ -43,7 +43,7 @@ export class UploadForm {
     } catch {
       throw invalid("The Content-Type has no boundary. Leave the header to your HTTP client.");
     }
-    this.#body = body.getReader({ mode: "byob" });
+    this.#body = body;
     this.#parser.on("field", (name, value, { valueTruncated }) => this.#onField(name, value, valueTruncated));
     this.#parser.on("file", (name, stream, { filename }) => {
       if (name !== "file" || this.filename !== undefined) {
@@ -70,13 +70,25 @@ export class UploadForm {
   }
 
   async #advance(): Promise<void> {
-    const { value } = await this.#body.readAtLeast(READ_BYTES, new Uint8Array(READ_BYTES));
+    const value = await this.#read();
     this.#formBytes += value?.length ?? 0;
     await new Promise((resolve) => (value?.length ? this.#parser.write(value, resolve) : this.#parser.end(resolve)));
     if (this.#fileBytes > MAX_DATASET_BYTES || this.#formBytes > MAX_FORM_BYTES) throw tooLarge();
     if (this.#parser.errored) this.#onMalformed(this.#parser.errored);
     if (this.#fault) throw this.#fault;
     this.isComplete = !value?.length;
+  }
+
+  /** Holds the body's lock only meanwhile, so that the rest can be discarded after a refusal. */
+  async #read(): Promise<Uint8Array | undefined> {
+    const reader = this.#body.getReader({ mode: "byob" });
+    try {
+      return (await reader.readAtLeast(READ_BYTES, new Uint8Array(READ_BYTES))).value;
+    } catch {
+      throw invalid("The connection was lost during the upload. Send the file again.");
+    } finally {
+      reader.releaseLock();
+    }
   }
 
   #onChunk(chunk: Uint8Array): void {
