@@ -178,7 +178,8 @@ describe("refusals", () => {
     ['input,expected\n"a\nb",c\nd, e,f\ng\n', /line 4: The row has 3 cells.*\nline 5: The row has 1 cell /],
     ["input,expected\na,b\nHello, world,\n", /line 3: The row has 3 cells/],
     ["input,expected\na,b,c\nd,e\nf,g\n", /stored.\nline 2: The row has 3 cells[^\n]*$/],
-    ["input\nHello, world", /line 2: The row has 2 cells/],
+    ["input\nHello, world", /line 2: The row has 2 cells.*name the file .tsv/],
+    ["```csv\ninput\na\n```", /line 1: .*Markdown fence/],
     ["input,,expected\na,b,c", /line 2: Column 2 holds "b" but has no name/],
     ['input,expected\n"a,b\nc,d', /line 2: A quote is never closed/],
     ['input,expected\n"a,b\n"c",d', /line 2: Text follows a cell's closing quote/],
@@ -208,7 +209,7 @@ describe("refusals", () => {
     [() => `input\na\n"${"b\n".repeat(2e6)}`, /line 3: The case is over 1 MB/],
     [() => `${A}\n{"input": "a", "x": "${"b".repeat(2 ** 20)}"}`, /line 2: The case is over 1 MB/],
     [() => `${A}\n{"input": "${"b".repeat(4e6)}`, /line 2: The case is over 1 MB/],
-    [() => Array.from({ length: 1001 }, (_, n) => `c${n}`).join(), /over 1000 columns/],
+    [() => `input,expected\na,b${",".repeat(2 ** 14)}`, /over 16384 cells/],
     [() => `${"a".repeat(60_000)},b\n${"1,2\n".repeat(1000)}`, /column names are far longer/],
     [() => `input\na${"\n".repeat(2 ** 20 + 2)}`, /empty rows/],
   ])("says when a limit is passed (%#)", async (content, message) => {

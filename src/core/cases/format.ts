@@ -11,6 +11,8 @@ const STARTS_AS_JSON = /^\s*(\{\s*["'}]|\[\s*[{["\]])/;
 /** Chooses the reader for a file from its start, and from its name where the start could be anything. */
 export function openRows(text: string, filename: string, reading: Reading): { reader: RowReader; rest: string } {
   const head = text.slice(0, HEAD_LENGTH);
+  if (head.startsWith("```"))
+    throw reading.faults.fatal(1, "The file is inside a Markdown fence. Remove the lines of ```.");
   const isBlank = head.trim() === "";
   const layout = isBlank || STARTS_AS_JSON.test(head) ? undefined : findLayout(head, filename, reading.columns);
   const isNamedTable = /\.(csv|tsv|tab)$/i.test(filename);

@@ -33,9 +33,9 @@ export class TableRows implements RowReader {
   #checkHeader(line: number): void {
     const { columns, faults } = this.#reading;
     const names = this.#names;
-    if (names.length > MAX_COLUMNS) throw faults.tooLarge(line, `There are over ${MAX_COLUMNS} columns. Remove some.`);
     faults.check(line, () => {
-      const repeated = names.find((name, position) => names.indexOf(name) < position);
+      const seen = new Set<string>();
+      const repeated = names.find((name) => seen.size === seen.add(name).size);
       if (repeated) throw new InputError(`Two columns are named ${quoted(repeated)}. Rename or remove one.`);
       columns.checkNames(names);
     });
@@ -60,6 +60,8 @@ export class TableRows implements RowReader {
     const { header, isPadded } = this.#layout;
     const { line } = this;
     if (hasStrayQuote) throw new InputError(`Text follows a cell's closing quote. ${HOW_TO_QUOTE}`);
+    if (cells.length > MAX_COLUMNS)
+      throw faults.tooLarge(line, `The row has over ${MAX_COLUMNS} cells. ${HOW_TO_QUOTE}`);
     if (cells.every(isBlank)) {
       if (++this.#emptyRows <= MAX_EMPTY_ROWS) return;
       throw faults.tooLarge(line, `There are over ${MAX_EMPTY_ROWS} empty rows. Remove them.`);
@@ -81,7 +83,9 @@ export class TableRows implements RowReader {
     const hasSurplus = cells.length > header.length && !cells.slice(header.length).every(isBlank);
     if (isShort || hasSurplus) {
       const count = cells.length === 1 ? "1 cell" : `${cells.length} cells`;
-      const otherFix = isShort ? "Remove notes and totals, and write out empty cells." : "The header must come first.";
+      const surplusFix =
+        header.length === 1 ? "If every line is one cell, name the file .tsv." : "The header must come first.";
+      const otherFix = isShort ? "Remove notes and totals, and write out empty cells." : surplusFix;
       throw new InputError(`The row has ${count} but the header has ${header.length}. ${HOW_TO_QUOTE} ${otherFix}`);
     }
     // Empty cells past the header are a habit of the whole file, or else the trace of a separator inside a cell.
