@@ -1,4 +1,5 @@
 import { Hono } from "hono";
+import { isSigningSeed } from "../audit/signing-keys.ts";
 import { missingSecrets } from "../platform/env.ts";
 import { ApiError } from "../platform/errors.ts";
 import { discardBody } from "./http/discard-body.ts";
@@ -14,6 +15,12 @@ app.use(async (http, next) => {
   http.set("requestId", requestId);
   const missing = missingSecrets(http.env);
   if (missing.length > 0) throw new ApiError("not_configured", `Set the secrets ${missing.join(", ")} on this Worker.`);
+  if (!isSigningSeed(http.env.ASSAY_SIGNING_KEY)) {
+    throw new ApiError(
+      "not_configured",
+      "ASSAY_SIGNING_KEY must be 32 bytes in base64. Use `openssl rand -base64 32`.",
+    );
+  }
   await next();
   http.res.headers.set("x-request-id", requestId);
   http.res.headers.set("x-content-type-options", "nosniff");

@@ -1,3 +1,4 @@
+import { auditRoutes } from "./audit/routes.ts";
 import { chatRoutes } from "./chat/routes.ts";
 import { labelRoutes } from "./criteria/label-routes.ts";
 import { criterionRoutes } from "./criteria/routes.ts";
@@ -27,4 +28,5 @@ export const routes: Record<string, Route[]> = {
   Labels: labelRoutes,
   Runs: evalRoutes,
   Gateway: [...chatRoutes, ...usageRoutes],
+  Audit: auditRoutes,
 };

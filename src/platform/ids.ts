@@ -2,6 +2,8 @@ import { randomBytes } from "node:crypto";
 
 export const DEFAULT_WORKSPACE_ID = "ws_default";
 export const DEFAULT_PROJECT_ID = "prj_default";
+/** The actor of what the server does by itself. */
+export const SERVER_ACTOR = "assay";
 
 export function newId(prefix: string): string {
   return `${prefix}_${randomBytes(12).toString("hex")}`;

@@ -111,4 +111,12 @@ export const RESUME_WINDOW_DAYS = 7;
 
 // Audit log and evidence
 
+/** The log is drained, listed and rehashed in pages. SQLite in a Durable Object holds a value of 2 MB at most. */
+export const AUDIT_PAGE_ROWS = 1000;
+export const AUDIT_PAGE_BYTES = 1 * MB;
+/** A verification stops once it has found this many faulty rows. */
+export const MAX_AUDIT_PROBLEMS = 100;
+/** How long a new row may wait for a checkpoint, unless an export or a verification makes one sooner. */
+export const CHECKPOINT_DELAY_MS = 10_000;
+
 // Suites and reports
