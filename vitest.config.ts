@@ -25,7 +25,7 @@ export default defineConfig({
           name: "worker",
           include: ["test/{api,core}/**/*.test.ts"],
           globalSetup: "./test/support/start-providers.ts",
-          setupFiles: "./test/support/migrate.ts",
+          setupFiles: ["./test/support/flatten-proxies.ts", "./test/support/migrate.ts"],
           testTimeout: 60_000,
           // Each test makes its own workspace, so the files can share one runtime and load the Worker once.
           isolate: false,
