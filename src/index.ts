@@ -1,5 +1,6 @@
 import { app } from "./api/app.ts";
 import { sweepDatasets } from "./api/datasets/erase.ts";
+import { drainAllOutboxes } from "./audit/outbox.ts";
 import { consume } from "./engine/consumer/consume.ts";
 import type { TaskMessage } from "./engine/protocol.ts";
 import { tendRuns } from "./engine/upkeep.ts";
@@ -11,7 +12,7 @@ export { AuditLog } from "./audit/audit-log.ts";
 export { RunCoordinator } from "./engine/coordinator/coordinator.ts";
 
 /** Each finishes what a crash may have cut short. */
-const CHORES = [tendRuns, sweepDatasets, sweepPendingPacks];
+const CHORES = [drainAllOutboxes, tendRuns, sweepDatasets, sweepPendingPacks];
 
 export default {
   fetch: app.fetch,

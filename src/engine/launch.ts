@@ -2,6 +2,7 @@ import { and, eq, type SQL, sql } from "drizzle-orm";
 import { commit } from "../audit/commit.ts";
 import { drainOutbox } from "../audit/outbox.ts";
 import { digestOf } from "../core/digest.ts";
+import { openingEventId } from "../core/proof/claim.ts";
 import type { FrozenRun } from "../core/run/frozen-run.ts";
 import { ApiError } from "../platform/errors.ts";
 import { KB, MAX_RUN_SETTINGS_BYTES, MAX_RUNNING_RUNS } from "../platform/limits.ts";
@@ -140,5 +141,5 @@ function opening(tenant: Tenant, { run, purpose, criterionId, series, logSeqs, i
   });
   const copies = db.insert(runLogs).select(sql`select value, ${id}, key, 0 from json_each(${JSON.stringify(logSeqs)})`);
   const data = { purpose, criterion_id: criterionId, gate, promote_if, certified, attempt, run_digest: digestOf(run) };
-  return { event: { type: "run.started", subject: id, data }, writes: [insert, copies] };
+  return { event: { id: openingEventId(id), type: "run.started", subject: id, data }, writes: [insert, copies] };
 }

@@ -1,5 +1,6 @@
 import { runInDurableObject } from "cloudflare:test";
 import { env } from "cloudflare:workers";
+import { onTestFinished } from "vitest";
 import { drainOutbox } from "../../src/audit/outbox.ts";
 import { tenantOf } from "../../src/platform/tenant.ts";
 import { jcs, sha256 } from "./rfc.ts";
@@ -8,6 +9,8 @@ export const logStub = (api) => env.AUDIT_LOG.getByName(api.id);
 
 /** Runs `edit` on the storage of the workspace's log, as someone with access to it could. */
 export async function editLog(api, edit) {
+  // The alarm would find the damage, and log it in the middle of some later test.
+  onTestFinished(() => runInDurableObject(logStub(api), (_, { storage }) => storage.deleteAlarm()));
   await drainOutbox(tenantOf(env, api.id));
   return runInDurableObject(logStub(api), (_, { storage }) => edit(storage.sql, storage.kv));
 }

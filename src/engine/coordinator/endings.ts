@@ -1,15 +1,13 @@
 import { type AuditEvent, commit } from "../../audit/commit.ts";
 import { type Claim, claimDigest, closingEventId } from "../../core/proof/claim.ts";
 import { ApiError } from "../../platform/errors.ts";
-import { now } from "../../platform/ids.ts";
+import { now, SERVER_ACTOR } from "../../platform/ids.ts";
 import type { Progress, RunError, RunRow } from "../../platform/schema/runs.ts";
 import { usage } from "../../platform/schema/usage.ts";
 import type { Tenant } from "../../platform/tenant.ts";
 import type { Spending } from "../outcome.ts";
 import { sealRun, stillIn, updateRun } from "../run-row.ts";
 import { afterLateWrites, afterResumeWindow } from "../sweep.ts";
-
-const ENGINE_ACTOR = "assay";
 
 interface Totals {
   spending: Spending;
@@ -36,7 +34,7 @@ async function end(tenant: Tenant, row: RunRow, totals: Totals, event: AuditEven
   const update = updateRun(tenant, row.id, { ...changes, progress: totals.progress });
   const writes = [update, ...usageWrites(tenant, row, totals.spending)];
   try {
-    await commit({ ...tenant, actor: ENGINE_ACTOR }, { event, guard: stillIn(tenant, row, "RUNNING"), writes });
+    await commit({ ...tenant, actor: SERVER_ACTOR }, { event, guard: stillIn(tenant, row, "RUNNING"), writes });
   } catch (error) {
     if (!(error instanceof ApiError && error.code === "conflict")) throw error;
   }
