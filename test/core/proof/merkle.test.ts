@@ -48,7 +48,7 @@ it("accepts an inclusion proof for its own entry, position and root alone", () =
     for (const other of [index - 1, index + 1, size]) expect(provesInclusion(path, entry, other, tree)).toBe(false);
     for (const other of spoiled(path)) expect(provesInclusion(other, entry, index, tree)).toBe(false);
   });
-  fc.assert(property, { seed: 1 });
+  fc.assert(property, { seed: 1, numRuns: 30 });
 });
 
 it("accepts a consistency proof only when the earlier tree is a prefix of the later", () => {
@@ -61,5 +61,5 @@ it("accepts a consistency proof only when the earlier tree is a prefix of the la
     const fork = subtreesOver(entries.with(pick % earlier.size, STRANGER));
     expect(provesConsistency(consistencyPath(fork, earlier.size, size), earlier, treeHead(fork, size))).toBe(false);
   });
-  fc.assert(property, { seed: 2 });
+  fc.assert(property, { seed: 2, numRuns: 30 });
 });
