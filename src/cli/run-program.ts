@@ -1,5 +1,6 @@
 import { debuglog } from "node:util";
 import { type Command, CommanderError } from "commander";
+import { printable } from "./output/terminal.ts";
 
 /** Exit codes 1 and 3 are the gate's "fail" and "underpowered", so no mistake may end with either. */
 const EXIT_ERROR = 2;
@@ -26,8 +27,6 @@ function exitWith(error: unknown): never {
 }
 
 function oneLine(text: string): string {
-  return text
-    .split("\n")
-    .flatMap((line) => line.trim() || [])
-    .join(" ");
+  const lines = text.split("\n").flatMap((line) => line.trim() || []);
+  return printable(lines.join(" "));
 }

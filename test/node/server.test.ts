@@ -7,12 +7,11 @@ import { caller, scratchFolder, testServer } from "./support.ts";
 describe("the data folder", () => {
   test("keeps the state and the admin key across a restart", async () => {
     const first = await testServer();
-    expect(first.isFirstStart).toBe(true);
     expect((await first.call("POST", "/v1/projects", { id: "prj_kept", name: "Kept" })).status).toBe(201);
     await first.close();
 
     const second = await testServer({ dataDir: first.dataDir });
-    expect(second).toMatchObject({ isFirstStart: false, adminKey: first.adminKey });
+    expect(second.adminKey).toBe(first.adminKey);
     expect((await second.call("GET", "/v1/projects/prj_kept")).body.name).toBe("Kept");
   });
 

@@ -1,4 +1,7 @@
+import { existsSync, writeFileSync } from "node:fs";
 import { Command, InvalidArgumentError } from "commander";
+import { DEFAULT_DATA_FOLDER, parseNonEmpty, STOP_SIGNALS } from "../options.ts";
+import { note, print } from "../output/terminal.ts";
 import type { Server } from "../server/start.ts";
 
 interface ServeOptions {
@@ -8,14 +11,12 @@ interface ServeOptions {
   demo: boolean;
 }
 
-const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"];
-
 export const serveCommand = new Command("serve")
   .description("Run the API on this machine.")
   .option("--port <number>", "the port to listen on; 0 takes a free one", parsePort, 8787)
   .option("--host <address>", "the address to listen on", parseNonEmpty, "127.0.0.1")
-  .option("--data <folder>", "where all state and the generated secrets are kept", parseNonEmpty, ".assay")
-  .option("--no-demo", "do not run the demo on a first start")
+  .option("--data <folder>", "where all state and the generated secrets are kept", parseNonEmpty, DEFAULT_DATA_FOLDER)
+  .option("--no-demo", "leave out the demo and its simulated models")
   .addHelpText(
     "after",
     `
@@ -26,24 +27,29 @@ Environment:
   )
   .action(serve);
 
-async function serve({ port, host, data }: ServeOptions): Promise<void> {
+async function serve(options: ServeOptions): Promise<void> {
   const { startServer } = await import("../server/start.ts");
-  const server = await startServer({ port, host, dataDir: data });
+  const server = await startServer({ port: options.port, host: options.host, dataDir: options.data });
   for (const signal of STOP_SIGNALS) process.on(signal, () => server.close().then(() => process.exit()));
-  await Promise.all([server.stopped, greet(server)]);
+  await Promise.all([server.stopped, greet(server, options)]);
 }
 
-async function greet({ url, adminKeyFile }: Server): Promise<void> {
-  console.log(`Assay is serving at ${url}`);
-  console.log(`The admin key is in ${adminKeyFile ?? "the variable ASSAY_ADMIN_KEY"}`);
+async function greet(server: Server, { data, demo }: ServeOptions): Promise<void> {
+  const { addressFile, secretFile } = await import("../server/data-folder.ts");
+  writeFileSync(addressFile(data), server.url);
+  print(`Assay is serving at ${server.url}`);
+  if (demo) {
+    const { openDemo } = await import("../demo/demo.ts");
+    await openDemo(server, data).catch(({ message }: Error) =>
+      note(`warning: The demo stopped, and the next start tries it again. ${message}`),
+    );
+  }
+  const cliKeyFile = secretFile(data, "CLI_KEY");
+  if (existsSync(cliKeyFile)) print(`The key to the results of assay run is in ${cliKeyFile}`);
+  print(`The admin key is in ${server.adminKeyFile ?? "the variable ASSAY_ADMIN_KEY"}`);
 }
 
 function parsePort(text: string): number {
   if (!/^\d+$/.test(text) || Number(text) > 65535) throw new InvalidArgumentError("Give a number from 0 to 65535.");
   return Number(text);
-}
-
-function parseNonEmpty(text: string): string {
-  if (text.trim() === "") throw new InvalidArgumentError("It is empty.");
-  return text;
 }

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { InputError } from "../../core/input-error.ts";
@@ -6,6 +6,16 @@ import { REQUIRED_SECRETS, type RequiredSecret } from "../../platform/secrets.ts
 import { keptSecrets } from "./secret-folder.ts";
 
 const SQLITE_BUSY = 5;
+
+/** Another process has the data folder open. */
+export class FolderInUse extends InputError {}
+
+/** Where `assay serve` leaves its URL, so that other commands on the folder can use that server. */
+export const addressFile = (dataDir: string) => join(dataDir, "url");
+
+/** A secret of the server, or the admin key of the demo's workspace or of the CLI's. */
+export const secretFile = (dataDir: string, name: RequiredSecret | "DEMO_KEY" | "CLI_KEY") =>
+  resolve(dataDir, "secrets", name);
 
 /** The folder that holds all of a local server's state, and that one server at a time may open. */
 export class DataFolder {
@@ -16,15 +26,12 @@ export class DataFolder {
     this.path = resolve(path);
     this.#create();
     this.#lock = this.#takeLock();
+    rmSync(addressFile(this.path), { force: true });
   }
 
   /** Where the database, the buckets and the Durable Objects are stored. */
   get statePath(): string {
     return join(this.path, "state");
-  }
-
-  secretFile(name: RequiredSecret): string {
-    return join(this.path, "secrets", name);
   }
 
   /** Reads the secrets, and generates each that has no file. */
@@ -61,11 +68,9 @@ export class DataFolder {
       return lock;
     } catch (error) {
       lock?.close();
-      throw new InputError(
-        (error as { errcode?: number }).errcode === SQLITE_BUSY
-          ? `Another Assay server is using ${this.path}. Stop it, or choose another folder with --data.`
-          : `${this.path} cannot be written. Choose another folder with --data.`,
-      );
+      throw (error as { errcode?: number }).errcode === SQLITE_BUSY
+        ? new FolderInUse(`Another Assay server is using ${this.path}. Stop it, or choose another folder with --data.`)
+        : new InputError(`${this.path} cannot be written. Choose another folder with --data.`);
     }
   }
 }

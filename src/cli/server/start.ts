@@ -1,9 +1,8 @@
-import { existsSync } from "node:fs";
 import { runtimeFolder } from "#runtime";
 import { InputError } from "../../core/input-error.ts";
 import { KEY_VARIABLES } from "../../platform/secrets.ts";
 import { hostAndPort, localUrl, resolveFreeAddress } from "./address.ts";
-import { DataFolder } from "./data-folder.ts";
+import { DataFolder, secretFile } from "./data-folder.ts";
 import { WORKER_SERVICE } from "./layout.ts";
 import { startWorkerd, type Workerd } from "./workerd.ts";
 
@@ -25,8 +24,6 @@ export interface Server {
   adminKey: string;
   /** Undefined if the key came from the environment. */
   adminKeyFile: string | undefined;
-  /** Whether the data folder held no state until now. */
-  isFirstStart: boolean;
   /** The runtime's process, whose CPU time and memory are the server's. */
   pid: number;
   /** With `inspect`, the Worker's WebSocket for the Chrome DevTools Protocol. */
@@ -54,7 +51,6 @@ async function serveFrom(data: DataFolder, { host, port, env = process.env, insp
   if (!/^[!-~]+$/.test(adminKey)) {
     throw new InputError("ASSAY_ADMIN_KEY must be printable ASCII without spaces, so that it fits in a header.");
   }
-  const isFirstStart = !existsSync(data.statePath);
   const folders = { runtime: await runtimeFolder(), data: data.statePath };
 
   const migrator = await startWorkerd({ config: "migrate", folders });
@@ -73,8 +69,7 @@ async function serveFrom(data: DataFolder, { host, port, env = process.env, insp
   return {
     url: localUrl(ip, workerd.apiPort),
     adminKey,
-    adminKeyFile: env.ASSAY_ADMIN_KEY ? undefined : data.secretFile("ASSAY_ADMIN_KEY"),
-    isFirstStart,
+    adminKeyFile: env.ASSAY_ADMIN_KEY ? undefined : secretFile(data.path, "ASSAY_ADMIN_KEY"),
     pid: workerd.pid,
     inspectorUrl: inspect ? `ws://127.0.0.1:${workerd.inspectorPort}/${WORKER_SERVICE}` : undefined,
     ...supervise(workerd, data),

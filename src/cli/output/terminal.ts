@@ -1,0 +1,32 @@
+// The CLI prints through this file, because names, answers and messages come from users, models and servers.
+
+/** Controls start escape sequences, and the rest reorder or break a line. */
+const UNPRINTABLE = /[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu;
+
+/** Text as one line that a terminal shows and does not act on. */
+export function printable(text: string): string {
+  return text.replace(/[\t\n\r]/g, " ").replace(UNPRINTABLE, "\uFFFD");
+}
+
+/** A command's result, on stdout. */
+export function print(...lines: string[]): void {
+  console.log(lines.map(printable).join("\n"));
+}
+
+/** Progress and warnings, on stderr. */
+export function note(line: string): void {
+  console.error(printable(line));
+}
+
+export function printJson(value: unknown): void {
+  const escaped = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  const lines = JSON.stringify(value, null, 2).split("\n");
+  console.log(lines.map((line) => line.replace(UNPRINTABLE, escaped)).join("\n"));
+}
+
+/** Lines with the cells in columns. */
+export function table(rows: string[][]): string[] {
+  const widths = rows[0]?.map((_, column) => Math.max(...rows.map((row) => row[column]?.length ?? 0))) ?? [];
+  const aligned = (row: string[]) => row.map((cell, column) => cell.padEnd(widths[column] ?? 0));
+  return rows.map((row) => aligned(row).join("   ").trimEnd());
+}
