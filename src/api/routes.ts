@@ -1,3 +1,4 @@
+import { approvalRoutes } from "./approvals/routes.ts";
 import { auditRoutes } from "./audit/routes.ts";
 import { chatRoutes } from "./chat/routes.ts";
 import { labelRoutes } from "./criteria/label-routes.ts";
@@ -9,7 +10,9 @@ import { keyRoutes } from "./keys/routes.ts";
 import { logRoutes } from "./logs/routes.ts";
 import { modelRoutes } from "./models/routes.ts";
 import { projectRoutes } from "./projects/routes.ts";
+import { reportRoutes } from "./reports/routes.ts";
 import { routingPolicyRoutes } from "./routing-policies/routes.ts";
+import { suiteRoutes } from "./suites/routes.ts";
 import { templateRoutes } from "./templates/routes.ts";
 import { usageRoutes } from "./usage/routes.ts";
 import { workspaceRoutes } from "./workspaces/routes.ts";
@@ -27,6 +30,9 @@ export const routes: Record<string, Route[]> = {
   Criteria: criterionRoutes,
   Labels: labelRoutes,
   Runs: evalRoutes,
+  Suites: suiteRoutes,
+  Reports: reportRoutes,
+  Publishing: approvalRoutes,
   Gateway: [...chatRoutes, ...usageRoutes],
   Audit: auditRoutes,
 };

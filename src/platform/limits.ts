@@ -120,3 +120,11 @@ export const MAX_AUDIT_PROBLEMS = 100;
 export const CHECKPOINT_DELAY_MS = 10_000;
 
 // Suites and reports
+
+export const MAX_SUITE_MODELS = MAX_CANDIDATES + 1;
+export const MAX_SUITE_METRICS = 8;
+/** Publishing checks each with up to 40 queries, of the 1,000 that an invocation may make. */
+export const MAX_SUITES_PER_TEMPLATE = 20;
+/** Of each text that a report quotes from a failed sample, in characters. */
+export const MAX_EXCERPT_LENGTH = 1500;
+export const MAX_COMMENT_LENGTH = 2000;

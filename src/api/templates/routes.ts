@@ -24,7 +24,11 @@ import { addVersion, createTemplate } from "./write.ts";
 const VersionParam = z.object({ version: queryNumber(z.int()) });
 
 /** Shows the template as it stood when `which` was its latest version. */
-async function showTemplate(caller: Caller, id: string, which: number | "latest"): Promise<z.infer<typeof Template>> {
+export async function showTemplate(
+  caller: Caller,
+  id: string,
+  which: number | "latest",
+): Promise<z.infer<typeof Template>> {
   const { template, version } = await loadTemplateVersion(caller, id, which);
   return { ...presentTemplate({ ...template, version: version.version }), messages: visibleMessages(caller, version) };
 }

@@ -1,0 +1,64 @@
+import { messageText } from "../../core/chat/text.ts";
+import { digestOf } from "../../core/digest.ts";
+import { counted } from "../../core/gate/wording.ts";
+import type { Report, SampleFailure } from "../../core/report/schema.ts";
+import type { SampleContent } from "../../core/run/lineage.ts";
+import { contentReason, readBlock } from "../../engine/frozen.ts";
+import { Plan } from "../../engine/plan.ts";
+import { loadRun } from "../../engine/run-row.ts";
+import { MAX_EXCERPT_LENGTH } from "../../platform/limits.ts";
+import type { RunRow } from "../../platform/schema/runs.ts";
+import { loadWorkspace } from "../../platform/tenancy.ts";
+import type { Tenant } from "../../platform/tenant.ts";
+import type { FailureText, ShownReport } from "./schema.ts";
+
+/** A report keeps no text: it is read from the run each time, so whatever erases it there erases it here. */
+export async function showReport(tenant: Tenant, report: Report, withContent: boolean): Promise<ShownReport> {
+  const shown = { ...report, digest: digestOf(report), content_reason: "not_requested" };
+  if (!withContent) return shown;
+  const [run, { request_logging }] = await Promise.all([loadRun(tenant, report.run_id), loadWorkspace(tenant)]);
+  const content_reason = contentReason(run, true, request_logging);
+  if (content_reason !== "included") return { ...shown, content_reason };
+  return { ...shown, content_reason, sample_failures: await withText(tenant, run, report.sample_failures) };
+}
+
+async function withText(tenant: Tenant, run: RunRow, failures: SampleFailure[]) {
+  const plan = new Plan(run);
+  const texts = new Map<SampleFailure, FailureText>();
+  for (const [block, inBlock] of Map.groupBy(failures, ({ index }) => plan.blockOf(index))) {
+    const lines = await (await readBlock(tenant, run, block)).content();
+    for (const failure of inBlock) {
+      const content: SampleContent | null = JSON.parse(
+        lines[failure.index - (run.blocks[block]?.first ?? 0)] ?? "null",
+      );
+      const arm = run.frozen.arms.findIndex(({ label }) => label === failure.model);
+      if (content) texts.set(failure, failureText(content, arm, failure.metric));
+    }
+  }
+  return failures.map((failure) => ({ ...failure, ...texts.get(failure) }));
+}
+
+function failureText(
+  { prompt, reference, rubric, arms }: SampleContent,
+  position: number,
+  metric: string,
+): FailureText {
+  const arm = arms[position];
+  const messages = (arm?.prompt ?? prompt).map((message) => `${message.role}: ${messageText(message)}`);
+  return {
+    prompt: excerpt(messages.join("\n")),
+    expected: excerpt(typeof reference === "string" || reference === null ? reference : JSON.stringify(reference)),
+    rubric: excerpt(rubric),
+    answer: excerpt(arm?.answer),
+    reason: excerpt(arm?.metric_reasons[metric] ?? arm?.error_detail),
+  };
+}
+
+/** Keeps both ends, because a prompt's question and an answer's conclusion tend to come last. */
+function excerpt(text: string | null | undefined): string | null {
+  if (typeof text !== "string" || text.length <= MAX_EXCERPT_LENGTH) return text ?? null;
+  const half = MAX_EXCERPT_LENGTH / 2;
+  const head = text.slice(0, half).replace(/\p{Surrogate}$/u, "");
+  const tail = text.slice(-half).replace(/^\p{Surrogate}/u, "");
+  return `${head}\n[… ${counted(text.length - head.length - tail.length, "character")} left out …]\n${tail}`;
+}

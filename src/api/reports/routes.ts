@@ -1,0 +1,57 @@
+import { digestOf } from "../../core/digest.ts";
+import { loadRun } from "../../engine/run-row.ts";
+import { listRows, matching } from "../../platform/rows.ts";
+import { type ReportRow, reports } from "../../platform/schema/suites.ts";
+import { requirePermission } from "../http/caller.ts";
+import { listOf } from "../http/fields.ts";
+import { route } from "../http/route.ts";
+import { showReport } from "./excerpts.ts";
+import { ReportListQuery, ReportQuery, ReportSummary, ShownReport } from "./schema.ts";
+import { intactReport, loadReport, reportOn } from "./store.ts";
+
+export const reportRoutes = [
+  route(
+    {
+      method: "post",
+      path: "/v1/evals/runs/{id}/report",
+      summary: "Make the report of a suite's run",
+      scope: "evals:write",
+      status: 201,
+      response: ShownReport,
+    },
+    async ({ caller, params }) => showReport(caller, await reportOn(caller, await loadRun(caller, params.id)), true),
+  ),
+  route(
+    {
+      method: "get",
+      path: "/v1/evals/reports",
+      summary: "List reports",
+      scope: "evals:read",
+      query: ReportListQuery,
+      response: listOf(ReportSummary),
+    },
+    ({ caller, query }) => {
+      const summary = (row: ReportRow) => ({ ...intactReport(caller, row), digest: digestOf(row.report) });
+      const filters = (["project_id", "suite_id", "run_id"] as const).map((name) =>
+        matching(reports[name], query[name]),
+      );
+      return listRows(caller, reports, query, (rows) => rows.map(summary), ...filters);
+    },
+  ),
+  route(
+    {
+      method: "get",
+      path: "/v1/evals/reports/{id}",
+      summary: "Get a report, as JSON or as a PDF",
+      scope: "evals:read",
+      query: ReportQuery,
+      response: ShownReport,
+      mediaTypes: ["application/pdf"],
+    },
+    async ({ caller, params, query }) => {
+      if (query.with_content === "true") requirePermission(caller, "content:read");
+      const withContent = query.with_content !== "false" && caller.permissions.has("content:read");
+      return showReport(caller, await loadReport(caller, params.id), withContent);
+    },
+  ),
+];

@@ -1,0 +1,102 @@
+import { digestOf } from "../../core/digest.ts";
+import { promotionChecks } from "../../core/gate/promotion.ts";
+import type { Metric } from "../../core/run/frozen-run.ts";
+import type { Idempotency, Launch } from "../../engine/launch.ts";
+import { loadDataset } from "../../platform/dataset-store.ts";
+import { ApiError, invalid } from "../../platform/errors.ts";
+import { MAX_ANSWERS } from "../../platform/limits.ts";
+import { requireSameProject } from "../../platform/rows.ts";
+import type { RunRow } from "../../platform/schema/runs.ts";
+import type { SuiteRow } from "../../platform/schema/suites.ts";
+import { loadProject } from "../../platform/tenancy.ts";
+import type { Tenant } from "../../platform/tenant.ts";
+import { Planner } from "../evals/planning/planner.ts";
+import { datasetSource } from "../evals/planning/sources.ts";
+import { presentRun } from "../evals/present.ts";
+import type { Caller } from "../http/caller.ts";
+import { latestRun, seriesOf, suiteOf } from "./history.ts";
+import type { NewSuiteRun, SuiteRun } from "./schema.ts";
+import { resolveSuite } from "./setup.ts";
+import { isLockedOut } from "./write.ts";
+
+const STATUSES = { RUNNING: "running", DONE: "completed", ERROR: "failed", CANCELLED: "cancelled" } as const;
+
+/** Turns a suite into the engine's plan. */
+export async function planSuiteRun(
+  caller: Caller,
+  suite: SuiteRow,
+  { models = suite.models, template_version, ...options }: NewSuiteRun,
+  idempotency: Idempotency | null,
+): Promise<Launch> {
+  const { id, name, template_id, assertions, promote_if, max_output_tokens } = suite;
+  const [project, dataset] = await Promise.all([loadProject(caller, suite.project_id), datasetOf(caller, suite)]);
+  if (dataset.case_count * models.length > MAX_ANSWERS) {
+    throw invalid(`Cases × models is over ${MAX_ANSWERS}. Split the models or the dataset among suites.`, "models");
+  }
+  if (template_version && !template_id) {
+    throw invalid(`Suite ${id} has no template. Remove template_version.`, "template_version");
+  }
+  const planner = new Planner(caller, project);
+  const version = template_id === null ? null : await planner.useTemplate(template_id, template_version);
+  const { metrics } = await resolveSuite(caller, project, { ...suite, models }, planner);
+  if (isLockedOut(caller, project)) await requireSameCriteria(caller, suite, metrics);
+  return planner.plan(
+    datasetSource(caller, dataset),
+    { ...options, name, metrics, assertions, promote_if, max_output_tokens, suite: { id, name, version: 0 } },
+    { idempotency, series: seriesOf(template_id, version) },
+  );
+}
+
+async function datasetOf(tenant: Tenant, suite: SuiteRow) {
+  const dataset = await loadDataset(tenant, suite.dataset_id, "dataset_id");
+  requireSameProject(dataset, suite.project_id, "dataset_id");
+  if (dataset.digest === suite.dataset_digest) return dataset;
+  throw new ApiError(
+    "conflict",
+    `${dataset.id} now holds other cases than when suite ${suite.id} chose it. To adopt them, PATCH the suite's dataset_id.`,
+  );
+}
+
+/** Anyone who writes evals may edit a criterion, which would otherwise be a way to change a locked suite. */
+async function requireSameCriteria(tenant: Tenant, suite: SuiteRow, metrics: Metric[]): Promise<void> {
+  const judging = ({ criterion }: Metric) =>
+    digestOf(criterion && [criterion.id, criterion.judge_prompt, criterion.judge_model]);
+  const before = (await latestRun(tenant, suite.id))?.frozen.metrics ?? [];
+  const changed = metrics.find(
+    (metric) =>
+      Object.hasOwn(suite.promote_if, metric.name) &&
+      before.some((earlier) => earlier.name === metric.name && judging(earlier) !== judging(metric)),
+  );
+  if (!changed) return;
+  throw new ApiError(
+    "forbidden",
+    `The criterion that judges ${changed.name} was added, edited or renamed since suite ${suite.id} last ran. Under evals_required that changes the suite, so an admin must start its next run.`,
+  );
+}
+
+export async function presentSuiteRun(tenant: Tenant, row: RunRow): Promise<SuiteRun> {
+  const run = await presentRun(tenant, row);
+  const { id, object, created_at, project_id, actor, template_id, template_version, routing_policy_id } = run;
+  const { promote_if, progress, error, finished_at, warnings, results } = run;
+  const suite = suiteOf(run);
+  const nullReasons = results?.per_model.flatMap(({ model, metrics }) => {
+    const reasons = metrics.flatMap(({ metric, score_refused }) => (score_refused ? [[metric, score_refused]] : []));
+    return reasons.length > 0 ? [[model, Object.fromEntries(reasons)]] : [];
+  });
+  return {
+    ...{ id, object, created_at, project_id, actor, template_id, template_version, routing_policy_id },
+    status: STATUSES[run.status],
+    suite_id: suite.id,
+    version: suite.version,
+    attempt: run.attempt ?? 0,
+    models: run.arms.map(({ label }) => label),
+    metrics: run.metrics.map(({ name }) => name),
+    case_count: run.sample_count,
+    passed: results && promotionChecks(run, results).passed,
+    scores: results?.scores ?? null,
+    intervals: results?.intervals ?? null,
+    counts: results?.counts ?? null,
+    null_reasons: Object.fromEntries(nullReasons ?? []),
+    ...{ promote_if, progress, error, finished_at, warnings },
+  };
+}

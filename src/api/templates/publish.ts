@@ -1,0 +1,115 @@
+import type { SQL } from "drizzle-orm";
+import { commit } from "../../audit/commit.ts";
+import { digestOf } from "../../core/digest.ts";
+import { type ApprovalRequest, requestEventId } from "../../core/report/approval.ts";
+import type { Report } from "../../core/report/schema.ts";
+import { ApiError } from "../../platform/errors.ts";
+import { newId, now } from "../../platform/ids.ts";
+import { byId } from "../../platform/rows.ts";
+import { approvals } from "../../platform/schema/approvals.ts";
+import { templates } from "../../platform/schema/templates.ts";
+import type { ProjectRow } from "../../platform/schema/tenancy.ts";
+import {
+  loadTemplate,
+  loadTemplateVersion,
+  type TemplateRow,
+  type TemplateVersionRow,
+} from "../../platform/template-store.ts";
+import { loadProject } from "../../platform/tenancy.ts";
+import type { Acting } from "../../platform/tenant.ts";
+import { readinessOf } from "../approvals/readiness.ts";
+import { type PublishRequest, partyOf, presentApproval } from "../approvals/schema.ts";
+import { guardPromotion } from "../approvals/snapshot.ts";
+import type { Caller } from "../http/caller.ts";
+import { loadReport } from "../reports/store.ts";
+
+/** A version that someone wants published. What is read after it was loaded stays true while `guard` holds. */
+interface Candidate {
+  project: ProjectRow;
+  template: TemplateRow;
+  version: TemplateVersionRow;
+  report: Report | null;
+  guard: SQL;
+}
+
+export async function loadCandidate(acting: Acting, id: string, request: PublishRequest): Promise<Candidate> {
+  const guard = await guardPromotion(acting, await loadTemplate(acting, id));
+  const { template, version } = await loadTemplateVersion(acting, id, request.version ?? "latest", "version");
+  const project = await loadProject(acting, template.project_id);
+  const report = request.report_id ? await loadReport(acting, request.report_id, "report_id") : null;
+  return { project, template, version, report, guard };
+}
+
+/** Throws a 412 that names all that is missing. Gives the runs on which publishing rests. */
+export async function requireEvals(acting: Acting, candidate: Candidate, required: boolean): Promise<string[]> {
+  const { project, template, version } = candidate;
+  const { blockers = [], suites = [] } = required ? await readinessOf(acting, project, version) : {};
+  const runIds = suites.flatMap(({ run_id }) => run_id ?? []);
+  const missing = [...blockers, reportFault(candidate, required ? runIds : null) ?? []].flat();
+  if (missing.length === 0) return runIds;
+  const refusal = `Version ${version.version} of ${template.id} cannot be published${required ? " under evals_required" : ""}.`;
+  throw new ApiError("precondition_failed", [refusal, ...missing].join(" "));
+}
+
+/** Even where no report is required, one about something else would mislead the approver. */
+function reportFault({ template, version, report }: Candidate, requiredRunIds: string[] | null): string | null {
+  const remedy = `POST /v1/evals/runs/${requiredRunIds?.[0] ?? "{id}"}/report`;
+  if (!report) return requiredRunIds && `A report_id is required. Make the report with ${remedy}.`;
+  const { id, template_id, template_version, run_id } = report;
+  if (template_id !== template.id || template_version !== version.version) {
+    const subject = template_id ? `version ${template_version} of ${template_id}` : "a suite without a template";
+    return `Report ${id} is about ${subject}. Give a report on this version.`;
+  }
+  if (!requiredRunIds || requiredRunIds.includes(run_id)) return null;
+  return `Report ${id} is of run ${run_id}, which is not the latest run of a suite with thresholds. Use ${remedy}.`;
+}
+
+export function markPublished(acting: Acting, { template, version }: Candidate) {
+  return acting.db
+    .update(templates)
+    .set({ published_version: version.version })
+    .where(byId(acting, templates, template.id));
+}
+
+export function changedMeanwhile(subject: string): ApiError {
+  return new ApiError(
+    "conflict",
+    `${subject}, or a suite, run, model or setting that it rests on, changed while it was being checked. Read it again and retry.`,
+  );
+}
+
+/** Publishes the version and gives its number, or under dual control gives the approval that must come first. */
+export async function publish(caller: Caller, id: string, body: PublishRequest) {
+  const candidate = await loadCandidate(caller, id, body);
+  const { project, guard } = candidate;
+  const checked_run_ids = await requireEvals(caller, candidate, project.evals_required);
+  const request = requestOf(caller, candidate);
+  const conflict = () => changedMeanwhile(id);
+  if (!project.dual_control) {
+    const event = { type: "template.published", subject: id, data: { ...request, checked_run_ids } };
+    await commit(caller, { event, guard, conflict, writes: [markPublished(caller, candidate)] });
+    return request.template_version;
+  }
+  const owner = { workspace_id: caller.workspaceId, project_id: project.id, template_id: id };
+  const row = { ...owner, id: newId("apr"), created_at: now(), status: "pending" as const, request, decision: null };
+  const event = { id: requestEventId(row.id), type: "approval.requested", subject: row.id, data: request };
+  await commit(caller, { event, guard, conflict, writes: [caller.db.insert(approvals).values(row)] });
+  return presentApproval(row);
+}
+
+function requestOf(caller: Caller, { project, template, version, report }: Candidate): ApprovalRequest {
+  return {
+    project_id: project.id,
+    template_id: template.id,
+    template_version: version.version,
+    template_digest: version.digest,
+    author: version.actor,
+    requester: partyOf(caller),
+    published_version_at_request: template.published_version,
+    evals_required: project.evals_required,
+    report_id: report?.id ?? null,
+    report_digest: report && digestOf(report),
+    report_passed: report?.passed ?? null,
+    run_id: report?.run_id ?? null,
+  };
+}

@@ -1,0 +1,78 @@
+import { z } from "zod";
+import { sha256Hex } from "../digest.ts";
+
+export const Party = z
+  .object({
+    actor: z.string(),
+    key_id: z.string(),
+    key_issued_by: z.string().describe("The admin who issued the key."),
+  })
+  .meta({ id: "Party" });
+export type Party = z.infer<typeof Party>;
+
+export const ApprovalStatus = z.enum(["pending", "approved", "rejected"]);
+export type ApprovalStatus = z.infer<typeof ApprovalStatus>;
+
+/** What was asked for. The request's audit row holds exactly this. */
+export const ApprovalRequest = z.object({
+  project_id: z.string(),
+  template_id: z.string(),
+  template_version: z.int(),
+  template_digest: z.string(),
+  author: z.string().describe("Who wrote that version."),
+  requester: Party,
+  published_version_at_request: z.int().nullable(),
+  evals_required: z.boolean().describe("The project's setting when the request was made."),
+  report_id: z.string().nullable(),
+  report_digest: z.string().nullable(),
+  report_passed: z.boolean().nullable(),
+  run_id: z.string().nullable().describe("The report's run."),
+});
+export type ApprovalRequest = z.infer<typeof ApprovalRequest>;
+
+export const ApprovalDecision = z.object({
+  approver: Party.describe("Who approved or rejected it."),
+  decided_at: z.string(),
+  comment: z.string().nullable(),
+  published_version_at_decision: z.int().nullable().describe("The version that an approval replaced."),
+  checked_run_ids: z.array(z.string()).describe("Under `evals_required`, the passing run of each suite."),
+});
+export type ApprovalDecision = z.infer<typeof ApprovalDecision>;
+
+export const Approval = z
+  .object({
+    id: z.string(),
+    object: z.literal("assay.approval"),
+    created_at: z.string(),
+    status: ApprovalStatus,
+    ...ApprovalRequest.shape,
+    ...ApprovalDecision.shape,
+    approver: ApprovalDecision.shape.approver.nullable(),
+    decided_at: ApprovalDecision.shape.decided_at.nullable(),
+  })
+  .meta({ id: "Approval" });
+export type Approval = z.infer<typeof Approval>;
+
+export const requestEventId = (approvalId: string) => `${approvalId}.requested`;
+export const decisionEventId = (approvalId: string) => `${approvalId}.decided`;
+
+/** What the decision's audit row holds. A comment may quote a case, so only its digest goes there. */
+export function decisionRecord(approval: Approval) {
+  const { template_id, template_version, approver, decided_at, comment, checked_run_ids } = approval;
+  return {
+    ...{ template_id, template_version, approver, decided_at, checked_run_ids },
+    published_version_at_decision: approval.published_version_at_decision,
+    comment_digest: comment && sha256Hex(comment),
+  };
+}
+
+/** Ignores case, Unicode form, spacing and invisible characters, none of which makes another person. */
+export function isSameActor(a: string, b: string): boolean {
+  return foldActor(a) === foldActor(b);
+}
+
+function foldActor(actor: string): string {
+  const visible = actor.normalize("NFKD").replace(/[\p{Default_Ignorable_Code_Point}\s]/gu, "");
+  // Lower case first, so that ẞ reaches SS by way of ß.
+  return visible.toLowerCase().toUpperCase().normalize("NFKD");
+}

@@ -1,0 +1,54 @@
+import { z } from "zod";
+import { PromotionCheck } from "../gate/schema.ts";
+import { Results } from "../results/schema.ts";
+import { FrozenRun, Metric } from "../run/frozen-run.ts";
+
+export const SampleFailure = z.object({
+  index: z.int(),
+  source_id: z.string(),
+  model: z.string(),
+  served_by: z.string().nullable(),
+  metric: z.string(),
+  outcome: z.enum(["failed", "unscored", "truncated"]),
+  error: z.string().nullable(),
+});
+export type SampleFailure = z.infer<typeof SampleFailure>;
+
+/** What a report fixes when it is made. It holds no content, and all but its first fields follow from the run. */
+export const Report = z.object({
+  id: z.string(),
+  object: z.literal("assay.eval.report"),
+  created_at: z.string(),
+  created_by: z.string(),
+  template_digest: z.string().nullable(),
+  run_id: z.string(),
+  finished_at: z.string(),
+  claim_digest: z.string().describe("The digest in the run's closing audit row."),
+  suite_id: z.string(),
+  suite_name: z.string(),
+  suite_version: z.int().describe("Counts the suite's runs."),
+  attempt: z.int().describe("Counts the suite's runs of this template version."),
+  actor: z.string().describe("Who launched the run."),
+  passed: z.boolean(),
+  checks: z.array(PromotionCheck),
+  ...Results.pick({ scores: true, intervals: true, counts: true }).shape,
+  sample_failures: z.array(SampleFailure).describe("The first few of each model and metric, missed thresholds first."),
+  metrics: z.array(Metric).describe("Each metric, with what judged it."),
+  models: z.array(z.object({ model: z.string(), route: z.array(z.string()) })),
+  dataset_id: z.string().nullable(),
+  case_count: z.int(),
+  ...FrozenRun.pick({
+    project_id: true,
+    region: true,
+    template_id: true,
+    template_version: true,
+    dataset_digest: true,
+    model_pins: true,
+    routing_policy_id: true,
+    redact_pii: true,
+    warnings: true,
+  }).shape,
+});
+export type Report = z.infer<typeof Report>;
+
+export const reportEventId = (reportId: string) => `${reportId}.created`;

@@ -1,0 +1,66 @@
+import { expect } from "vitest";
+import { newWorkspace } from "./api.ts";
+import { range, scripted } from "./evals.ts";
+
+/** Ten cases, of which the model `script` gets the first `right` right when the template's last word is `{{ good }}`. */
+export const suiteCases = (right = 9) =>
+  range(10).map((n) => ({
+    id: `case_${n}`,
+    input: { good: scripted(n < right ? "yes" : "no"), bad: scripted("no") },
+    expected: "yes",
+  }));
+
+export const GOOD = { prompt: "Answer. {{ good }}" };
+export const BAD = { prompt: "Answer. {{ bad }}" };
+
+/** Runs a suite to its end. */
+export async function runSuite(api, id, body?) {
+  const run = await api.create(`/v1/evals/suites/${id}/runs?wait=30`, body);
+  expect(run.status, JSON.stringify(run)).not.toBe("running");
+  return run;
+}
+
+export const reportOf = (api, run) => api.create(`/v1/evals/runs/${run.id}/report`);
+
+/**
+ * A workspace whose default project has `evals_required`, with the template `tpl_t` by `author` and the suite `evs_s`,
+ * which version 1 passes.
+ */
+export async function controlledProject({ project = {}, suite = {}, cases = suiteCases(), logging = false } = {}) {
+  const admin = await newWorkspace({ logging });
+  const [author, reviewer] = await Promise.all([
+    admin.as("author", ["evals:write", "inference"]),
+    admin.as("reviewer", ["approve"]),
+    admin.pin("gpt", "script"),
+    admin.pin("gemini", "script-other"),
+    admin.pin("judge", "judge-tpr100-tnr100"),
+    admin.upload(cases, { id: "ds_d" }),
+  ]);
+  await admin.create("/v1/routing_policies", { id: "rtp_p", models: ["gpt", "gemini"] });
+  await admin.patch("/v1/projects/prj_default", { evals_required: true, routing_policy_id: "rtp_p", ...project });
+  await author.create("/v1/templates", { id: "tpl_t", name: "Template", ...GOOD });
+  const settings = {
+    name: "Suite",
+    template_id: "tpl_t",
+    dataset_id: "ds_d",
+    metrics: ["exact_match", "pii_leak"],
+    models: ["gpt", "gemini"],
+    promote_if: { exact_match: { min: 0.8 }, pii_leak: { max: 0 } },
+    ...suite,
+  };
+  await author.create("/v1/evals/suites", { id: "evs_s", ...settings });
+  const publish = (body?, as = author) => as.post("/v1/templates/tpl_t/publish", body);
+  return {
+    ...{ admin, author, reviewer, settings, publish },
+    /** Runs a suite and gives its report. */
+    report: async (body?, id = "evs_s") => reportOf(author, await runSuite(author, id, body)),
+    /** Asks to publish, and gives the pending approval. */
+    async request(body?, as = author) {
+      const response = await publish(body, as);
+      expect(response.status, response.text).toBe(202);
+      return response.body;
+    },
+    approve: (approval, as = reviewer, body?) => as.post(`/v1/approvals/${approval.id}/approve`, body),
+    published: async () => (await admin.get("/v1/templates/tpl_t")).body.published_version,
+  };
+}
