@@ -1,3 +1,20 @@
+CREATE TABLE `approvals` (
+	`seq` integer PRIMARY KEY AUTOINCREMENT NOT NULL,
+	`workspace_id` text NOT NULL,
+	`id` text NOT NULL,
+	`created_at` text NOT NULL,
+	`project_id` text NOT NULL,
+	`template_id` text NOT NULL,
+	`status` text NOT NULL,
+	`request` text NOT NULL,
+	`decision` text
+);
+--> statement-breakpoint
+CREATE UNIQUE INDEX `approvals_id` ON `approvals` (`workspace_id`,`id`);--> statement-breakpoint
+CREATE INDEX `approvals_list` ON `approvals` (`workspace_id`);--> statement-breakpoint
+CREATE INDEX `approvals_status` ON `approvals` (`workspace_id`,`status`);--> statement-breakpoint
+CREATE INDEX `approvals_project` ON `approvals` (`workspace_id`,`project_id`);--> statement-breakpoint
+CREATE INDEX `approvals_template` ON `approvals` (`workspace_id`,`template_id`);--> statement-breakpoint
 CREATE TABLE `criteria` (
 	`seq` integer PRIMARY KEY AUTOINCREMENT NOT NULL,
 	`workspace_id` text NOT NULL,
@@ -179,6 +196,47 @@ CREATE INDEX `runs_suite` ON `runs` (`workspace_id`,`suite_id`);--> statement-br
 CREATE UNIQUE INDEX `runs_idempotency` ON `runs` (`workspace_id`,`idempotency_key`);--> statement-breakpoint
 CREATE INDEX `runs_status` ON `runs` (`status`,`workspace_id`);--> statement-breakpoint
 CREATE INDEX `runs_sweep` ON `runs` (`sweep_at`) WHERE sweep_at is not null;--> statement-breakpoint
+CREATE TABLE `reports` (
+	`seq` integer PRIMARY KEY AUTOINCREMENT NOT NULL,
+	`workspace_id` text NOT NULL,
+	`id` text NOT NULL,
+	`created_at` text NOT NULL,
+	`project_id` text NOT NULL,
+	`suite_id` text NOT NULL,
+	`run_id` text NOT NULL,
+	`seal` text NOT NULL,
+	`report` text NOT NULL
+);
+--> statement-breakpoint
+CREATE UNIQUE INDEX `reports_id` ON `reports` (`workspace_id`,`id`);--> statement-breakpoint
+CREATE INDEX `reports_list` ON `reports` (`workspace_id`);--> statement-breakpoint
+CREATE UNIQUE INDEX `reports_run` ON `reports` (`workspace_id`,`run_id`);--> statement-breakpoint
+CREATE INDEX `reports_project` ON `reports` (`workspace_id`,`project_id`);--> statement-breakpoint
+CREATE INDEX `reports_suite` ON `reports` (`workspace_id`,`suite_id`);--> statement-breakpoint
+CREATE TABLE `suites` (
+	`seq` integer PRIMARY KEY AUTOINCREMENT NOT NULL,
+	`workspace_id` text NOT NULL,
+	`id` text NOT NULL,
+	`created_at` text NOT NULL,
+	`project_id` text NOT NULL,
+	`name` text NOT NULL,
+	`template_id` text,
+	`dataset_id` text NOT NULL,
+	`dataset_digest` text NOT NULL,
+	`metrics` text NOT NULL,
+	`models` text NOT NULL,
+	`promote_if` text NOT NULL,
+	`assertions` text NOT NULL,
+	`judge_model` text,
+	`routing_policy_id` text,
+	`max_output_tokens` integer NOT NULL,
+	`revision` integer NOT NULL
+);
+--> statement-breakpoint
+CREATE UNIQUE INDEX `suites_id` ON `suites` (`workspace_id`,`id`);--> statement-breakpoint
+CREATE INDEX `suites_list` ON `suites` (`workspace_id`);--> statement-breakpoint
+CREATE INDEX `suites_project` ON `suites` (`workspace_id`,`project_id`);--> statement-breakpoint
+CREATE INDEX `suites_template` ON `suites` (`workspace_id`,`template_id`);--> statement-breakpoint
 CREATE TABLE `template_versions` (
 	`workspace_id` text NOT NULL,
 	`template_id` text NOT NULL,
