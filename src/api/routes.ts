@@ -5,6 +5,7 @@ import { labelRoutes } from "./criteria/label-routes.ts";
 import { criterionRoutes } from "./criteria/routes.ts";
 import { datasetRoutes } from "./datasets/routes.ts";
 import { evalRoutes } from "./evals/routes.ts";
+import { evidenceRoutes } from "./evidence/routes.ts";
 import type { Route } from "./http/route.ts";
 import { keyRoutes } from "./keys/routes.ts";
 import { logRoutes } from "./logs/routes.ts";
@@ -34,5 +35,6 @@ export const routes: Record<string, Route[]> = {
   Reports: reportRoutes,
   Publishing: approvalRoutes,
   Gateway: [...chatRoutes, ...usageRoutes],
+  Evidence: evidenceRoutes,
   Audit: auditRoutes,
 };

@@ -1,5 +1,6 @@
 import { Command } from "commander";
 import { serveCommand } from "./commands/serve.ts";
+import { verifyCommand } from "./commands/verify.ts";
 import { VERSION } from "./package.ts";
 import { runProgram } from "./run-program.ts";
 
@@ -7,6 +8,7 @@ import { runProgram } from "./run-program.ts";
 const program = new Command("assay")
   .description("Tells you whether a model, prompt or routing change is safe to ship.")
   .version(VERSION)
-  .addCommand(serveCommand);
+  .addCommand(serveCommand)
+  .addCommand(verifyCommand);
 
 await runProgram(program);

@@ -1,4 +1,5 @@
-import type { ArmLineage, SampleContent, SampleLineage } from "../../core/run/lineage.ts";
+import { withText } from "../../core/proof/sample-text.ts";
+import type { ArmLineage, SampleLineage } from "../../core/run/lineage.ts";
 import { readBlock } from "../../engine/frozen.ts";
 import { Plan } from "../../engine/plan.ts";
 import { MAX_SAMPLE_PAGE_BYTES } from "../../platform/limits.ts";
@@ -59,16 +60,8 @@ export async function listSamples(
       if (data.length === limit || bytes > MAX_SAMPLE_PAGE_BYTES) return page(data, entry.index);
       const line = content[entry.index - first] ?? "null";
       bytes += line.length;
-      data.push(withText(entry, JSON.parse(line)));
+      data.push(line === "null" ? entry : withText(entry, JSON.parse(line)));
     }
   }
   return page(data);
-}
-
-function withText(entry: SampleLineage, content: SampleContent | null): RunSample {
-  if (!content) return entry;
-  const { prompt, tools, rubric, reference } = content;
-  const arms = entry.arms.map((arm, position) => ({ ...arm, ...content.arms[position] }));
-  const comparisons = entry.comparisons.map((each, position) => ({ ...each, ...content.comparisons[position] }));
-  return { ...entry, prompt, tools, rubric, reference, arms, comparisons };
 }

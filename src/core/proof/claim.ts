@@ -39,9 +39,14 @@ export class LineageHasher {
   /** Gives the entry's RFC 8785 line, without a newline. */
   add(entry: SampleLineage): string {
     const line = canonicalJson(entry);
+    this.addLine(line);
+    return line;
+  }
+
+  /** For an entry that is in that form already. */
+  addLine(line: string): void {
     this.#hash.update(this.#separator + line);
     this.#separator = ",";
-    return line;
   }
 
   digest(): string {

@@ -1,0 +1,60 @@
+import { createReadStream } from "node:fs";
+import { readFile, stat } from "node:fs/promises";
+import { Command } from "commander";
+import { InputError } from "../../core/input-error.ts";
+import type { BundleSource } from "../../core/proof/verify/read.ts";
+import type { Verdict } from "../../core/proof/verify/verify.ts";
+
+interface VerifyOptions {
+  key: string[];
+  previous?: string;
+  json?: boolean;
+}
+
+const CHUNK_BYTES = 2 ** 20;
+const WITHOUT_PREVIOUS =
+  "Not proved: that the holder of the signing key never rewrote the log. Keep this bundle, and give it as --previous with the next.";
+
+export const verifyCommand = new Command("verify")
+  .description("Check an evidence bundle, with no server.")
+  .argument("<bundle>", "the file that GET /v1/evals/{id}/evidence gave")
+  .requiredOption("--key <verifier_key...>", "a key that you trust, from GET /v1/audit/key; may be repeated")
+  .option("--previous <file>", "an earlier bundle or checkpoint, whose log this one must extend")
+  .option("--json", "print the verdict as JSON")
+  .addHelpText("after", "\nExit codes: 0 verified, 1 not verified, 2 a file or a key could not be read.")
+  .action(verify);
+
+async function verify(path: string, options: VerifyOptions): Promise<void> {
+  const { parseVerifierKey } = await import("../../core/proof/note.ts");
+  const { verifyBundle } = await import("../../core/proof/verify/verify.ts");
+  const keys = options.key.map((key) => parseVerifierKey(key.trim()));
+  const previous = options.previous === undefined ? undefined : await earlierEvidence(options.previous);
+  const verdict = await verifyBundle(fileSource(path), { keys, previous });
+  console.log(options.json ? JSON.stringify(verdict, null, 2) : inWords(verdict, previous !== undefined));
+  process.exitCode = verdict.verified ? 0 : 1;
+}
+
+function fileSource(path: string): BundleSource {
+  return async function* () {
+    try {
+      yield* createReadStream(path, { highWaterMark: CHUNK_BYTES });
+    } catch (error) {
+      throw new InputError(`${path} cannot be read (${(error as NodeJS.ErrnoException).code}). Check the path.`);
+    }
+  };
+}
+
+/** A checkpoint is a few short lines, the first of which is its log's origin. Anything else is read as a bundle. */
+async function earlierEvidence(path: string): Promise<BundleSource | string> {
+  const file = await stat(path).catch(() => undefined);
+  const text = file?.isFile() && file.size < CHUNK_BYTES ? await readFile(path, "utf8") : "";
+  return text.startsWith("assay/") ? text : fileSource(path);
+}
+
+function inWords({ verified, run_id, proved, failures }: Verdict, hadPrevious: boolean): string {
+  const heading = `${verified ? "Verified" : "NOT verified"}${run_id === null ? "" : `: run ${run_id}`}`;
+  const lines = [heading, ...[...proved, ...failures].map((sentence) => `  - ${sentence}`)];
+  if (verified && !hadPrevious) lines.push(WITHOUT_PREVIOUS);
+  // Text from the bundle must not be able to steer the terminal, or to start a line that reads as a verdict.
+  return lines.map((line) => line.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, "\uFFFD")).join("\n");
+}

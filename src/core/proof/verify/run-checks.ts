@@ -1,0 +1,95 @@
+import { digestOf } from "../../digest.ts";
+import { ownGate } from "../../gate/decide.ts";
+import type { Gate } from "../../gate/schema.ts";
+import type { CriterionSnapshot } from "../../run/criterion.ts";
+import { calibrationOf } from "../../stats/calibration.ts";
+import { instrumentOf } from "../bundle.ts";
+import { type Claim, claimDigest } from "../claim.ts";
+import { type Check, type Evidence, provedRow, unless } from "./check.ts";
+import { differences } from "./differences.ts";
+import type { Reading } from "./read.ts";
+
+function claimOf({ bundle, lineageDigest }: Reading): Claim {
+  const { status: _, finished_at, ...run } = bundle.run;
+  return { run, finished_at, results: bundle.results, gate: bundle.gate, lineage_digest: lineageDigest };
+}
+
+function logged(evidence: Evidence) {
+  const claim = claimOf(evidence);
+  const opening = provedRow(evidence, "run.started", claim.run.id);
+  const closing = provedRow(evidence, "run.finished", claim.run.id);
+  return {
+    proves: `The run's settings and thresholds were logged in row ${opening.seq}, before its results and lineage in row ${closing.seq}.`,
+    failures: [
+      unless(
+        opening.data.run_digest === digestOf(claim.run),
+        `The run is not the one that row ${opening.seq} started.`,
+      ),
+      unless(
+        closing.data.claim_digest === claimDigest(claim),
+        `The run, results, gate and lineage together are not the ones that row ${closing.seq} recorded.`,
+      ),
+      unless(opening.seq < closing.seq, "The log has the run finishing before it started."),
+    ].flat(),
+  };
+}
+
+function figures({ bundle: { run, samples, results: stated }, results }: Evidence) {
+  return {
+    proves: `Every figure in the results follows from the lineage of its ${results.sample_count} samples.`,
+    failures: [
+      ...differences(run.sample_count, results.sample_count, ["run", "sample_count"], "the lineage"),
+      ...differences(samples.count, results.sample_count, ["samples", "count"], "the lineage"),
+      ...differences(stated, results, ["results"], "the lineage"),
+    ],
+  };
+}
+
+/** The reasons are covered by the claim's digest. They are not recomputed, so that a release may reword them. */
+function decisionsOf(gate: Gate | null) {
+  return gate && { ...gate, reason: "", checks: gate.checks.map((check) => ({ ...check, reason: "" })) };
+}
+
+function gate({ bundle, results }: Evidence) {
+  const decided = ownGate(bundle.run, results);
+  return {
+    proves: decided
+      ? `Under the run's own thresholds, the gate's decision is: ${decided.decision}.`
+      : "The run declared no thresholds, so the bundle holds no decision.",
+    failures: differences(decisionsOf(bundle.gate), decisionsOf(decided), ["gate"], "the lineage"),
+  };
+}
+
+function calibrationFailures(criterion: CriterionSnapshot | null, path: PropertyKey[]): string[] {
+  const stated = criterion?.calibration;
+  if (!stated) return [];
+  const expected = calibrationOf(stated, stated.calibrated_at, stated.tags);
+  return differences(stated, expected, [...path, "criterion", "calibration"], "its confusion matrix");
+}
+
+function instrument({ bundle: { run, instrument } }: Evidence) {
+  const { certificate: _, ...frozen } = instrument;
+  return {
+    proves: "The instrument is the one that the run froze, and any error rates of its judges follow from their counts.",
+    failures: [
+      ...differences(frozen, instrumentOf(run), ["instrument"], "the run"),
+      ...calibrationFailures(run.criterion, ["run"]),
+      ...run.metrics.flatMap(({ criterion }, index) => calibrationFailures(criterion, ["run", "metrics", index])),
+    ],
+  };
+}
+
+function transcripts({ bundle: { content }, results, transcripts: { count, mismatched } }: Evidence) {
+  const expected = content.included ? results.sample_count : 0;
+  return {
+    proves: content.included
+      ? `All ${count} transcripts are the ones that the run recorded.`
+      : `The bundle holds no transcripts (${content.reason}).`,
+    failures: [
+      ...unless(count === expected, `The bundle should hold ${expected} transcripts, and holds ${count}.`),
+      ...mismatched.map((index) => `The transcript of sample ${index} does not match its content_digest.`),
+    ],
+  };
+}
+
+export const RUN_CHECKS: Check[] = [logged, figures, gate, instrument, transcripts];

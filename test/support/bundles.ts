@@ -1,0 +1,49 @@
+import { parseVerifierKey } from "../../src/core/proof/note.ts";
+import { verifyBundle } from "../../src/core/proof/verify/verify.ts";
+
+/** A bundle, or its text, as a source that gives `size` bytes at a time. */
+export function sourceOf(bundle, size = 4096) {
+  const bytes = Buffer.from(typeof bundle === "string" ? bundle : JSON.stringify(bundle));
+  return async function* () {
+    for (let at = 0; at < bytes.length; at += size) yield bytes.subarray(at, at + size);
+  };
+}
+
+export function verifyWith(key, bundle, previous?) {
+  return verifyBundle(sourceOf(bundle), { keys: [parseVerifierKey(key)], previous });
+}
+
+/** Verifies a bundle, or its text, under the key that the workspace publishes. */
+export async function verifyOffline(api, bundle, previous?) {
+  return verifyWith((await api.get("/v1/audit/key")).body.verifier_key, bundle, previous);
+}
+
+function changed(value) {
+  if (typeof value === "string") return /^[0-9a-f]{64}$/.test(value) ? [...value].reverse().join("") : `${value}\ufeff`;
+  if (typeof value === "number") return value + (Number.isInteger(value) ? 1 : 1e-6);
+  return typeof value === "boolean" ? !value : 0;
+}
+
+/** Every document that differs from `value` by one value changed, removed or added, each with what was done. */
+export function* alterations(value, path = "") {
+  if (typeof value !== "object" || value === null) return yield [`${path} changed`, changed(value)];
+  const isList = Array.isArray(value);
+  yield [`${path} added to`, isList ? [...value, value.at(-1) ?? 0] : { ...value, added: 0 }];
+  for (const [key, member] of Object.entries(value)) {
+    const { [key]: _, ...others } = value;
+    yield [`${path}/${key} removed`, isList ? Object.values(others) : others];
+    for (const [what, altered] of alterations(member, `${path}/${key}`)) {
+      yield [what, isList ? value.with(key, altered) : { ...value, [key]: altered }];
+    }
+  }
+}
+
+export function withKeysReversed(value) {
+  if (Array.isArray(value)) return value.map(withKeysReversed);
+  if (typeof value !== "object" || value === null) return value;
+  return Object.fromEntries(
+    Object.entries(value)
+      .reverse()
+      .map(([key, member]) => [key, withKeysReversed(member)]),
+  );
+}
