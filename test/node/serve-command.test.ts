@@ -16,8 +16,8 @@ test.each(["SIGINT", "SIGTERM"])("%s stops it cleanly, and no key was printed", 
   expect((await call("GET", "/v1/projects")).status).toBe(200);
   child.kill(signal);
   const { code, stdout, stderr } = await ended;
-  expect(code).toBe(0);
-  expect(stdout + stderr).not.toContain("assay_sk_");
+  expect({ code, stderr }).toEqual({ code: 0, stderr: "" });
+  expect(stdout).not.toContain("assay_sk_");
   await expect(fetch(`${url}/health`)).rejects.toThrow();
 });
 

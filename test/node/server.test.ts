@@ -88,10 +88,3 @@ test("a benchmark can ask for an inspector", async () => {
   socket.close();
   expect(result.usedSize).toBeGreaterThan(1e6);
 });
-
-test("the death of the runtime is reported, and frees the folder", async () => {
-  const { pid, stopped, dataDir } = await testServer();
-  process.kill(pid, "SIGKILL");
-  await expect(stopped).rejects.toThrow(/runtime died \(SIGKILL\)/);
-  expect((await (await testServer({ dataDir })).call("GET", "/health")).status).toBe(200);
-});

@@ -14,7 +14,7 @@ export function scratchFolder() {
   return folder;
 }
 
-/** The real server on a free port, closed after the test. `call` sends JSON with the admin key. */
+/** The real server on a free port, closed after the test. `call` sends JSON or a form with the admin key. */
 export async function testServer(options = {}) {
   const dataDir = options.dataDir ?? scratchFolder();
   const server = await startServer({ port: 0, host: "127.0.0.1", env: {}, ...options, dataDir });
@@ -25,7 +25,8 @@ export async function testServer(options = {}) {
 export function caller(url, key) {
   return async (method, path, payload?) => {
     const headers = { authorization: `Bearer ${key}` };
-    const response = await fetch(url + path, { method, headers, body: JSON.stringify(payload) });
+    const body = payload instanceof FormData ? payload : JSON.stringify(payload);
+    const response = await fetch(url + path, { method, headers, body });
     return { status: response.status, body: await response.json() };
   };
 }
