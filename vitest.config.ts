@@ -1,5 +1,9 @@
 import { cloudflareTest, readD1Migrations } from "@cloudflare/vitest-pool-workers";
 import { defineConfig } from "vitest/config";
+import { buildDashboardIfStale } from "./scripts/build/dashboard.ts";
+
+// wrangler.toml names its folder.
+await buildDashboardIfStale();
 
 const secret = (fill: string) => Buffer.alloc(32, fill).toString("base64url");
 

@@ -1,30 +1,23 @@
 import { execFile } from "node:child_process";
-import { createHash } from "node:crypto";
-import { existsSync, globSync, readdirSync, readFileSync, renameSync, rmSync, statSync, utimesSync } from "node:fs";
+import { existsSync, readdirSync, renameSync, rmSync, statSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { PACKAGE_ROOT } from "../../src/cli/package.ts";
 import { QUIET_WRANGLER } from "../wrangler.ts";
+import { buildDashboardIfStale } from "./dashboard.ts";
+import { digestOfFiles } from "./digest.ts";
 
 const INPUTS = ["wrangler.toml", "package-lock.json", "migrations/*.sql", "scripts/build/*.ts", "src/**/*.*"];
 const CACHE = join(PACKAGE_ROOT, "node_modules", ".cache", "assay");
 const KEEP_UNUSED_MS = 3_600_000;
 
-/** `#runtime` in a checkout: the folder of the compiled runtime, which is rebuilt when one of its inputs changes. */
+/** `#runtime` in a checkout: the compiled runtime's folder. It and the dashboard are each rebuilt when an input changes. */
 export async function runtimeFolder(): Promise<string> {
-  const folder = join(CACHE, digestOfInputs());
+  await buildDashboardIfStale();
+  const folder = join(CACHE, digestOfFiles(INPUTS, ["src/dashboard/**"]));
   if (!existsSync(folder)) await compile(folder);
   utimesSync(folder, new Date(), new Date());
   return folder;
-}
-
-function digestOfInputs(): string {
-  const hash = createHash("sha256");
-  for (const file of globSync(INPUTS, { cwd: PACKAGE_ROOT }).sort()) {
-    const content = readFileSync(join(PACKAGE_ROOT, file));
-    hash.update(`${file} ${content.length}\n`).update(content);
-  }
-  return hash.digest("hex").slice(0, 24);
 }
 
 /** Compiles in a process of its own, which keeps wrangler and Miniflare out of the server's. */

@@ -2,7 +2,7 @@
 //
 // They wire Miniflare's simulators to the Worker without the `Miniflare` class, which is made for development: it puts
 // a proxy with keyless routes in front of the Worker, a second one behind its `fetch`, and opens three more ports.
-import { cpSync, globSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { globSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join, relative } from "node:path";
 import { Command } from "commander";
 import { build } from "esbuild";
@@ -11,6 +11,7 @@ import { unstable_readConfig, unstable_splitSqlQuery } from "wrangler";
 import { PACKAGE_ROOT } from "../../src/cli/package.ts";
 import { runProgram } from "../../src/cli/run-program.ts";
 import {
+  ASSETS_SERVICE,
   CONFIG_FILES,
   CONTROL_KEY,
   DIRECTORIES_FILE,
@@ -33,13 +34,16 @@ const INTERNET: Service = {
   network: { allow: ["public", "private"], tlsOptions: { trustBrowserCas: true } },
 };
 
+/** A plain folder answers all that the Worker asks of its assets, and can be rebuilt without compiling this again. */
+const ASSETS: Service = { name: ASSETS_SERVICE, disk: {} };
+
 await runProgram(new Command().argument("<folder>").action(compileRuntime));
 
 async function compileRuntime(folder: string): Promise<void> {
   mkdirSync(folder, { recursive: true });
   const state = join(folder, "state");
   const compile = (name: keyof Directories, config: Config) => {
-    const { services, directories } = detachDirectories(config.services ?? [], state, folder);
+    const { services, directories } = detachDirectories(config.services ?? [], state);
     const compiled = serializeConfig({ ...config, services, extensions: [SIMULATOR_EXTENSION] });
     writeFileSync(join(folder, CONFIG_FILES[name]), compiled);
     return directories;
@@ -66,11 +70,7 @@ async function migrateConfig(state: string): Promise<Config> {
 
 async function serveConfig(state: string, folder: string): Promise<Config> {
   const modules = await bundleWorker(folder);
-  const { services, bindings, durableObjects } = await simulate(
-    wrangler,
-    ["d1", "r2", "queues", "do", "assets"],
-    state,
-  );
+  const { services, bindings, durableObjects } = await simulate(wrangler, ["d1", "r2", "queues", "do"], state);
   const vars = Object.entries({ ...wrangler.vars, ASSAY_LOCAL: "true" });
   const worker = {
     modules,
@@ -79,13 +79,14 @@ async function serveConfig(state: string, folder: string): Promise<Config> {
     ...durableObjects,
     bindings: [
       ...bindings,
+      { name: "ASSETS", service: { name: ASSETS_SERVICE } },
       ...vars.map(([name, value]) => ({ name, json: JSON.stringify(value) })),
       ...[...REQUIRED_SECRETS, ...Object.values(KEY_VARIABLES)].map(fromEnvironment),
     ],
   };
   const control = await controlService([{ name: "WORKER", service: { name: WORKER_SERVICE } }]);
   return {
-    services: [...services, { name: WORKER_SERVICE, worker }, control, INTERNET],
+    services: [...services, { name: WORKER_SERVICE, worker }, control, ASSETS, INTERNET],
     sockets: [socket(SOCKETS.api, WORKER_SERVICE), socket(SOCKETS.control, SOCKETS.control)],
   };
 }
@@ -111,17 +112,12 @@ function fromEnvironment(name: string): Worker_Binding {
 }
 
 /** Takes this machine's paths out of the disk services, so that the result runs anywhere and on any data folder. */
-function detachDirectories(attached: Service[], state: string, runtime: string) {
+function detachDirectories(attached: Service[], state: string) {
   const directories: Directory[] = [];
   const services = attached.map((service) => {
     if (!("disk" in service && service.disk?.path && service.name)) return service;
     const { path, ...disk } = service.disk;
-    if (disk.writable) {
-      directories.push({ service: service.name, under: "data", path: relative(state, path) });
-    } else {
-      cpSync(path, join(runtime, "assets"), { recursive: true });
-      directories.push({ service: service.name, under: "runtime", path: "assets" });
-    }
+    directories.push({ service: service.name, path: relative(state, path) });
     return { ...service, disk };
   });
   return { services, directories };

@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { PACKAGE_ROOT } from "../../src/cli/package.ts";
@@ -11,6 +12,12 @@ export function licensesOf(files: string[]): string {
     .sort()
     .map((folder) => licenseOf(join(PACKAGE_ROOT, folder)))
     .join(`\n${"-".repeat(80)}\n\n`);
+}
+
+/** The folders of all that a package depends on, for one that comes with those already bundled. */
+export function dependenciesOf(name: string): string[] {
+  const found = execFileSync("npm", ["query", `[name="${name}"] *`], { cwd: PACKAGE_ROOT, maxBuffer: Infinity });
+  return JSON.parse(found.toString()).map(({ location }: { location: string }) => location);
 }
 
 function licenseOf(folder: string): string {

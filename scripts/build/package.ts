@@ -6,11 +6,13 @@ import { build } from "esbuild";
 import { PACKAGE_ROOT } from "../../src/cli/package.ts";
 import { WORKER_METAFILE } from "./bundle-worker.ts";
 import { runtimeFolder } from "./cached-runtime.ts";
-import { licensesOf } from "./licenses.ts";
+import { buildDashboard } from "./dashboard.ts";
+import { dependenciesOf, licensesOf } from "./licenses.ts";
 
 const dist = join(PACKAGE_ROOT, "dist");
 rmSync(dist, { recursive: true, force: true });
 
+const dashboardInputs = await buildDashboard();
 const runtime = await runtimeFolder();
 cpSync(runtime, join(dist, "runtime"), { recursive: true, filter: (path) => basename(path) !== WORKER_METAFILE });
 
@@ -32,5 +34,10 @@ const { metafile } = await build({
 });
 
 const workerInputs = JSON.parse(readFileSync(join(runtime, WORKER_METAFILE), "utf8")).inputs;
-const bundled = [...Object.keys({ ...metafile.inputs, ...workerInputs }), "node_modules/miniflare"];
+const bundled = [
+  ...Object.keys({ ...metafile.inputs, ...workerInputs }),
+  ...dashboardInputs,
+  ...dependenciesOf("@scalar/api-reference"),
+  "node_modules/miniflare",
+];
 writeFileSync(join(dist, "THIRD-PARTY-LICENSES.txt"), licensesOf(bundled));

@@ -18,7 +18,7 @@ import {
 import { type Unstable_Config, unstable_getMiniflareWorkerOptions } from "wrangler";
 import { WORKER_NAME } from "../../src/cli/server/layout.ts";
 
-export type Product = "d1" | "r2" | "queues" | "do" | "assets";
+export type Product = "d1" | "r2" | "queues" | "do";
 
 /** The modules that Miniflare's simulators import. */
 export const SIMULATOR_EXTENSION: Extension = {
@@ -57,7 +57,11 @@ export async function simulate(wrangler: Unstable_Config, products: Product[], s
 /** What the `Miniflare` class would hand to these plugins. */
 function pluginContext(wrangler: Unstable_Config, stateFolder: string): PluginServicesOptions {
   const workerName = WORKER_NAME;
-  const { modulesRules: _, ...worker } = unstable_getMiniflareWorkerOptions(wrangler).workerOptions;
+  const {
+    modulesRules: _rules,
+    assets: _assets,
+    ...worker
+  } = unstable_getMiniflareWorkerOptions(wrangler).workerOptions;
   const { workers, ...sharedOptions } = MiniflareOptionsSchema.parse(
     convertV4MiniflareOptions({
       ...worker,

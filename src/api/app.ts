@@ -6,6 +6,7 @@ import { discardBody } from "./http/discard-body.ts";
 import { errorResponse } from "./http/error-response.ts";
 import type { AppEnv } from "./http/route.ts";
 import { openApiDocument } from "./openapi.ts";
+import { pages } from "./pages.ts";
 import { routes } from "./routes.ts";
 
 export const app = new Hono<AppEnv>();
@@ -39,6 +40,8 @@ const inMatchOrder = Object.values(routes)
   .flat()
   .sort((a, b) => (a.path < b.path ? -1 : 1));
 for (const { method, path, handle } of inMatchOrder) app.on(method, path.replaceAll(/{(\w+)}/g, ":$1"), handle);
+
+app.route("/", pages);
 
 app.notFound(({ req }) => {
   throw new ApiError("not_found", `There is no route ${req.method} ${req.path}. /docs lists them all.`);

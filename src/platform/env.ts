@@ -9,6 +9,8 @@ export interface Env {
   JUDGE: Queue;
   AUDIT_LOG: DurableObjectNamespace;
   COORDINATOR: DurableObjectNamespace;
+  /** The built dashboard and API reference. */
+  ASSETS: Fetcher;
 
   /** The root key: an admin of the default workspace. */
   ASSAY_ADMIN_KEY: string;

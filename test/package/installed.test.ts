@@ -73,12 +73,16 @@ describe.each(Object.keys(SOURCES))("installed from %s", (source) => {
     await expectMistake(assay("serve", "--port", "x"), /--port/);
   });
 
-  test("it serves the API", async () => {
+  test("it serves the API, the dashboard and the reference", async () => {
     const server = assay("serve", "--port", "0", "--no-demo");
     const url = await server.printed(/http:\S+(?=\n)/);
     const call = caller(url, readFileSync(join(project, ".assay/secrets/ASSAY_ADMIN_KEY"), "utf8").trim());
     expect((await call("POST", "/v1/projects", { name: "Packaged", region: "eu" })).status).toBe(201);
     expect((await call("GET", "/openapi.json")).body.paths).toHaveProperty(["/v1/projects"]);
+    for (const page of ["/", "/docs"]) {
+      const assets = (await (await fetch(url + page)).text()).match(/\/assets\/[^"]+/g);
+      for (const asset of assets) expect((await fetch(url + asset, { method: "HEAD" })).status, asset).toBe(200);
+    }
     server.child.kill("SIGTERM");
     expect((await server.ended).code).toBe(0);
   });

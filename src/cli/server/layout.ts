@@ -11,8 +11,7 @@ export type Directories = Record<keyof typeof CONFIG_FILES, Directory[]>;
 
 export interface Directory {
   service: string;
-  /** State lives under the data folder, and static assets under the runtime's own. */
-  under: "data" | "runtime";
+  /** Under the data folder. */
   path: string;
 }
 
@@ -21,6 +20,10 @@ export const WORKER_NAME = "assay";
 
 /** The name by which Miniflare's simulators call the Worker. */
 export const WORKER_SERVICE = `core:user:${WORKER_NAME}`;
+
+/** The static assets, from the package's root, as in wrangler.toml. They are read from there, not compiled in. */
+export const DASHBOARD_FOLDER = "dist/dashboard";
+export const ASSETS_SERVICE = "assets";
 
 export const SOCKETS = { api: "api", control: "control" } as const;
 

@@ -7,7 +7,17 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
-import { CONFIG_FILES, CONTROL_KEY, type ControlTask, DIRECTORIES_FILE, type Directories, SOCKETS } from "./layout.ts";
+import { PACKAGE_ROOT } from "../package.ts";
+import {
+  ASSETS_SERVICE,
+  CONFIG_FILES,
+  CONTROL_KEY,
+  type ControlTask,
+  DASHBOARD_FOLDER,
+  DIRECTORIES_FILE,
+  type Directories,
+  SOCKETS,
+} from "./layout.ts";
 import { tether } from "./tether.js";
 
 /** How long open requests may take to finish on a stop. Runs need no such grace: they resume at the next start. */
@@ -84,9 +94,10 @@ function commandLine({ config, folders, apiAddress, inspect }: WorkerdOptions): 
     `--socket-addr=${SOCKETS.control}=127.0.0.1:0`,
     ...(apiAddress ? [`--socket-addr=${SOCKETS.api}=${apiAddress}`] : []),
     ...(inspect ? ["--inspector-addr=127.0.0.1:0"] : []),
-    ...directories[config].map(({ service, under, path }) => {
-      const folder = join(folders[under], path);
-      if (under === "data") mkdirSync(folder, { recursive: true, mode: 0o700 });
+    ...(apiAddress ? [`--directory-path=${ASSETS_SERVICE}=${join(PACKAGE_ROOT, DASHBOARD_FOLDER)}`] : []),
+    ...directories[config].map(({ service, path }) => {
+      const folder = join(folders.data, path);
+      mkdirSync(folder, { recursive: true, mode: 0o700 });
       return `--directory-path=${service}=${folder}`;
     }),
     join(folders.runtime, CONFIG_FILES[config]),
