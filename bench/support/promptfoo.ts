@@ -1,0 +1,69 @@
+import { execFile } from "node:child_process";
+import { existsSync, mkdirSync, mkdtempSync, writeFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { timed } from "./measure.ts";
+import type { Rig } from "./rig.ts";
+import { CALLS_IN_FLIGHT, CHECKS, promptsOf, type Workload } from "./workload.ts";
+
+export const PROMPTFOO_VERSION = "0.126.0";
+
+const run = promisify(execFile);
+const home = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "assay", `promptfoo-${PROMPTFOO_VERSION}`);
+const program = join(home, "node_modules", ".bin", "promptfoo");
+
+const OFFLINE = {
+  PROMPTFOO_DISABLE_TELEMETRY: "1",
+  PROMPTFOO_DISABLE_UPDATE: "1",
+  PROMPTFOO_DISABLE_SHARING: "1",
+  PROMPTFOO_DISABLE_REMOTE_GENERATION: "1",
+  // Some verdicts are meant to be fails, which is no fault of the benchmark.
+  PROMPTFOO_FAILED_TEST_EXIT_CODE: "0",
+};
+
+/** Outside the project, so that it is none of its dependencies. */
+export async function installPromptfoo(): Promise<void> {
+  if (existsSync(program)) return;
+  console.error(`Installing promptfoo ${PROMPTFOO_VERSION} in ${home}`);
+  mkdirSync(home, { recursive: true });
+  await run("npm", ["install", "--prefix", home, "--ignore-scripts", `promptfoo@${PROMPTFOO_VERSION}`]);
+}
+
+/** The seconds that promptfoo takes for the work, less what it takes to start, which is timed with one case. */
+export async function timePromptfoo(rig: Rig, work: Workload): Promise<number> {
+  const startUp = { cases: 1, writer: "writer-p80-startup", judge: "judge-startup" };
+  const startUps = [await evaluate(rig, startUp), await evaluate(rig, startUp)];
+  return (await evaluate(rig, work)) - Math.min(...startUps);
+}
+
+async function evaluate({ folder, provider }: Rig, work: Workload): Promise<number> {
+  const cwd = mkdtempSync(join(folder, "promptfoo-"));
+  const model = (name: string) => ({
+    id: `openai:chat:${name}`,
+    config: { apiBaseUrl: provider.url, apiKey: "unused" },
+  });
+  const assert = [
+    { type: "contains", value: CHECKS.contains },
+    { type: "regex", value: CHECKS.pattern },
+    { type: "llm-rubric", value: CHECKS.rubric, provider: model(work.judge) },
+  ];
+  const config = {
+    prompts: ["{{input}}"],
+    providers: [model(work.writer)],
+    defaultTest: { assert },
+    tests: "file://cases.jsonl",
+  };
+  writeFileSync(join(cwd, "promptfooconfig.json"), JSON.stringify(config));
+  writeFileSync(
+    join(cwd, "cases.jsonl"),
+    promptsOf(work)
+      .map((input) => JSON.stringify({ vars: { input } }))
+      .join("\n"),
+  );
+  const flags = ["--no-cache", "--no-table", "--no-progress-bar", "--max-concurrency", String(CALLS_IN_FLIGHT)];
+  // It still reports that its telemetry is off. As its proxy, the simulated server drops that call.
+  const proxy = { HTTPS_PROXY: new URL(provider.url).origin, https_proxy: "", NO_PROXY: "127.0.0.1", no_proxy: "" };
+  const env = { ...process.env, ...OFFLINE, ...proxy, PROMPTFOO_CONFIG_DIR: cwd };
+  return (await timed(() => run(process.execPath, [program, "eval", ...flags], { cwd, env }))).seconds;
+}
