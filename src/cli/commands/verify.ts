@@ -18,16 +18,21 @@ const WITHOUT_PREVIOUS =
 export const verifyCommand = new Command("verify")
   .description("Check an evidence bundle, with no server.")
   .argument("<bundle>", "the file that GET /v1/evals/{id}/evidence gave")
-  .requiredOption("--key <verifier_key...>", "a key that you trust, from GET /v1/audit/key; may be repeated")
+  .argument("[more_keys...]", "so that several keys can follow one --key")
+  .requiredOption("--key <verifier_key>", "a key that you trust, from GET /v1/audit/key; may be repeated", gather)
   .option("--previous <file>", "an earlier bundle or checkpoint, whose log this one must extend")
   .option("--json", "print the verdict as JSON")
   .addHelpText("after", "\nExit codes: 0 verified, 1 not verified, 2 a file or a key could not be read.")
   .action(verify);
 
-async function verify(path: string, options: VerifyOptions): Promise<void> {
+function gather(key: string, earlier: string[] = []): string[] {
+  return [...earlier, key];
+}
+
+async function verify(path: string, moreKeys: string[], options: VerifyOptions): Promise<void> {
   const { parseVerifierKey } = await import("../../core/proof/note.ts");
   const { verifyBundle } = await import("../../core/proof/verify/verify.ts");
-  const keys = options.key.map((key) => parseVerifierKey(key.trim()));
+  const keys = [...options.key, ...moreKeys].map((key) => parseVerifierKey(key.trim()));
   const previous = options.previous === undefined ? undefined : await earlierEvidence(options.previous);
   const verdict = await verifyBundle(fileSource(path), { keys, previous });
   console.log(options.json ? JSON.stringify(verdict, null, 2) : inWords(verdict, previous !== undefined));

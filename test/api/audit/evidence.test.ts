@@ -253,6 +253,18 @@ describe("a later export", () => {
     expectError(await evidence("extends=999"), 400, /cannot extend one of 999/);
   });
 
+  it("gives away a second closing row for the same run", async () => {
+    const { api, earlier, later } = await exportedTwice(async (api) => {
+      const { subject, data } = (await allRows(api)).at(-1);
+      await editLogBy(api, "update rows set event_id = 'x' where event_id like '%.finished'");
+      const event = { id: `${subject}.finished`, type: "run.finished", subject, data };
+      await commit(await authenticate(env, `Bearer ${api.key}`, false), { event });
+    });
+    expect((await verifyOffline(api, later, sourceOf(earlier))).failures).toEqual([
+      expect.stringMatching(/same run finished in row/),
+    ]);
+  });
+
   it("gives away an operator who rewrote the log and signed it afresh, but only beside the earlier one", async () => {
     const { api, earlier, later } = await exportedTwice(async (api) => {
       await rewriteLog(api, (row) => ({ ...row, actor: "reviewer" }));

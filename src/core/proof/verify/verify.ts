@@ -1,5 +1,5 @@
 import { InputError } from "../../input-error.ts";
-import { RUN_EVIDENCE } from "../bundle.ts";
+import { type Bundle, RUN_EVIDENCE } from "../bundle.ts";
 import type { Checkpoint } from "../checkpoint.ts";
 import type { VerifierKey } from "../note.ts";
 import type { Check, Finding } from "./check.ts";
@@ -41,18 +41,30 @@ export async function verifyBundle(source: BundleSource, { keys, previous }: Tru
     checks.push(...(CHECKS_BY_OBJECT.get(object) ?? [unknownKind]).map((check) => () => check(evidence)));
   }
   if (previous !== undefined) {
-    const earlier = await earlierCheckpoint(previous, keys).catch((error) => failureOf(error, "In the earlier file: "));
+    const earlier = await earlierCheckpoint(previous, reading.bundle, keys).catch((error) =>
+      failureOf(error, "In the earlier file: "),
+    );
     checks.push(() => ("failures" in earlier ? earlier : extension(attestation, earlier, keys)));
   }
   return verdictOf(run.id, checks.map(attempt));
 }
 
-async function earlierCheckpoint(previous: BundleSource | string, keys: VerifierKey[]): Promise<Checkpoint> {
+async function earlierCheckpoint(
+  previous: BundleSource | string,
+  later: Bundle,
+  keys: VerifierKey[],
+): Promise<Checkpoint> {
   if (typeof previous === "string") return requireCheckpoint(previous, keys);
   const reading = await readBundle(previous);
   const [change] = signature(reading, keys).failures;
   if (change) throw new Error(change);
-  return requireCheckpoint(reading.bundle.attestation.checkpoint, keys);
+  const { run, attestation } = reading.bundle;
+  // A second closing row, with other results, would leave the log a true extension of the first.
+  const [first, second] = [attestation, later.attestation].map(({ inclusion_proof }) => inclusion_proof?.row);
+  if (run.id === later.run.id && first && second && first.seq !== second.seq) {
+    throw new Error(`The same run finished in row ${first.seq}, not in row ${second.seq}.`);
+  }
+  return requireCheckpoint(attestation.checkpoint, keys);
 }
 
 function attempt(check: () => Finding): Finding {
