@@ -1,5 +1,6 @@
 // Builds dist/, which is all that the package ships. Node strips no types under node_modules, so the CLI is bundled.
 // The Worker and its simulators are shipped compiled, which leaves workerd as the only dependency.
+import { execFileSync } from "node:child_process";
 import { cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { build } from "esbuild";
@@ -32,6 +33,11 @@ const { metafile } = await build({
   },
   metafile: true,
 });
+
+// The client has no dependencies, so it is compiled file by file, with its types.
+const options = { cwd: PACKAGE_ROOT, stdio: "inherit" } as const;
+execFileSync(process.execPath, ["scripts/build/generate-client.ts"], options);
+execFileSync(join(PACKAGE_ROOT, "node_modules", ".bin", "tsc"), ["-p", "tsconfig.client.json"], options);
 
 const workerInputs = JSON.parse(readFileSync(join(runtime, WORKER_METAFILE), "utf8")).inputs;
 const bundled = [

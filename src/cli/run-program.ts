@@ -1,9 +1,9 @@
-import { debuglog } from "node:util";
+import { debuglog, stripVTControlCharacters } from "node:util";
 import { type Command, CommanderError } from "commander";
 import { printable } from "./output/terminal.ts";
 
 /** Exit codes 1 and 3 are the gate's "fail" and "underpowered", so no mistake may end with either. */
-const EXIT_ERROR = 2;
+export const EXIT_ERROR = 2;
 
 const debug = debuglog("assay");
 
@@ -28,5 +28,5 @@ function exitWith(error: unknown): never {
 
 function oneLine(text: string): string {
   const lines = text.split("\n").flatMap((line) => line.trim() || []);
-  return printable(lines.join(" "));
+  return printable(stripVTControlCharacters(lines.join(" ")));
 }

@@ -1,7 +1,8 @@
-import type { DryRun, Gate, NewRun, Run } from "./api.generated.ts";
+import type { DryRun, Evidence, Gate, NewRun, Run } from "./api.generated.ts";
 import { datasets } from "./datasets.ts";
 import type { BodyOf, QueryOf } from "./route-types.ts";
 import type { Routes } from "./routes.ts";
+import { reports, suiteRuns, suites } from "./suites.ts";
 import { longPoll, type StartOptions, startingOnce, type WaitOptions } from "./waiting.ts";
 
 /** Thresholds to add to the run's own, and the one arm to decide for. */
@@ -12,6 +13,9 @@ type RunRequest = Omit<NewRun, "dry_run">;
 export function evals(api: Routes) {
   return {
     datasets: datasets(api),
+    suites: suites(api),
+    runs: suiteRuns(api),
+    reports: reports(api),
 
     /** Starts a run, and does not wait for it. */
     create: (body: RunRequest, options: StartOptions = {}) =>
@@ -53,5 +57,9 @@ export function evals(api: Routes) {
     async gateText(id: string, format: "markdown" | "junit", question: GateQuestion = {}): Promise<string> {
       return (await api.raw("get", "/v1/evals/{id}/gate", { params: { id }, query: { ...question, format } })).text();
     },
+
+    /** Holds the whole bundle in memory. `raw` streams a large one. */
+    evidence: (id: string, query?: QueryOf<"get", "/v1/evals/{id}/evidence">): Promise<Evidence> =>
+      api.get("/v1/evals/{id}/evidence", { params: { id }, query }),
   };
 }

@@ -30,6 +30,8 @@ export type ListPath = { [P in PathOf<"get">]: [ItemOf<P>] extends [never] ? nev
 export interface CallOptions {
   signal?: AbortSignal;
   headers?: Record<string, string>;
+  /** Lets the client retry a request that you know to have no further effect when it is sent again. */
+  isRepeatable?: boolean;
 }
 
 type Field<Name extends string, Value> = [Value] extends [never]

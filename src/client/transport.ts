@@ -52,7 +52,7 @@ export class Transport {
     headers.set("authorization", this.#authorization);
     if (call.body !== undefined && !isForm) headers.set("content-type", "application/json");
     const body = isForm ? (call.body as FormData) : JSON.stringify(call.body);
-    const isRepeatable = method === "get" || method === "put" || headers.has("idempotency-key");
+    const isRepeatable = call.isRepeatable || method === "get" || method === "put" || headers.has("idempotency-key");
     const { maxRetries = 3, timeoutMs = 300_000, fetch: send = fetch } = this.#options;
     const aborted = AbortSignal.any([call.signal ?? [], this.#options.signal ?? []].flat());
 

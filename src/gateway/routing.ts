@@ -1,4 +1,4 @@
-import type { ModelPin } from "../core/run/model-pin.ts";
+import { AUTO, type ModelPin } from "../core/run/model-pin.ts";
 import { ApiError, invalid } from "../platform/errors.ts";
 import { loader, requireSameProject } from "../platform/rows.ts";
 import { type RoutingPolicyRow, routingPolicies } from "../platform/schema/models.ts";
@@ -6,9 +6,6 @@ import type { ProjectRow } from "../platform/schema/tenancy.ts";
 import { KEY_VARIABLES } from "../platform/secrets.ts";
 import type { Tenant } from "../platform/tenant.ts";
 import { findModels, type Model, unregisteredPin } from "./pins.ts";
-
-/** The name that stands for the project's routing policy. */
-export const AUTO = "auto";
 
 export type RoutedProject = Pick<ProjectRow, "id" | "region" | "routing_policy_id">;
 

@@ -1,7 +1,6 @@
 import { canonicalJson } from "../../core/digest.ts";
 import type { FrozenRun, Metric } from "../../core/run/frozen-run.ts";
-import { pinIdentity } from "../../core/run/model-pin.ts";
-import { AUTO } from "../../gateway/routing.ts";
+import { AUTO, pinIdentity } from "../../core/run/model-pin.ts";
 import type { SuiteRow } from "../../platform/schema/suites.ts";
 import type { Setup } from "../suites/setup.ts";
 

@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { STORED } from "../../core/run/frozen-run.ts";
-import { ModelPin, Price, Provider, Region } from "../../core/run/model-pin.ts";
-import { AUTO } from "../../gateway/routing.ts";
+import { AUTO, ModelPin, Price, Provider, Region } from "../../core/run/model-pin.ts";
 import { DEFAULT_SILENCE_SECONDS, KB, MAX_CALL_SECONDS, MAX_MODEL_PARAMS_BYTES } from "../../platform/limits.ts";
 import { Name, resource } from "../http/fields.ts";
 

@@ -1,6 +1,7 @@
 import type { z } from "zod";
 import { commit } from "../../audit/commit.ts";
-import { AUTO, type RoutedProject, resolveJudge, resolveRoute } from "../../gateway/routing.ts";
+import { AUTO } from "../../core/run/model-pin.ts";
+import { type RoutedProject, resolveJudge, resolveRoute } from "../../gateway/routing.ts";
 import { ContentStore } from "../../platform/content-store.ts";
 import { invalid } from "../../platform/errors.ts";
 import { newId, now } from "../../platform/ids.ts";

@@ -1,7 +1,7 @@
 import { and, eq } from "drizzle-orm";
 import { type FrozenRun, type Metric, STORED } from "../../core/run/frozen-run.ts";
 import type { ModelPin } from "../../core/run/model-pin.ts";
-import { AUTO } from "../../gateway/routing.ts";
+import { AUTO } from "../../core/run/model-pin.ts";
 import { invalid } from "../../platform/errors.ts";
 import { criteria } from "../../platform/schema/criteria.ts";
 import type { ProjectRow } from "../../platform/schema/tenancy.ts";

@@ -6,16 +6,20 @@ import { CASE_TOO_LARGE, countLines, type Reading, type RowReader } from "./rows
 /** Spaces and commas may lie between rows. `\s` includes the byte-order mark, which joining files leaves there. */
 const NOT_GAP = /[^\s,]/g;
 
+const CASE_LIMIT = { length: MAX_CASE_BYTES, message: CASE_TOO_LARGE };
+
 /** Reads JSONL, objects printed one after another, and a JSON array of objects. */
 export class JsonRows implements RowReader {
   line = 1;
   readonly #reading: Reading;
+  readonly #limit: typeof CASE_LIMIT;
   #place: "start" | "rows" | "list" | "after_list" = "start";
   /** After a broken row, until a line starts with a brace. */
   #isSkipping = false;
 
-  constructor(reading: Reading) {
+  constructor(reading: Reading, limit = CASE_LIMIT) {
     this.#reading = reading;
+    this.#limit = limit;
   }
 
   read(text: string, isLast: boolean): string {
@@ -70,7 +74,7 @@ export class JsonRows implements RowReader {
     const lineEnd = text.indexOf("\n", at);
     if (lineEnd < 0 && text.length - at < 100) return at;
     const found = quoted(text.slice(at, lineEnd < 0 ? undefined : lineEnd));
-    this.#refuse(`Expected a JSON object such as {"input": "…"}, but found ${found}.`);
+    this.#refuse(`Expected a JSON object, in braces, but found ${found}.`);
     this.#isSkipping = lineEnd < 0;
     return lineEnd < 0 ? at + 1 : lineEnd;
   }
@@ -84,7 +88,7 @@ export class JsonRows implements RowReader {
   #readRow(json: string, { keyCount, hasLongNumber }: Extent): void {
     const { columns, faults, notes, onRow } = this.#reading;
     const { line } = this;
-    if (json.length > MAX_CASE_BYTES) throw faults.tooLarge(line, CASE_TOO_LARGE);
+    if (json.length > this.#limit.length) throw faults.tooLarge(line, this.#limit.message);
     faults.check(line, () => {
       const record = parseMeasured(json, keyCount) as Record<string, unknown>;
       const names = Object.keys(record);

@@ -64,7 +64,7 @@ function requirement(check: GateCheck): string {
 const characterReference = (character: string) => `&#${character.charCodeAt(0)};`;
 
 /** Makes text inert in GitHub's Markdown, anywhere but at the start of a line, and leaves plain words readable. */
-function markdownText(text: string): string {
+export function markdownText(text: string): string {
   return (
     text
       .replace(/[\p{Cc}\p{Zl}\p{Zp}]/gu, " ")

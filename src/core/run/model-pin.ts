@@ -1,5 +1,8 @@
 import { z } from "zod";
 
+/** The name that stands for the project's routing policy. */
+export const AUTO = "auto";
+
 export const Region = z.enum(["global", "eu", "us"]);
 export type Region = z.infer<typeof Region>;
 

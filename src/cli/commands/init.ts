@@ -1,0 +1,37 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { Command } from "commander";
+import { InputError } from "../../core/input-error.ts";
+import { print, printJson } from "../output/terminal.ts";
+import { PACKAGE_ROOT } from "../package.ts";
+
+const EXAMPLE = join(PACKAGE_ROOT, "examples", "support-desk");
+const SCHEMA_FILE = "eval.schema.json";
+
+export const initCommand = new Command("init")
+  .summary("Write an example eval that runs at once, with no key.")
+  .description("Write an example eval on simulated models, with the JSON Schema for editors. No file is overwritten.")
+  .argument("[folder]", "where to write it", ".")
+  .option("--schema", "only print the JSON Schema of eval files")
+  .option("--json", "print the files' paths as JSON")
+  .action(init);
+
+async function init(folder: string, options: { schema?: boolean; json?: boolean }): Promise<void> {
+  const { evalJsonSchema } = await import("../eval/schema.ts");
+  const { writeFile } = await import("../files.ts");
+  if (options.schema) return printJson(evalJsonSchema());
+
+  const contents = new Map<string, string>();
+  for (const entry of readdirSync(EXAMPLE, { withFileTypes: true }).filter((each) => each.isFile())) {
+    const header = entry.name === "eval.yaml" ? `# yaml-language-server: $schema=${SCHEMA_FILE}\n` : "";
+    contents.set(join(folder, entry.name), header + readFileSync(join(EXAMPLE, entry.name), "utf8"));
+  }
+  contents.set(join(folder, SCHEMA_FILE), `${JSON.stringify(evalJsonSchema(), null, 2)}\n`);
+
+  const files = [...contents.keys()];
+  const taken = files.find(existsSync);
+  if (taken) throw new InputError(`${taken} already exists, so nothing was written. Name another folder.`);
+  for (const [path, text] of contents) writeFile(path, text);
+  if (options.json) return printJson({ files });
+  print(...files.map((path) => `Wrote ${path}`), "", `Run it with: assay run ${join(folder, "eval.yaml")}`);
+}

@@ -1,0 +1,61 @@
+import { Command } from "commander";
+import type { Assay, Report } from "../../client/index.ts";
+import { parseNonEmpty, type ServerOptions, usingServer } from "../options.ts";
+import { withInterval } from "../output/figures.ts";
+import { note, print, printJson, table } from "../output/terminal.ts";
+
+interface ReportOptions extends ServerOptions {
+  pdf?: string;
+  withContent?: boolean;
+}
+
+export const reportCommand = usingServer(
+  new Command("report")
+    .summary("Print the report of a suite's run, or save it as a PDF.")
+    .description("Print a suite's report. Given a run, wait for it to end, and make its report if it has none.")
+    .argument("<id>", "a suite's run (evr_…) or a report (rpt_…)")
+    .option("--pdf <file>", "also save the document for a risk committee", parseNonEmpty)
+    .option("--with-content", "quote failed samples in the JSON and the PDF")
+    .addHelpText("after", "\nExit codes: 0 passed, 1 did not pass, 2 error."),
+).action(report);
+
+async function report(id: string, options: ReportOptions): Promise<void> {
+  const { connected } = await import("../connect.ts");
+  const { writeFile } = await import("../files.ts");
+  const query = { with_content: options.withContent === true };
+  await connected({ ...options, onlyReads: true }, async ({ client }) => {
+    const found = await client.evals.reports.get(id.startsWith("rpt_") ? id : await reportIdOf(client, id), query);
+    if (options.json) printJson(found);
+    else print(...reportLines(found));
+    if (options.pdf) {
+      writeFile(options.pdf, await client.evals.reports.pdf(found.id, query));
+      note(`Wrote ${options.pdf}`);
+    }
+    process.exitCode = found.passed ? 0 : 1;
+  });
+}
+
+/** Looks before it makes one, so that a key that may only read still works. */
+async function reportIdOf(client: Assay, run_id: string): Promise<string> {
+  await client.evals.runs.wait(run_id);
+  const [existing] = (await client.get("/v1/evals/reports", { query: { run_id, limit: 1 } })).data;
+  return (existing ?? (await client.evals.reports.create(run_id))).id;
+}
+
+function reportLines({ id, suite_name, run_id, case_count, attempt, scores, intervals, checks, passed }: Report) {
+  const rows = Object.entries(scores).flatMap(([model, byMetric]) =>
+    Object.entries(byMetric).map(([metric, score]) => {
+      const check = checks.find((each) => each.model === model && each.metric === metric);
+      return [model, metric, withInterval(score, intervals[model]?.[metric] ?? null) ?? "-", check?.decision ?? "-"];
+    }),
+  );
+  const reasons = checks.length > 0 ? checks.filter(({ pass }) => !pass) : [{ reason: "The suite has no thresholds." }];
+  return [
+    `Report ${id} of ${suite_name}: run ${run_id}, ${case_count} cases, attempt ${attempt}`,
+    "",
+    ...table([["Model", "Metric", "Score (95% interval)", "Threshold"], ...rows]),
+    "",
+    passed ? "PASSED" : "NOT PASSED",
+    ...reasons.map(({ reason }) => `  - ${reason}`),
+  ];
+}

@@ -1,0 +1,48 @@
+import { setTimeout as delay } from "node:timers/promises";
+import type { Assay } from "../../client/index.ts";
+import { STOP_SIGNALS } from "../options.ts";
+import { note } from "../output/terminal.ts";
+
+const PATIENCE_MS = 5000;
+
+/**
+ * Starts a run and follows it. Ctrl-C, or a CI job's end, cancels the run and then ends this process by the same signal.
+ * A run that is still being created is waited for, or it would go on spending unseen.
+ */
+export async function cancelledOnSignal<T>(
+  client: Assay,
+  start: () => Promise<string>,
+  follow: (id: string) => Promise<T>,
+): Promise<T> {
+  let ending: Promise<never> | undefined;
+  // A terminal and npm each pass the same Ctrl-C on, so a second signal is no sign of impatience.
+  const onSignal = (signal: NodeJS.Signals) => {
+    ending ??= cancel().then(() => {
+      stopListening();
+      process.kill(process.pid, signal);
+      return new Promise(() => {});
+    });
+  };
+  const stopListening = () => {
+    for (const signal of STOP_SIGNALS) process.off(signal, onSignal);
+  };
+  for (const signal of STOP_SIGNALS) process.on(signal, onSignal);
+  const started = start();
+
+  async function cancel(): Promise<void> {
+    const id = await started.catch(() => undefined);
+    if (id === undefined) return;
+    const outcome = client.evals.cancel(id).then(
+      () => `Cancelled run ${id}.`,
+      ({ message }: Error) => `Run ${id} was not cancelled. ${message}`,
+    );
+    note(await Promise.race([outcome, delay(PATIENCE_MS, `Run ${id} may still be running: the server is silent.`)]));
+  }
+
+  try {
+    return await follow(await started);
+  } finally {
+    await ending;
+    stopListening();
+  }
+}

@@ -1,0 +1,100 @@
+// Datasets and templates get ids made from their content, which is how an unchanged one is found again.
+import { createReadStream, openAsBlob } from "node:fs";
+import { basename } from "node:path";
+import { ApiError, type Assay, type Dataset, type Message, orNull } from "../../client/index.ts";
+import { CaseFile } from "../../core/cases/case-file.ts";
+import { digestOf } from "../../core/digest.ts";
+import { counted } from "../../core/gate/wording.ts";
+import { reading } from "../files.ts";
+import { note } from "../output/terminal.ts";
+import type { EvalFile } from "./eval-file.ts";
+import type { Cases, Template } from "./schema.ts";
+
+/** What the steps of one `assay run` share. */
+export interface Job {
+  client: Assay;
+  file: EvalFile;
+}
+
+interface Reuse<T> {
+  prefix: string;
+  content: unknown;
+  get(id: string): Promise<T>;
+  create(id: string | undefined): Promise<T>;
+  /** Anyone may choose an id or edit an object, so the id alone proves nothing. */
+  isUnchanged(found: T): boolean;
+}
+
+export async function reuseOrCreate<T>({ prefix, content, get, create, isUnchanged }: Reuse<T>): Promise<T> {
+  const id = `${prefix}_${digestOf(content).slice(0, 24)}`;
+  const found =
+    (await get(id).catch(orNull)) ??
+    (await create(id).catch((error: unknown) => {
+      const anotherJobWon = error instanceof ApiError && error.code === "conflict";
+      if (anotherJobWon) return get(id).catch(orNull);
+      throw error;
+    }));
+  return found && isUnchanged(found) ? found : create(undefined);
+}
+
+export type CheckedCases = Awaited<ReturnType<typeof checkCases>>;
+
+/** Reads a file of cases as the server will, which finds its mistakes and its digest without an upload. */
+export function checkCases(file: EvalFile, field: string, cases: Cases) {
+  const { file: name, tag, columns } = typeof cases === "string" ? { file: cases } : cases;
+  const path = file.pathOf(name);
+  return file.at(field, () =>
+    reading(path, async () => {
+      const caseFile = new CaseFile(basename(path), columns);
+      for await (const _ of caseFile.read(createReadStream(path)));
+      const { digest, fields, warnings } = caseFile.summary();
+      for (const { message } of warnings) note(`warning: ${path}: ${message}`);
+      return { field, path, tag, columns, digest, fields };
+    }),
+  );
+}
+
+export async function ensureDataset({ client, file }: Job, cases: CheckedCases): Promise<Dataset> {
+  const { field, path, tag, columns, digest } = cases;
+  const { project_id } = file.spec;
+  let how = "unchanged";
+  const dataset = await file.at(field, () =>
+    reuseOrCreate<Dataset>({
+      prefix: "ds",
+      content: { project_id, tag, digest },
+      get: client.evals.datasets.get,
+      async create(id) {
+        how = "uploaded";
+        const upload = { file: await openAsBlob(path), filename: basename(path) };
+        return client.evals.datasets.upload({ id, project_id, tag, columns, ...upload });
+      },
+      isUnchanged: (found) => found.digest === digest && found.tag === (tag ?? null) && found.project_id === project_id,
+    }),
+  );
+  note(`${path}: ${counted(dataset.case_count, "case")}, ${how}`);
+  return dataset;
+}
+
+/** Gives the template's id. */
+export async function ensureTemplate({ client, file }: Job, field: string, template: Template): Promise<string> {
+  const { project_id } = file.spec;
+  const prompt = template.prompt && (await file.text(`${field}.prompt`, template.prompt));
+  const messages =
+    template.messages &&
+    (await Array.fromAsync(template.messages, async ({ role, content }, at) => ({
+      role,
+      content: await file.text(`${field}.messages[${at}].content`, content),
+    })));
+  const stored: Message[] = messages ?? [{ role: "user", content: prompt }];
+  const { id } = await file.at(field, () =>
+    reuseOrCreate({
+      prefix: "tpl",
+      content: { project_id, prompt, messages },
+      get: (id) => client.get("/v1/templates/{id}", { params: { id } }),
+      create: (id) =>
+        client.post("/v1/templates", { body: { id, project_id, name: basename(file.path), prompt, messages } }),
+      isUnchanged: (found) => digestOf(found.messages) === digestOf(stored),
+    }),
+  );
+  return id;
+}
