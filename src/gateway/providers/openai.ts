@@ -1,16 +1,30 @@
 import OpenAI from "openai";
-import type { ChatCompletionChunk, ChatCompletionCreateParamsStreaming } from "openai/resources/chat/completions";
+import type { ChatCompletionChunk } from "openai/resources/chat/completions";
 import { LIST_FIELDS, type ReplyBuilder, TEXT_FIELDS } from "../reply-builder.ts";
 import { type Params, settingsFor } from "../request.ts";
 import { type Adapter, clientCache, NO_KEY, SHARED_CLIENT_OPTIONS, through } from "./adapter.ts";
 
 /** Every option that the SDK would otherwise read from the environment is given. */
 class Client extends OpenAI {
+  #blank: Awaited<ReturnType<OpenAI["buildRequest"]>> | undefined;
+
   constructor(baseUrl: string | null, apiKey?: string) {
     const unset = { adminAPIKey: null, organization: null, project: null, webhookSecret: null };
     super({ ...SHARED_CLIENT_OPTIONS, ...unset, baseURL: baseUrl, apiKey: apiKey ?? NO_KEY });
     // Set afterwards, because the constructor adds OPENAI_CUSTOM_HEADERS to them.
     this._options.defaultHeaders = apiKey ? undefined : { authorization: null };
+  }
+
+  /** Every call of a client has the same address and headers, which are slow to build in this runtime. */
+  override async buildRequest({ body, fetchOptions, ...options }: Parameters<OpenAI["buildRequest"]>[0]) {
+    this.#blank ??= await super.buildRequest({ ...options, body: {} });
+    const { req, url, timeout } = this.#blank;
+    return { req: { ...req, ...(fetchOptions as object), body: JSON.stringify(body) }, url, timeout };
+  }
+
+  /** The exchange keeps the time, so the SDK needs no timer of its own. */
+  override fetchWithTimeout(url: RequestInfo, init: RequestInit | undefined): Promise<Response> {
+    return SHARED_CLIENT_OPTIONS.fetch(url, init);
   }
 }
 
@@ -38,8 +52,9 @@ export const adapter: Adapter = {
       store: isOpenAI || "store" in params ? false : undefined,
       stream: true,
     };
+    // `chat.completions.create` would watch every value being serialised, only to learn whether to stream.
     return clientFor(exchange)
-      .chat.completions.create(body as ChatCompletionCreateParamsStreaming, through(exchange))
+      .post("/chat/completions", { body, ...through(exchange) })
       .asResponse();
   },
 
