@@ -15,6 +15,9 @@ const BLOCKED = /content[_ ](filter|policy|management)|invalid_prompt|moderation
 const PARAMETER_REFUSED =
   /unsupported|not support|unknown|unrecognized|unexpected|not permitted|deprecated|invalid (value|type)|must be|should be|too large|maximum|range/i;
 
+/** Such an error is about this request, and may quote a prompt that holds any of the words above. */
+const ABOUT_THE_PROMPT = /\b(messages|contents|tools)(\.\d|\[\d|\\?['"`])/;
+
 /** Parameters that Assay itself adds to every call. */
 const OWN_PARAMETERS = ["max_tokens", "max_completion_tokens", "max_output_tokens", "stream_options"];
 
@@ -57,18 +60,23 @@ function classify(status: number, body: string): FailureCode {
   if (status < 400) return "redirected";
   if (status === 408 || status === 409 || status >= 500) return "unavailable";
   if (status === 401) return "bad_key";
+  if ((status === 400 || status === 422) && ABOUT_THE_PROMPT.test(body)) return refusalOf(body) ?? "request_rejected";
   if (status === 402 || QUOTA_SPENT.test(body)) return "quota_spent";
   // OpenAI answers 429 to a request that alone is over the limit per minute. No wait helps it.
   if (status === 429) return /Request too large/.test(body) ? "too_long" : "rate_limited";
   if (status === 404 || status === 405 || status === 410 || UNKNOWN_MODEL.test(body)) return "unknown_model";
-  if (status === 413 || TOO_LONG.test(body)) return "too_long";
-  if (BLOCKED.test(body)) return "blocked";
-  return status === 403 || status === 407 || BAD_KEY.test(body) ? "bad_key" : "request_rejected";
+  if (status === 413) return "too_long";
+  return refusalOf(body) ?? (status === 403 || status === 407 || BAD_KEY.test(body) ? "bad_key" : "request_rejected");
+}
+
+function refusalOf(body: string): FailureCode | undefined {
+  if (TOO_LONG.test(body)) return "too_long";
+  return BLOCKED.test(body) ? "blocked" : undefined;
 }
 
 /** The parameter, of those that every call of this pin carries, about which the provider complains. */
 function refusedParameter(pin: ModelPin, body: string): string | undefined {
-  if (!PARAMETER_REFUSED.test(body)) return undefined;
+  if (!PARAMETER_REFUSED.test(body) || ABOUT_THE_PROMPT.test(body)) return undefined;
   // Gemini takes topK and complains of top_k.
   const fold = (name: string) => name.replaceAll("_", "").toLowerCase();
   const words = new Set(body.match(/\w+/g)?.map(fold));

@@ -1,14 +1,18 @@
 import type { Message } from "../core/chat/schema.ts";
 import type { Redactor } from "../core/privacy/redactor.ts";
-import type { ChatRequest } from "./request.ts";
+import { type ChatRequest, NamedTool } from "./request.ts";
 
-/** Numbers that may look like a card's or a phone's, and the name of a tool, which is never changed. */
-const VERBATIM_PARAMS = new Set(["seed", "temperature", "top_p", "tool_choice"]);
+/** A seed may look like a card's number, and a tool's name is never changed. */
+function isVerbatim([name, value]: [string, unknown]): boolean {
+  return (
+    (name === "seed" && typeof value === "number") || (name === "tool_choice" && NamedTool.safeParse(value).success)
+  );
+}
 
 /** Redacts all that a caller wrote: messages, tools, and whatever else the request carries, keys and numbers included. */
 export function redactRequest(redactor: Redactor, request: ChatRequest): ChatRequest {
-  const { text = [], verbatim = [] } = Object.groupBy(Object.entries(request.params ?? {}), ([name]) =>
-    VERBATIM_PARAMS.has(name) ? "verbatim" : "text",
+  const { text = [], verbatim = [] } = Object.groupBy(Object.entries(request.params ?? {}), (entry) =>
+    isVerbatim(entry) ? "verbatim" : "text",
   );
   if (text.length === 0) return { ...request, ...redactor.redactPrompt(request.messages, request.tools) };
 

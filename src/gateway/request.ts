@@ -1,3 +1,4 @@
+import { z } from "zod";
 import type { Message, Tool } from "../core/chat/schema.ts";
 import type { ModelPin } from "../core/run/model-pin.ts";
 
@@ -10,6 +11,12 @@ export interface ChatRequest {
   /** A production caller's other fields. */
   params?: Params;
 }
+
+/** The `tool_choice` that forces one tool. */
+export const NamedTool = z.strictObject({
+  type: z.literal("function"),
+  function: z.strictObject({ name: z.string() }),
+});
 
 /** A pin's values for these are defaults. Any other parameter of a pin is the admin's decision, and binds callers. */
 const CALLERS_CHOICE = new Set([

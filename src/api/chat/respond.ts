@@ -3,18 +3,22 @@ import type { Completion } from "../../gateway/complete.ts";
 import { ProviderError } from "../../gateway/provider-error.ts";
 import { ApiError, type ErrorCode } from "../../platform/errors.ts";
 import { errorResponse } from "../http/error-response.ts";
+import { EventWriter } from "./event-writer.ts";
 import type { ProductionCall } from "./production-call.ts";
+
+// Both kinds of reply run under `waitUntil`, so that a call whose caller hangs up is still metered.
 
 const STREAM_HEADERS = { "content-type": "text/event-stream", "cache-control": "no-cache", "x-accel-buffering": "no" };
 const CALLER_HUNG_UP = 499;
-const utf8 = new TextEncoder();
 
 export async function respondWhole(call: ProductionCall, signal: AbortSignal): Promise<Response> {
   try {
-    const completion = await call.run(signal);
+    const running = call.run(signal);
+    waitUntil(running.catch(() => {}));
+    const completion = await running;
     const choice = { ...ending(completion), message: { refusal: null, ...completion.reply.message } };
     const body = { ...heading(call, "chat.completion"), choices: [choice], usage: usageOf(completion) };
-    return Response.json({ ...body, ...warningOf(call) });
+    return Response.json(call.logFailed ? { ...body, log_stored: false } : body);
   } catch (error) {
     return failureResponse(error, call, signal);
   }
@@ -23,14 +27,12 @@ export async function respondWhole(call: ProductionCall, signal: AbortSignal): P
 /** The headers wait for the first words, so that until then a route can fall back and a failure has its own status. */
 export function respondStreaming(call: ProductionCall, signal: AbortSignal, withUsage: boolean): Promise<Response> {
   const response = Promise.withResolvers<Response>();
-  const hangUp = new AbortController();
-  const stopped = AbortSignal.any([signal, hangUp.signal]);
   let events: EventWriter | undefined;
   let opening = "";
 
   function send(choices: object[], rest = ""): void {
     if (!events) {
-      events = new EventWriter(() => hangUp.abort());
+      events = new EventWriter();
       opening = JSON.stringify(heading(call, "chat.completion.chunk")).slice(0, -1);
       response.resolve(new Response(events.body, { headers: STREAM_HEADERS }));
       send([{ index: 0, delta: { role: "assistant" }, finish_reason: null }]);
@@ -40,12 +42,12 @@ export function respondStreaming(call: ProductionCall, signal: AbortSignal, with
 
   async function relay(): Promise<void> {
     try {
-      const completion = await call.run(stopped, (delta) => send([{ index: 0, delta, finish_reason: null }]));
+      const completion = await call.run(signal, (delta) => send([{ index: 0, delta, finish_reason: null }]));
       send([{ ...ending(completion), delta: {} }], call.logFailed ? `,"log_stored":false` : "");
       if (withUsage && completion.usage) send([], `,"usage":${JSON.stringify(usageOf(completion))}`);
       events?.write("[DONE]");
     } catch (error) {
-      const failure = failureResponse(error, call, stopped);
+      const failure = failureResponse(error, call, signal);
       if (events) events.write(await failure.text());
       else response.resolve(failure);
     }
@@ -54,40 +56,6 @@ export function respondStreaming(call: ProductionCall, signal: AbortSignal, with
 
   waitUntil(relay());
   return response.promise;
-}
-
-/** Server-sent events. Those of one upstream read leave in one write, which is what a write costs. */
-class EventWriter {
-  readonly body: ReadableStream<Uint8Array>;
-  #controller: ReadableStreamDefaultController<Uint8Array> | undefined;
-  #pending = "";
-
-  constructor(onCancel: () => void) {
-    this.body = new ReadableStream({
-      start: (controller) => {
-        this.#controller = controller;
-      },
-      cancel: () => {
-        this.#controller = undefined;
-        onCancel();
-      },
-    });
-  }
-
-  write(data: string): void {
-    if (this.#pending === "") queueMicrotask(() => this.#flush());
-    this.#pending += `data: ${data}\n\n`;
-  }
-
-  close(): void {
-    this.#flush();
-    this.#controller?.close();
-  }
-
-  #flush(): void {
-    if (this.#pending !== "") this.#controller?.enqueue(utf8.encode(this.#pending));
-    this.#pending = "";
-  }
 }
 
 /** The id is the request's, so that a client that hides headers can still name the log. */
@@ -104,10 +72,6 @@ function usageOf({ usage, extras }: Completion) {
   if (!usage) return undefined;
   const { input_tokens: prompt_tokens, output_tokens: completion_tokens } = usage;
   return { prompt_tokens, completion_tokens, total_tokens: prompt_tokens + completion_tokens, ...extras?.usageDetails };
-}
-
-function warningOf({ logFailed }: ProductionCall) {
-  return logFailed ? { log_stored: false } : undefined;
 }
 
 function failureResponse(error: unknown, { requestId }: ProductionCall, signal: AbortSignal): Response {

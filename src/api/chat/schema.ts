@@ -21,13 +21,12 @@ export const ChatBody = z
   .describe("OpenAI's request. Other fields are redacted and passed on.");
 export type ChatBody = z.infer<typeof ChatBody>;
 
-const PICKS_UPSTREAM =
-  "would let a router choose where the call goes. Put it in the model's params, or use a routing policy";
+const PICKS_UPSTREAM = "would choose where the call goes. Put it in the model's params, or use a routing policy";
 const LEGACY = "is not supported. Use tools and tool_choice";
 
 /** Fields that cannot be passed on. */
 export const REFUSED_FIELDS = new Map([
-  ...["models", "route", "provider", "fallbacks", "api_base", "base_url"].map(
+  ...["models", "route", "provider", "fallbacks", "api_base", "base_url", "inference_geo", "workspace_id"].map(
     (name) => [name, PICKS_UPSTREAM] as const,
   ),
   ["functions", LEGACY],

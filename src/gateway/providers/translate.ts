@@ -1,7 +1,8 @@
 import { z } from "zod";
 import type { ContentPart, Message, ToolCall } from "../../core/chat/schema.ts";
+import { isReasoningPart } from "../../core/chat/text.ts";
 import { InputError } from "../../core/input-error.ts";
-import type { Params } from "../request.ts";
+import { NamedTool, type Params } from "../request.ts";
 
 // What the translations of OpenAI's request into Anthropic's and Gemini's have in common.
 
@@ -13,10 +14,11 @@ const MediaPart = z.union([
   z.object({ file: z.object({ file_data: z.string() }) }).transform(({ file }) => file.file_data),
 ]);
 
-/** A message's content. Empty text is left out, since both providers refuse it. */
+/** A message's content, without another model's reasoning, or the empty text that both providers refuse. */
 export function piecesOf({ content }: Message): Piece[] {
   const parts = typeof content === "string" ? [{ type: "text", text: content }] : (content ?? []);
-  return parts.map(toPiece).filter((piece) => piece.kind !== "text" || piece.text !== "");
+  const shown = parts.filter((part) => !isReasoningPart(part));
+  return shown.map(toPiece).filter((piece) => piece.kind !== "text" || piece.text !== "");
 }
 
 function toPiece(part: ContentPart): Piece {
@@ -59,8 +61,6 @@ const SharedParams = z.looseObject({
     .object({ type: z.string(), json_schema: z.object({ schema: z.unknown().optional() }).optional() })
     .optional(),
 });
-
-const NamedTool = z.object({ function: z.object({ name: z.string() }) });
 
 /** OpenAI's hints about billing and caching. They do not change an answer, so other providers can do without. */
 const HINTS = /^(user|safety_identifier|prompt_cache_\w+|prediction|store|stream_options)$/;

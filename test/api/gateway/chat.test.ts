@@ -13,20 +13,6 @@ async function textOf(stream) {
 }
 
 describe("streams", () => {
-  it("passes words on as they arrive, and stops the provider when the caller hangs up", async () => {
-    const api = await newWorkspace({ logging: true });
-    const server = await pinScript(api, "m", { text: "One two three", cutAfter: 2, ending: "hang" });
-    for await (const chunk of await openaiClient(api).chat.completions.create({ ...HI, stream: true })) {
-      if (chunk.choices[0].delta.content !== "One") continue;
-      expect((await server.last()).closed).toBe(false);
-      break;
-    }
-    await expect.poll(async () => (await server.last()).closed, { timeout: 10_000 }).toBe(true);
-    const production = async () => (await api.get("/v1/usage")).body.production;
-    await expect.poll(production).toMatchObject({ calls: 1, cost_usd: null, unpriced_calls: 1 });
-    expect((await api.get("/v1/logs")).body.data).toEqual([]);
-  });
-
   it("falls back until the first words, and after them reports the failure", async () => {
     const api = await newWorkspace();
     await pinScript(api, "first", { text: "Never", cutAfter: 1 });
@@ -39,7 +25,10 @@ describe("streams", () => {
         .finalChatCompletion();
     expect(await ask()).toMatchObject({ model: "second", choices: [{ message: { content: "Second" } }] });
     await pinScript(api, "first", { text: "Half an answer", cutAfter: 3 });
-    await expect(ask()).rejects.toMatchObject({ code: "provider_error", message: /first ended its reply without/ });
+    await expect(ask()).rejects.toMatchObject({
+      code: "provider_error",
+      message: expect.stringMatching(/first ended its reply without/),
+    });
   });
 
   it("ends with [DONE], and holds a usage chunk only on request", async () => {
@@ -131,14 +120,22 @@ describe("redaction", () => {
         { role: "tool", tool_call_id: "c1", content: all },
       ],
       tools: [{ type: "function", function: { name: "send", description: all } }],
-      ...{ user: PRIVATE[0], stop: [PRIVATE[2]], prediction: { type: "content", content: all }, system: all },
-      ...{ documents: [{ name: all, [PRIVATE[0]]: { card: 4111111111111111 } }], seed: 2125550123 },
+      ...{
+        user: PRIVATE[0],
+        top_p: all,
+        temperature: 0.30000000000000004,
+        stop: [PRIVATE[2]],
+        prediction: { type: "content", content: all },
+        system: all,
+      },
+      ...{ documents: [{ name: all, [PRIVATE[0]]: { card: 4111111111111111 } }], seed: 4242424242424242 },
       ...{ store: true, metadata: { eval_run_id: "evr_mine", note: all } },
     });
     const { body } = await server.last();
     expect(JSON.stringify(body)).not.toMatch(/pat@|4111|Heron|evr_mine|"store":true/);
-    expect(JSON.stringify(body)).toMatch(/\[EMAIL_1\].*"seed":2125550123|"seed":2125550123.*\[EMAIL_1\]/);
+    expect(JSON.stringify(body)).toMatch(/\[EMAIL_1\].*"seed":4242424242424242|"seed":4242424242424242.*\[EMAIL_1\]/);
     expect(JSON.stringify(body)).toContain(KEPT);
+    expect(JSON.stringify(body)).toContain('"temperature":0.30000000000000004');
     expect((await api.get("/v1/usage")).body).toMatchObject({
       production: { calls: 1 },
       eval: { calls: 0 },

@@ -88,6 +88,12 @@ it.each([
   ["openai", openaiError(400, "unsupported_value", "Unsupported value: 'temperature'"), "parameter_refused"],
   ["openai", openaiError(400, null, "Invalid value for 'messages[0].role'"), "request_rejected"],
   ["openai", openaiError(400, null, "Invalid value in: how do I store a stream of water?"), "request_rejected"],
+  [
+    "openai",
+    failing(422, { msg: "Input should be", input: { messages: ["insufficient_quota"], temperature: 0 } }),
+    "request_rejected",
+  ],
+  ["openai", { chunks: [`:${"x".repeat(2 ** 20)}\n`], ending: "repeat" }, "reply_too_large"],
   ["openai", openaiError(403, 403, "Your input was flagged by moderation"), "blocked"],
   ["openai", events({ error: { code: 429, message: "Slow down" } }), "rate_limited"],
   ["openai", events({ choices: [{ delta: { content: 7 }, finish_reason: "stop" }] }), "malformed_reply"],
@@ -147,6 +153,14 @@ it("takes keep-alives for signs of life, and does not wait for a finished stream
   };
   const { run } = await routeOver([script], { timeout_seconds: 1.2 });
   expect((await run()).reply.message.content).toBe("Late");
+});
+
+it("ends a call that keeps alive for ten minutes", async () => {
+  const { run } = await routeOver([{ chunks: Array(400).fill(": busy\n\n"), pauseMs: 50 }], { timeout_seconds: 600 });
+  const realNow = Date.now;
+  const start = realNow();
+  const fastClock = vi.spyOn(Date, "now").mockImplementation(() => start + (realNow() - start) * 300);
+  await expect(run().finally(() => fastClock.mockRestore())).rejects.toThrow(/timed out \(a call may last 600 s\)/);
 });
 
 describe("a route", () => {

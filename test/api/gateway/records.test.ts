@@ -1,8 +1,11 @@
 import { env } from "cloudflare:workers";
 import { afterEach, describe, expect, it, vi } from "vitest";
 import { app } from "../../../src/api/app.ts";
+import { writesWell } from "../../../src/simulator/marks.ts";
 import { expectError, newWorkspace } from "../../support/api.ts";
+import { newCriterion, range, runEval } from "../../support/evals.ts";
 import { openaiClient, pinScript, user } from "../../support/gateway.ts";
+import { storedText } from "../../support/storage.ts";
 
 // What a production call leaves behind, and the settings that decide it.
 
@@ -35,9 +38,8 @@ describe("logs", () => {
         ...{ project_id: "prj_eu", tag: "support", conversation_id: "c1", model: "m", messages, finish_reason: "stop" },
         response: { content: "Sent to pat@example.com" },
       });
-      const holdsObjects = async (bucket) => (await bucket.list({ prefix: `${api.id}/logs` })).objects.length > 0;
-      const buckets = [env.CONTENT_EU, env.CONTENT_US, env.CONTENT_GLOBAL];
-      expect(await Promise.all(buckets.map(holdsObjects))).toEqual([true, false, false]);
+      expect(await storedText(api.id, [env.CONTENT_EU])).toContain("Write to pat@");
+      expect(await storedText(api.id, [env.CONTENT_US, env.CONTENT_GLOBAL])).not.toContain("pat@");
     },
   );
 
@@ -135,5 +137,36 @@ describe("usage", () => {
     await api.post("/v1/chat/completions", HI);
     const saved = () => env.DB.prepare("select count(*) n from usage where workspace_id = ?").bind(api.id).first("n");
     await expect.poll(saved, { timeout: 10_000 }).toBe(2);
+  });
+});
+
+it("turns live traffic into labels, a calibrated judge and a certified run", async () => {
+  const api = await newWorkspace({ logging: true });
+  await api.pin("current", "writer-p50");
+  await api.pin("next", "writer-p100");
+  const { completions } = openaiClient(api, { "X-Assay-Tag": "support" }).chat;
+  await Promise.all(range(60).map((n) => completions.create({ model: "current", messages: user(`Question ${n}?`) })));
+
+  const { id } = await newCriterion(api, "judge-tpr100-tnr100", { population: "support" });
+  const unlabelled = (await api.get(`/v1/criteria/${id}/labels/next?limit=60`)).body.data;
+  const labels = unlabelled.map(({ request_id, messages }) => ({
+    request_id,
+    verdict: writesWell(50, messages[0].content) ? "pass" : "fail",
+  }));
+  await api.create(`/v1/criteria/${id}/labels`, { labels });
+  const { body: criterion } = await api.post(`/v1/criteria/${id}/calibrate?wait=30`);
+  expect(criterion).toMatchObject({ trust: "trusted", calibration: { tpr: 1, tnr: 1 } });
+
+  const arms = { baseline_model: "__stored__", candidate_models: ["next"] };
+  const run = await runEval(api, { ...arms, criterion_id: id, sample_filters: { tag: "support" } });
+  expect(run).toMatchObject({ status: "DONE", certified: true, sample_count: 60 });
+  expect((await api.get(`/v1/evals/${run.id}/gate`)).status).toBe(200);
+  expect((await api.get("/v1/logs")).body.data).toHaveLength(60);
+  expect((await api.get("/v1/usage")).body).toMatchObject({
+    production: { calls: 60 },
+    by_run: [
+      { eval_run_id: run.id, calls: 180 },
+      { eval_run_id: criterion.calibration_run_id, calls: 60 },
+    ],
   });
 });
