@@ -7,7 +7,13 @@ import { QUIET_WRANGLER } from "../wrangler.ts";
 import { buildDashboardIfStale } from "./dashboard.ts";
 import { digestOfFiles } from "./digest.ts";
 
-const INPUTS = ["wrangler.toml", "package-lock.json", "migrations/*.sql", "scripts/build/*.ts", "src/**/*.*"];
+const INPUTS = [
+  "{wrangler.toml,package-lock.json,tsconfig*.json}",
+  "migrations/*.sql",
+  "scripts/build/*.ts",
+  "src/{index.ts,cli/server/*}",
+  "src/!(cli|client|simulator)/**/*.*",
+];
 const CACHE = join(PACKAGE_ROOT, "node_modules", ".cache", "assay");
 const KEEP_UNUSED_MS = 3_600_000;
 
