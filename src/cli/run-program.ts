@@ -9,6 +9,8 @@ const debug = debuglog("assay");
 
 /** Runs a command line so that whatever goes wrong ends as one line on stderr. `NODE_DEBUG=assay` adds the stack. */
 export async function runProgram(program: Command): Promise<void> {
+  // Node 22 warns that node:sqlite is experimental, which no user can act on.
+  process.removeAllListeners("warning").on("warning", (warning) => debug("%O", warning));
   process.on("uncaughtException", exitWith);
   takeOverErrors(program);
   await program.parseAsync().catch(exitWith);
