@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { HASH_PATTERN } from "./merkle.ts";
 
-export const Hash = z.string().regex(HASH_PATTERN, "Must be 64 lowercase hex digits");
+const Hash = z.string().regex(HASH_PATTERN, "Must be 64 lowercase hex digits");
 
 export const AuditRow = z
   .object({

@@ -22,7 +22,7 @@ export interface Reading {
 }
 
 /** Throws if `value` does not fit. It gives the value itself, because a parsed copy would hide an added member. */
-export function requireShape<S extends z.ZodType>(schema: S, value: unknown, path: PropertyKey[] = []): z.infer<S> {
+function requireShape<S extends z.ZodType>(schema: S, value: unknown, path: PropertyKey[] = []): z.infer<S> {
   const issue = schema.safeParse(value).error?.issues[0];
   if (!issue) return value as z.infer<S>;
   const where = z.core.toDotPath([...path, ...issue.path]) || "The document";
