@@ -86,6 +86,29 @@ describe.each(Object.keys(SOURCES))("installed from %s", (source) => {
     server.child.kill("SIGTERM");
     expect((await server.ended).code).toBe(0);
   });
+
+  test("it runs an eval", async () => {
+    expect((await assay("init", "example").ended).code).toBe(0);
+    const { code, stdout, stderr } = await assay("run", "example/eval.yaml", "--evidence", "evidence.json").ended;
+    expect([code, stdout], stderr).toEqual([0, expect.stringContaining("Gate: PASS")]);
+  });
+
+  test("it runs the demo, whose runs its client reads with types", async () => {
+    const program = `
+      import { Assay } from "assay-evals";
+      const client = new Assay();
+      // @ts-expect-error: a field that the API lacks
+      () => client.evals.create({ baseline_model: "gpt", asertions: [] });
+      for await (const run of client.evals.list()) console.log(run.certified);`;
+    for (const name of ["use.mts", "use.mjs"]) writeFileSync(join(project, name), program);
+    const tsc = join(PACKAGE_ROOT, "node_modules/typescript/bin/tsc");
+    await shell(project, process.execPath, tsc, "--strict", "--noEmit", "--module", "nodenext", "use.mts");
+
+    const server = assay("serve", "--port", "0");
+    const [url, key] = (await server.printed(/http:\S+#key=\S+(?=\n)/)).split("/#key=");
+    const options = { cwd: project, env: { PATH: env.PATH, ASSAY_URL: url, ASSAY_API_KEY: key } };
+    expect((await startProcess("node", ["use.mjs"], options).ended).stdout).toContain("true");
+  });
 });
 
 test("the package runs the workerd that its simulators were made for", () => {

@@ -1,0 +1,60 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { marked } from "marked";
+import { expect, test } from "vitest";
+import { parse, stringify } from "yaml";
+import { EvalFile } from "../../src/cli/eval/eval-file.ts";
+import { PACKAGE_ROOT } from "../../src/cli/package.ts";
+import { addSuite, project, sharedServer } from "./cli-support.ts";
+import { startProcess } from "./support.ts";
+
+const read = (path) => readFileSync(join(PACKAGE_ROOT, path), "utf8");
+
+function blocks(page, language) {
+  const found = marked.lexer(read(`docs/${page}`)).filter(({ type, lang }) => type === "code" && lang === language);
+  expect(found).not.toEqual([]);
+  return found.map(({ text }) => text);
+}
+
+async function expectSuccess(command, args, options) {
+  const { code, stdout, stderr } = await startProcess(command, args, options).ended;
+  expect(code, `${args.at(-1)}\n${stdout}${stderr}`).toBe(0);
+  return stdout;
+}
+
+const shell = (script, options) => {
+  const assay = `assay() { "${process.execPath}" "${PACKAGE_ROOT}/src/cli/main.ts" "$@"; }`;
+  return expectSuccess("bash", ["-eo", "pipefail", "-c", `${assay}\n${script}`], options);
+};
+
+test("the commands of first-eval.md work", () =>
+  shell(blocks("first-eval.md", "sh").join("\n"), { cwd: project().cwd }));
+
+test("the commands of cli.md work", async () => {
+  const shared = await sharedServer();
+  await addSuite(shared);
+  const options = { cwd: project().cwd, env: shared.env };
+  const suiteRun = await shared.client.evals.runs.create({ suite_id: "evs_contracts" });
+  for (const block of blocks("cli.md", "sh")) {
+    const runs = await Array.fromAsync(shared.client.evals.list());
+    const runId = runs.find(({ suite }) => !suite)?.id;
+    await shell(block.replace("SUITE_RUN_ID", suiteRun.id).replace("RUN_ID", runId), options);
+  }
+});
+
+test.each(["first-eval.md", "cli.md"])("each piece of YAML in %s fits into the example", (page) => {
+  const example = parse(read("examples/support-desk/eval.yaml"));
+  for (const block of blocks(page, "yaml")) {
+    expect(() => new EvalFile(page, stringify({ ...example, ...parse(block) }))).not.toThrow();
+  }
+});
+
+test("the TypeScript of clients.md works", async () => {
+  const shared = await sharedServer();
+  await addSuite(shared);
+  const client = JSON.stringify(join(PACKAGE_ROOT, "src/client/index.ts"));
+  for (const block of blocks("clients.md", "ts")) {
+    const args = ["--input-type=module-typescript", "--eval", block.replace('"assay-evals"', client)];
+    await expectSuccess(process.execPath, args, { env: shared.env });
+  }
+});

@@ -1,0 +1,49 @@
+import { expect, test } from "vitest";
+import { addSuite, evalProject, project, sharedServer } from "./cli-support.ts";
+import { expectMistake } from "./support.ts";
+
+test("gate and evidence work on a run with a key that may only read", async () => {
+  const { run, start, read, keyWith } = await evalProject();
+  const { id } = JSON.parse((await run("run", "--json")).stdout).run;
+  const reader = { ASSAY_API_KEY: await keyWith("evals:read") };
+  const asReader = (...args) => start(args, reader).ended;
+
+  expect((await asReader("gate", id)).code).toBe(0);
+  expect((await asReader("gate", id, "--min-pass-rate", "0.99", "--junit", "j.xml")).code).toBe(3);
+  expect(read("j.xml")).toContain('tests="2" failures="1"');
+  expect((await asReader("gate", id, "--min-win-rate", "0.5")).code).toBe(2);
+  await expectMistake(start(["gate", "evr_missing"]), /no run "evr_missing"/);
+
+  const saved = JSON.parse((await asReader("evidence", id, "--json")).stdout);
+  expect(saved).toMatchObject({ file: `${id}.evidence.json`, verified: true });
+  expect((await run("verify", saved.file, "--key", saved.verifier_key)).code).toBe(0);
+  await expectMistake(start(["evidence", id, "--with-content"], reader), /content:read/);
+  expect(JSON.parse(read(saved.file)).content.included).toBe(false);
+});
+
+test("report waits for a suite's run, makes one report, and exits by its result", async () => {
+  const shared = await sharedServer();
+  await addSuite(shared);
+  const { run, read } = project({}, shared.env);
+  const suiteRun = async (...models) =>
+    (await shared.client.evals.runs.create({ suite_id: "evs_contracts", models })).id;
+
+  const passing = await suiteRun("gpt");
+  const first = await run("report", passing, "--json", "--pdf", "report.pdf");
+  expect([first.code, read("report.pdf").slice(0, 5)]).toEqual([0, "%PDF-"]);
+  const { id } = JSON.parse(first.stdout);
+  for (const name of [id, passing]) expect((await run("report", name)).stdout).toContain(`Report ${id}`);
+
+  const failing = await run("report", await suiteRun("gpt", "weak"));
+  expect([failing.code, failing.stdout]).toEqual([1, expect.stringMatching(/weak +exact_match +0.0%.* fail\n/)]);
+});
+
+test.each([
+  [["gate", "evr_1"], /ASSAY_URL is not set, and .assay holds no runs/],
+  [["gate", "evr_1", "--min-pass-rate", "80"], /--min-pass-rate.*0 to 1/],
+  [["gate", "evr_1", "--min-pass-rate", ""], /--min-pass-rate.*0 to 1/],
+  [["evidence"], /missing required argument/],
+  [["run"], /eval.yaml cannot be read/],
+  [["run", "--dry-run", "--junit", "j.xml"], /cannot be used with/],
+  [["import", "logs.jsonl"], /logs.jsonl cannot be read/],
+])("the mistake in %j gets one line", (args, message) => expectMistake(project().start(args), message));
