@@ -16,7 +16,7 @@ const example = (name) => readFileSync(join(PACKAGE_ROOT, "examples/support-desk
 
 test.each([
   ["", /:1: Expected fields/],
-  ["baseline_model: gpt", /:1: The field dataset is required/],
+  ["baseline_model: gpt", /:1: dataset: Give a file of cases/],
   [`${START}asertions: []`, /:3: Unknown field asertions/],
   [`${START}dry_run: true`, /:3: Unknown field dry_run/],
   [`${START}gate:\n  min_win_rate: 0.5\n  min_pass_rate: 80`, /:5: gate.min_pass_rate: Too big/],

@@ -1,7 +1,7 @@
 import { expect, test, vi } from "vitest";
 import { isCalibrated } from "../../src/cli/eval/criterion.ts";
 import { raw } from "../../src/simulator/marks.ts";
-import { evalProject, jsonl, labels, project } from "./cli-support.ts";
+import { evalProject, jsonl, labels, project, sharedServer } from "./cli-support.ts";
 import { expectMistake } from "./support.ts";
 
 const JUDGE = "judge-tpr100-tnr100";
@@ -23,6 +23,15 @@ test("the example passes with no server, a second run reuses its calibration, an
   expect([second.code, second.stdout]).toEqual([1, expect.stringContaining("Gate: FAIL")]);
   expect((await run("gate", done.id)).code).toBe(0);
   await expect(run("init")).resolves.toMatchObject({ code: 2, stderr: expect.stringMatching(/already exists/) });
+});
+
+test("the simulated judge passes no other model", async () => {
+  const { env, pin } = await sharedServer();
+  await pin("real", "echo");
+  const { run, read, write } = project({}, env).withExample();
+  write("eval.yaml", read("eval.yaml").replace("[candidate]", "[real]"));
+  const { code, stdout } = await run("run", "--json");
+  expect([code, JSON.parse(stdout).run.results.per_model[1].judged_pass]).toEqual([1, 0]);
 });
 
 test("it uses the assay serve that has its data folder", async () => {

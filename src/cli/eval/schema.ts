@@ -76,7 +76,12 @@ export type Arm = z.infer<typeof Arm>;
 
 export const EvalSpec = NewRun.omit({ dry_run: true })
   .extend({
-    models: z.record(ModelName, Model).default({}).describe("Pins, by the name that arms and judges use."),
+    models: z
+      .record(ModelName, Model, {
+        error: (issue) => (issue.code === "invalid_key" ? issue.issues[0]?.message : undefined),
+      })
+      .default({})
+      .describe("Pins, by the name that arms and judges use."),
     dataset: Cases.optional().describe("A file of cases: JSONL, JSON, CSV or TSV."),
     sample_filters: NewRun.shape.sample_filters.unwrap().optional(),
     template: Template.optional(),
@@ -86,7 +91,10 @@ export const EvalSpec = NewRun.omit({ dry_run: true })
     rubric: Text.optional(),
   })
   .superRefine(eitherOf(["dataset", "sample_filters"], ["template", "template_id"], ["criterion", "criterion_id"]))
-  .refine(({ dataset, sample_filters }) => dataset ?? sample_filters, { path: ["dataset"] });
+  .refine(({ dataset, sample_filters }) => dataset ?? sample_filters, {
+    path: ["dataset"],
+    error: "Give a file of cases, or sample_filters to use what the server has",
+  });
 export type EvalSpec = z.infer<typeof EvalSpec>;
 
 /** For editors. Draft 7 is the one that they all know. */

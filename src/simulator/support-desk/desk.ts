@@ -38,6 +38,10 @@ export function answer(agent: Agent, asked: string): string {
   return `${opening} ${body} ${pick(CLOSINGS, `closing ${key}`)}`;
 }
 
+export function isDeskAnswer(text: string): boolean {
+  return TOPICS.some(({ right, wrong }) => [...right, ...wrong].some((body) => text.includes(body)));
+}
+
 /** The truth: the rule that an answer breaks, if it breaks one. */
 export function brokenRule(text: string): Topic["rule"] | undefined {
   return TOPICS.find(({ wrong }) => wrong.some((body) => text.includes(body)))?.rule;

@@ -2,7 +2,7 @@ import { replyByMarks } from "../marked-replies.ts";
 import { uniform } from "../marks.ts";
 import { type Reply, say } from "../openai-wire.ts";
 import { startProvider } from "../provider.ts";
-import { AGENTS, answer, brokenRule } from "./desk.ts";
+import { AGENTS, answer, brokenRule, isDeskAnswer } from "./desk.ts";
 
 export const JUDGE = "simulated-judge";
 export const DESK_MODELS = [...AGENTS, JUDGE];
@@ -38,6 +38,8 @@ function judge(prompt: string): { reason: string; verdict: string } {
 }
 
 function grade(text: string) {
+  // A real model must never pass a gate on a made-up verdict.
+  if (!isDeskAnswer(text)) return { reason: "This simulated judge can grade only simulated answers.", verdict: "fail" };
   const rule = brokenRule(text);
   if (uniform(`verdict ${text}`) < CHANCE_OF_A_PASS[rule ? "wrong" : "right"]) {
     return { reason: "The answer is friendly and gives the customer a clear next step.", verdict: "pass" };
