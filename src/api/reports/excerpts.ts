@@ -1,3 +1,4 @@
+import type { Message } from "../../core/chat/schema.ts";
 import { messageText } from "../../core/chat/text.ts";
 import { digestOf } from "../../core/digest.ts";
 import { counted } from "../../core/gate/wording.ts";
@@ -44,19 +45,25 @@ function failureText(
   metric: string,
 ): FailureText {
   const arm = arms[position];
-  const messages = (arm?.prompt ?? prompt).map((message) => `${message.role}: ${messageText(message)}`);
+  const shown = (text: string | null | undefined) => (typeof text === "string" ? excerpt(text) : null);
   return {
-    prompt: excerpt(messages.join("\n")),
-    expected: excerpt(typeof reference === "string" || reference === null ? reference : JSON.stringify(reference)),
-    rubric: excerpt(rubric),
-    answer: excerpt(arm?.answer),
-    reason: excerpt(arm?.metric_reasons[metric] ?? arm?.error_detail),
+    prompt: excerpt(promptText(arm?.prompt ?? prompt)),
+    expected: shown(typeof reference === "string" || reference === null ? reference : JSON.stringify(reference)),
+    rubric: shown(rubric),
+    answer: shown(arm?.answer),
+    reason: shown(arm?.metric_reasons[metric] ?? arm?.error_detail),
   };
 }
 
+/** A role has a line to itself, so that it does not set the direction of right-to-left text. */
+function promptText(messages: Message[]): string {
+  const lines = messages.flatMap((message) => [`[${message.role}]`, messageText(message)]);
+  return lines.slice(messages.length === 1 ? 1 : 0).join("\n");
+}
+
 /** Keeps both ends, because a prompt's question and an answer's conclusion tend to come last. */
-function excerpt(text: string | null | undefined): string | null {
-  if (typeof text !== "string" || text.length <= MAX_EXCERPT_LENGTH) return text ?? null;
+export function excerpt(text: string): string {
+  if (text.length <= MAX_EXCERPT_LENGTH) return text;
   const half = MAX_EXCERPT_LENGTH / 2;
   const head = text.slice(0, half).replace(/\p{Surrogate}$/u, "");
   const tail = text.slice(-half).replace(/^\p{Surrogate}/u, "");

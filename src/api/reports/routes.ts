@@ -51,7 +51,15 @@ export const reportRoutes = [
     async ({ caller, params, query }) => {
       if (query.with_content === "true") requirePermission(caller, "content:read");
       const withContent = query.with_content !== "false" && caller.permissions.has("content:read");
-      return showReport(caller, await loadReport(caller, params.id), withContent);
+      const report = await showReport(caller, await loadReport(caller, params.id), withContent);
+      if (query.format === "json") return report;
+      const { renderReport } = await import("./pdf/render.ts");
+      const headers = {
+        "content-type": "application/pdf",
+        "content-disposition": `attachment; filename="${report.id}.pdf"`,
+        "cache-control": "no-store",
+      };
+      return new Response(await renderReport(report), { headers });
     },
   ),
 ];

@@ -37,6 +37,7 @@ export function draftReport(claim: Claim) {
     dataset_digest: run.dataset_digest,
     case_count: run.sample_count,
     metrics: run.metrics,
+    assertions: run.assertions,
     models: run.arms.map(({ label, route }) => ({ model: label, route })),
     model_pins: run.model_pins,
     routing_policy_id: run.routing_policy_id,

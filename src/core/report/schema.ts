@@ -43,6 +43,7 @@ export const Report = z.object({
     template_id: true,
     template_version: true,
     dataset_digest: true,
+    assertions: true,
     model_pins: true,
     routing_policy_id: true,
     redact_pii: true,
