@@ -1,12 +1,17 @@
 import { expect } from "vitest";
+import { raw } from "../../src/simulator/marks.ts";
 import { newWorkspace } from "./api.ts";
-import { range, scripted } from "./evals.ts";
+import { range } from "./evals.ts";
+
+/** A prompt to which the model `script` gives this answer, and which a simulated judge passes if that is "yes". */
+export const reply = (content) =>
+  raw(JSON.stringify({ message: { content }, finish_reason: "stop", verdict: content === "yes" ? "pass" : "fail" }));
 
 /** Ten cases, of which the model `script` gets the first `right` right when the template's last word is `{{ good }}`. */
 export const suiteCases = (right = 9) =>
   range(10).map((n) => ({
     id: `case_${n}`,
-    input: { good: scripted(n < right ? "yes" : "no"), bad: scripted("no") },
+    input: { good: reply(n < right ? "yes" : "no"), bad: reply("no") },
     expected: "yes",
   }));
 

@@ -3,12 +3,14 @@ import { listRows, matching } from "../../platform/rows.ts";
 import { approvals } from "../../platform/schema/approvals.ts";
 import { loadTemplateVersion } from "../../platform/template-store.ts";
 import { loadProject } from "../../platform/tenancy.ts";
+import { EvidenceQuery } from "../evidence/export.ts";
 import { listOf } from "../http/fields.ts";
 import { route } from "../http/route.ts";
 import { publish } from "../templates/publish.ts";
 import { showTemplate } from "../templates/routes.ts";
 import { Template } from "../templates/schema.ts";
 import { approve, loadApproval, reject } from "./decide.ts";
+import { ApprovalEvidence, approvalEvidence } from "./evidence.ts";
 import { readinessOf } from "./readiness.ts";
 import {
   ApprovalListQuery,
@@ -78,5 +80,16 @@ export const approvalRoutes = [
   ),
   route({ ...deciding, path: "/v1/approvals/{id}/reject", summary: "Reject a request" }, ({ caller, params, body }) =>
     reject(caller, params.id, body.comment ?? null),
+  ),
+  route(
+    {
+      method: "get",
+      path: "/v1/approvals/{id}/evidence",
+      summary: "Export an approval's evidence",
+      scope: "evals:read",
+      query: EvidenceQuery,
+      response: ApprovalEvidence,
+    },
+    async ({ caller, params, query }) => approvalEvidence(caller, await loadApproval(caller, params.id), query),
   ),
 ];

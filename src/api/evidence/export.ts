@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { attest, examineLog } from "../../audit/attest.ts";
+import type { AuditRow, Problem } from "../../core/proof/attestation.ts";
 import { BUNDLE_VERSION, instrumentOf, RUN_EVIDENCE } from "../../core/proof/bundle.ts";
 import { closingEventId, openingEventId } from "../../core/proof/claim.ts";
 import { contentReason } from "../../engine/frozen.ts";
@@ -30,6 +31,8 @@ export interface Annex {
   sections: Record<string, unknown>;
   /** More audit events, whose rows are proved in `attestation.related_proofs`. */
   eventIds: string[];
+  /** Compares the sections with the proved rows. */
+  problems?(rows: AuditRow[]): Problem[];
 }
 
 const NO_ANNEX: Annex = { object: RUN_EVIDENCE, sections: {}, eventIds: [] };
@@ -53,6 +56,7 @@ export async function evidenceResponse(
   ]);
   const auditRows = { closing: log.inclusion_proof?.row, opening: log.related_proofs[0]?.row };
   const problems = claimProblems(caller, row, stored, auditRows);
+  if (log.inclusion_proof) problems.push(...(annex.problems?.(log.related_proofs.map((proof) => proof.row)) ?? []));
 
   const { run, finished_at, results = null, gate = null } = stored?.claim ?? { ...row, run: row.frozen, gate: null };
   const reason = contentReason(row, query.with_content, workspace.request_logging);

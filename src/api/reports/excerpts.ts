@@ -1,8 +1,7 @@
 import type { Message } from "../../core/chat/schema.ts";
 import { messageText } from "../../core/chat/text.ts";
-import { digestOf } from "../../core/digest.ts";
 import { counted } from "../../core/gate/wording.ts";
-import type { Report, SampleFailure } from "../../core/report/schema.ts";
+import { type Report, type SampleFailure, withDigest } from "../../core/report/schema.ts";
 import type { SampleContent } from "../../core/run/lineage.ts";
 import { contentReason, readBlock } from "../../engine/frozen.ts";
 import { Plan } from "../../engine/plan.ts";
@@ -15,7 +14,7 @@ import type { FailureText, ShownReport } from "./schema.ts";
 
 /** A report keeps no text: it is read from the run each time, so whatever erases it there erases it here. */
 export async function showReport(tenant: Tenant, report: Report, withContent: boolean): Promise<ShownReport> {
-  const shown = { ...report, digest: digestOf(report), content_reason: "not_requested" };
+  const shown = { ...withDigest(report), content_reason: "not_requested" };
   if (!withContent) return shown;
   const [run, { request_logging }] = await Promise.all([loadRun(tenant, report.run_id), loadWorkspace(tenant)]);
   const content_reason = contentReason(run, true, request_logging);

@@ -1,4 +1,4 @@
-import { digestOf } from "../../core/digest.ts";
+import { DigestedReport, withDigest } from "../../core/report/schema.ts";
 import { loadRun } from "../../engine/run-row.ts";
 import { listRows, matching } from "../../platform/rows.ts";
 import { type ReportRow, reports } from "../../platform/schema/suites.ts";
@@ -6,7 +6,7 @@ import { requirePermission } from "../http/caller.ts";
 import { listOf } from "../http/fields.ts";
 import { route } from "../http/route.ts";
 import { showReport } from "./excerpts.ts";
-import { ReportListQuery, ReportQuery, ReportSummary, ShownReport } from "./schema.ts";
+import { ReportListQuery, ReportQuery, ShownReport } from "./schema.ts";
 import { intactReport, loadReport, reportOn } from "./store.ts";
 
 export const reportRoutes = [
@@ -28,10 +28,10 @@ export const reportRoutes = [
       summary: "List reports",
       scope: "evals:read",
       query: ReportListQuery,
-      response: listOf(ReportSummary),
+      response: listOf(DigestedReport),
     },
     ({ caller, query }) => {
-      const summary = (row: ReportRow) => ({ ...intactReport(caller, row), digest: digestOf(row.report) });
+      const summary = (row: ReportRow) => withDigest(intactReport(caller, row));
       const filters = (["project_id", "suite_id", "run_id"] as const).map((name) =>
         matching(reports[name], query[name]),
       );

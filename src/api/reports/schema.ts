@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Report, SampleFailure } from "../../core/report/schema.ts";
+import { DigestedReport, SampleFailure } from "../../core/report/schema.ts";
 import { Name, ProjectPageQuery } from "../http/fields.ts";
 
 const Excerpt = z.string().nullable();
@@ -13,11 +13,7 @@ export const FailureText = z.object({
 });
 export type FailureText = z.infer<typeof FailureText>;
 
-export const ReportSummary = Report.extend({
-  digest: z.string().describe("The SHA-256 of the report without this field and without content, in RFC 8785 form."),
-}).meta({ id: "ReportSummary" });
-
-export const ShownReport = ReportSummary.extend({
+export const ShownReport = DigestedReport.extend({
   sample_failures: z.array(SampleFailure.extend(FailureText.partial().shape)),
   content_reason: z.string().describe("As `content.reason` in evidence. A key without `content:read` requests none."),
 }).meta({ id: "Report" });

@@ -2,7 +2,8 @@ import { and, eq } from "drizzle-orm";
 import { commit } from "../../audit/commit.ts";
 import { canonicalJson, digestOf } from "../../core/digest.ts";
 import type { Claim } from "../../core/proof/claim.ts";
-import { draftReport } from "../../core/report/build.ts";
+import { buildReport } from "../../core/report/build.ts";
+import { FailurePicker } from "../../core/report/failures.ts";
 import { type Report, reportEventId } from "../../core/report/schema.ts";
 import { readBlock } from "../../engine/frozen.ts";
 import { RunFiles } from "../../engine/run-files.ts";
@@ -17,7 +18,7 @@ import type { Acting, Tenant } from "../../platform/tenant.ts";
 import { suiteOf } from "../suites/history.ts";
 
 const sealContext = (tenant: Tenant, id: string) => `report ${tenant.workspaceId} ${id}`;
-const loadRow = loader(reports, "report");
+export const loadUncheckedReport = loader(reports, "report");
 
 export function intactReport(tenant: Tenant, { id, report, seal: claimed }: ReportRow): Report {
   if (isSealed(tenant.env, sealContext(tenant, id), JSON.stringify(report), claimed)) return report;
@@ -28,7 +29,7 @@ export function intactReport(tenant: Tenant, { id, report, seal: claimed }: Repo
 }
 
 export async function loadReport(tenant: Tenant, id: string, param: string | null = null): Promise<Report> {
-  return intactReport(tenant, await loadRow(tenant, id, param));
+  return intactReport(tenant, await loadUncheckedReport(tenant, id, param));
 }
 
 async function findReport(tenant: Tenant, runId: string): Promise<Report | undefined> {
@@ -63,15 +64,16 @@ export async function reportOn(acting: Acting, run: RunRow): Promise<Report> {
 }
 
 async function computeReport(acting: Acting, run: RunRow): Promise<Report> {
-  const { picker, finish } = draftReport(await claimOf(acting, run));
-  for (let block = 0; block < run.blocks.length && !picker.isComplete; block++) {
+  const claim = await claimOf(acting, run);
+  const picker = new FailurePicker(claim.run);
+  for (let block = 0; block < run.blocks.length && !picker.isComplete(claim.results); block++) {
     for (const sample of (await readBlock(acting, run, block)).lineage) picker.add(sample);
   }
   const { template_id, template_version } = run.frozen;
   const template =
     template_id && template_version && (await loadTemplateVersion(acting, template_id, template_version));
   const template_digest = template ? template.version.digest : null;
-  return finish({ id: newId("rpt"), created_at: now(), created_by: acting.actor, template_digest });
+  return buildReport(claim, picker, { id: newId("rpt"), created_at: now(), created_by: acting.actor, template_digest });
 }
 
 async function claimOf(tenant: Tenant, { id, status, frozen, results }: RunRow): Promise<Claim> {

@@ -12,7 +12,7 @@ export const evidenceCommand = usingServer(
   new Command("evidence")
     .summary("Save a finished run's signed evidence.")
     .description("Save a finished run's signed evidence to a file, and verify it under the server's key.")
-    .argument("<id>", "the run, such as evr_…")
+    .argument("<id>", "the run (evr_…), or an approval (apr_…)")
     .option("--out <file>", "where to save it (default: ID.evidence.json)", parseNonEmpty)
     .option("--with-content", "include prompts, answers and the judge's reasons")
     .option("--extends <seq>", "prove that the log extends an earlier export's chain_head.seq", parseCount)

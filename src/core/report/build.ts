@@ -1,16 +1,19 @@
 import { promotionChecks } from "../gate/promotion.ts";
 import { type Claim, claimDigest } from "../proof/claim.ts";
-import { FailurePicker } from "./failures.ts";
+import type { FailurePicker } from "./failures.ts";
 import type { Report } from "./schema.ts";
 
 type Issue = Pick<Report, "id" | "created_at" | "created_by" | "template_digest">;
 
-/** A suite run's report, as the server makes it and the verifier makes it again. Feed `picker` the lineage first. */
-export function draftReport(claim: Claim) {
+/** A suite run's report, as the server makes it and the verifier makes it again. `picker` has seen the lineage. */
+export function buildReport(
+  claim: Claim,
+  picker: FailurePicker,
+  { id, created_at, created_by, template_digest }: Issue,
+): Report {
   const { run, results, finished_at } = claim;
   const { passed, checks } = promotionChecks(run, results);
-  const picker = new FailurePicker(results, checks);
-  const finish = ({ id, created_at, created_by, template_digest }: Issue): Report => ({
+  return {
     id,
     object: "assay.eval.report",
     created_at,
@@ -21,7 +24,7 @@ export function draftReport(claim: Claim) {
     scores: results.scores,
     intervals: results.intervals,
     counts: results.counts,
-    sample_failures: picker.failures(),
+    sample_failures: picker.failures(checks),
     project_id: run.project_id,
     region: run.region,
     suite_id: run.suite?.id ?? "",
@@ -44,6 +47,5 @@ export function draftReport(claim: Claim) {
     redact_pii: run.redact_pii,
     warnings: run.warnings,
     claim_digest: claimDigest(claim),
-  });
-  return { picker, finish };
+  };
 }

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { digestOf } from "../digest.ts";
 import { PromotionCheck } from "../gate/schema.ts";
 import { Results } from "../results/schema.ts";
 import { FrozenRun, Metric } from "../run/frozen-run.ts";
@@ -51,5 +52,13 @@ export const Report = z.object({
   }).shape,
 });
 export type Report = z.infer<typeof Report>;
+
+export const DigestedReport = Report.extend({
+  digest: z.string().describe("The SHA-256 of the report without this field and without content, in RFC 8785 form."),
+}).meta({ id: "ReportSummary" });
+
+export function withDigest(report: Report): z.infer<typeof DigestedReport> {
+  return { ...report, digest: digestOf(report) };
+}
 
 export const reportEventId = (reportId: string) => `${reportId}.created`;

@@ -175,7 +175,7 @@ describe("a change after the run", () => {
     expectError(await author.patch(SUITE, { promote_if: {} }), 403, /only an admin/);
     expectError(await author.delete(SUITE), 403, /only an admin/);
 
-    await replaceDataset(author, judged.cases.slice(0, 2));
+    await replaceDataset(admin, judged.cases.slice(0, 2));
     expectError(await author.post(`${SUITE}/runs`), 409, /ds_d now holds other cases/);
     await admin.patch(SUITE, { dataset_id: "ds_d" });
     await newCriterion(author);
@@ -209,7 +209,7 @@ describe("a change between the check and the write", () => {
       "a new criterion",
       ({ author }) => author.create("/v1/criteria", { name: "c", judge_prompt: "?", judge_model: "judge" }),
     ],
-    ["a replaced dataset", ({ author }) => replaceDataset(author, suiteCases(10))],
+    ["a replaced dataset", ({ admin }) => replaceDataset(admin, suiteCases(10))],
   ])("stops an approval: %s", async (_, change) => {
     const setup = await controlledProject();
     const pending = await setup.request({ report_id: (await setup.report()).id });

@@ -3,8 +3,8 @@ import { getDocumentProxy } from "unpdf";
 import { describe, expect, it } from "vitest";
 import { orderLines } from "../../../src/api/reports/pdf/direction.ts";
 import { percent } from "../../../src/api/reports/pdf/wording.ts";
-import { calibratedCriterion, range, scripted } from "../../support/evals.ts";
-import { controlledProject } from "../../support/suites.ts";
+import { calibratedCriterion, range } from "../../support/evals.ts";
+import { controlledProject, reply } from "../../support/suites.ts";
 
 const A4 = { width: 595, height: 842 };
 
@@ -62,7 +62,7 @@ describe("a report's PDF", () => {
       "\n".repeat(900),
     ];
     const cases = answers.map((answer, n) => ({
-      input: { good: scripted(answer) },
+      input: { good: reply(answer) },
       expected: n < 3 ? "yes" : undefined,
       rubric: n < 3 ? undefined : answer.trim() || "Says something.",
     }));

@@ -15,7 +15,7 @@ export interface Finding {
 /** It may also throw, and the error's message is then its failure. */
 export type Check = (evidence: Evidence) => Finding;
 
-export function provedRow({ rows }: Evidence, type: string, subject: string): AuditRow {
+export function provedRow({ rows }: Pick<Evidence, "rows">, type: string, subject: string): AuditRow {
   const row = rows.find((each) => each.type === type && each.subject === subject);
   if (!row) throw new Error(`The bundle has no proof of a ${type} row for ${subject}.`);
   return row;

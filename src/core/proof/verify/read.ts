@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { digestOf } from "../../digest.ts";
+import { FailurePicker } from "../../report/failures.ts";
 import type { Results } from "../../results/schema.ts";
 import { Tally } from "../../results/tally.ts";
 import type { FrozenRun } from "../../run/frozen-run.ts";
@@ -18,11 +19,12 @@ export interface Reading {
   lineageDigest: string;
   /** Computed from the lineage. */
   results: Results;
+  picker: FailurePicker;
   transcripts: { count: number; mismatched: number[] };
 }
 
 /** Throws if `value` does not fit. It gives the value itself, because a parsed copy would hide an added member. */
-function requireShape<S extends z.ZodType>(schema: S, value: unknown, path: PropertyKey[] = []): z.infer<S> {
+export function requireShape<S extends z.ZodType>(schema: S, value: unknown, path: PropertyKey[] = []): z.infer<S> {
   const issue = schema.safeParse(value).error?.issues[0];
   if (!issue) return value as z.infer<S>;
   const where = z.core.toDotPath([...path, ...issue.path]) || "The document";
@@ -34,10 +36,12 @@ class LineagePass {
   readonly hasher = new LineageHasher();
   readonly transcripts: Reading["transcripts"] = { count: 0, mismatched: [] };
   readonly tally: Tally;
+  readonly picker: FailurePicker;
   #index = 0;
 
   constructor(run: FrozenRun) {
     this.tally = new Tally(run);
+    this.picker = new FailurePicker(run);
   }
 
   add(value: unknown): void {
@@ -47,6 +51,7 @@ class LineagePass {
     const { entry, content } = "salt" in sample ? splitText(sample) : { entry: sample, content: null };
     this.hasher.add(entry);
     this.tally.add(entry);
+    this.picker.add(entry);
     if (!content) return;
     this.transcripts.count++;
     if (contentDigest(content) !== entry.content_digest) this.transcripts.mismatched.push(index);
@@ -64,7 +69,8 @@ export async function readBundle(source: BundleSource, knownRun?: Bundle["run"])
   if (knownRun && digestOf(knownRun) !== digestOf(bundle.run))
     throw new Error("The file changed while it was being read.");
   if (!pass) return readBundle(source, bundle.run);
-  return { bundle, lineageDigest: pass.hasher.digest(), results: pass.tally.results(), transcripts: pass.transcripts };
+  const { hasher, tally, picker, transcripts } = pass;
+  return { bundle, lineageDigest: hasher.digest(), results: tally.results(), picker, transcripts };
 }
 
 function requireKnownVersion(version: unknown): void {

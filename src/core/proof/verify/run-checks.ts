@@ -9,7 +9,7 @@ import { type Check, type Evidence, provedRow, unless } from "./check.ts";
 import { differences } from "./differences.ts";
 import type { Reading } from "./read.ts";
 
-function claimOf({ bundle, lineageDigest }: Reading): Claim {
+export function claimOf({ bundle, lineageDigest }: Reading): Claim {
   const { status: _, finished_at, ...run } = bundle.run;
   return { run, finished_at, results: bundle.results, gate: bundle.gate, lineage_digest: lineageDigest };
 }

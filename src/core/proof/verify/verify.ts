@@ -1,14 +1,19 @@
 import { InputError } from "../../input-error.ts";
+import { APPROVAL_EVIDENCE } from "../approval-pack.ts";
 import { type Bundle, RUN_EVIDENCE } from "../bundle.ts";
 import type { Checkpoint } from "../checkpoint.ts";
 import type { VerifierKey } from "../note.ts";
+import { APPROVAL_CHECKS } from "./approval-checks.ts";
 import type { Check, Finding } from "./check.ts";
 import { extension, inclusionProofs, proofs, requireCheckpoint, serverReport, signature } from "./log-checks.ts";
 import { type BundleSource, readBundle } from "./read.ts";
 import { RUN_CHECKS } from "./run-checks.ts";
 
 /** What each kind of evidence must pass, beyond its signature and the proofs of its rows. */
-const CHECKS_BY_OBJECT = new Map<string, Check[]>([[RUN_EVIDENCE, RUN_CHECKS]]);
+const CHECKS_BY_OBJECT = new Map<string, Check[]>([
+  [RUN_EVIDENCE, RUN_CHECKS],
+  [APPROVAL_EVIDENCE, [...RUN_CHECKS, ...APPROVAL_CHECKS]],
+]);
 
 const MAX_FAILURES_SHOWN = 20;
 

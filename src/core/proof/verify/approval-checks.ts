@@ -1,0 +1,116 @@
+import { digestOf } from "../../digest.ts";
+import { ApprovalRequest, decisionRecord, isSameActor } from "../../report/approval.ts";
+import { buildReport } from "../../report/build.ts";
+import type { Report } from "../../report/schema.ts";
+import { ApprovalSections } from "../approval-pack.ts";
+import type { AuditRow } from "../attestation.ts";
+import { type Check, type Evidence, provedRow, unless } from "./check.ts";
+import { differences } from "./differences.ts";
+import { requireShape } from "./read.ts";
+import { claimOf } from "./run-checks.ts";
+
+const sectionsOf = ({ bundle }: Evidence) => requireShape(ApprovalSections, bundle);
+
+function rowsOf({ approval, template, report }: ApprovalSections, rows: AuditRow[]) {
+  return {
+    written: provedRow({ rows }, template.version === 1 ? "template.created" : "template.version_added", template.id),
+    reported: provedRow({ rows }, "report.created", report.id),
+    requested: provedRow({ rows }, "approval.requested", approval.id),
+    approved: provedRow({ rows }, "approval.approved", approval.id),
+  };
+}
+
+/** Where the sections differ from their audit rows. Throws if a row is missing. The server checks this too. */
+export function recordFailures(sections: ApprovalSections, rows: AuditRow[]): string[] {
+  const { approval, template } = sections;
+  const { digest, ...report } = sections.report;
+  const { written, reported, requested, approved } = rowsOf(sections, rows);
+  const against = (row: AuditRow, path: string, stated: unknown, logged: unknown) =>
+    differences(stated, logged, path.split("."), `audit row ${row.seq}`);
+  const { version, digest: loggedDigest } = written.data;
+  return [
+    against(written, "template", template, { ...template, version, digest: loggedDigest, actor: written.actor }),
+    unless(
+      template.messages === null || digestOf(template.messages) === template.digest,
+      "The template's messages do not match its digest.",
+    ),
+    against(reported, "report.digest", digest, reported.data.report_digest),
+    unless(digestOf(report) === digest, "The report does not match its digest."),
+    against(requested, "approval", ApprovalRequest.parse(approval), requested.data),
+    against(requested, "approval.requester.actor", approval.requester.actor, requested.actor),
+    against(approved, "approval", decisionRecord(approval), approved.data),
+    against(approved, "approval.approver.actor", approval.approver?.actor, approved.actor),
+    against(approved, "approval.status", approval.status, "approved"),
+  ].flat();
+}
+
+function records(evidence: Evidence) {
+  const sections = sectionsOf(evidence);
+  const { written, reported, requested, approved } = rowsOf(sections, evidence.rows);
+  const ofRun = ["run.started", "run.finished"].map((type) => provedRow(evidence, type, evidence.bundle.run.id));
+  const seqs = [written, ...ofRun, reported, requested, approved].map(({ seq }) => seq);
+  return {
+    proves: `The version was written, run, reported, requested and approved in that order, as rows ${seqs.join(", ")} record.`,
+    failures: [
+      ...recordFailures(sections, evidence.rows),
+      ...unless(
+        seqs.every((seq, position) => seq > (seqs[position - 1] ?? 0)),
+        "The log does not have the version written, run, reported, requested and approved in that order.",
+      ),
+    ],
+  };
+}
+
+function subject(evidence: Evidence) {
+  const { approval, template, report } = sectionsOf(evidence);
+  const { run } = evidence.bundle;
+  const version = { template_id: template.id, template_version: template.version };
+  const cited = { report_id: report.id, report_digest: report.digest, report_passed: report.passed, run_id: run.id };
+  const approved = { ...version, ...cited, template_digest: template.digest, author: template.actor };
+  const text = template.messages ? "whose messages are in the bundle" : "whose messages the bundle withholds";
+  return {
+    proves: `The run, the report and the approval are all of version ${template.version} of ${template.id}, ${text} (SHA-256 ${template.digest}).`,
+    failures: [
+      ...differences(approval, { ...approval, ...approved }, ["approval"], "the rest of the bundle"),
+      ...differences(run, { ...run, ...version }, ["run"], "the template"),
+    ],
+  };
+}
+
+/** As with the gate, the reasons are covered by a digest and not recomputed. */
+const withoutReasons = (report: Report) => ({
+  ...report,
+  checks: report.checks.map((check) => ({ ...check, reason: "" })),
+});
+
+function report(evidence: Evidence) {
+  const { approval, template, report: digested } = sectionsOf(evidence);
+  const { digest: _, ...stated } = digested;
+  const rebuilt = buildReport(claimOf(evidence), evidence.picker, { ...stated, template_digest: template.digest });
+  const wasRequired = approval.evals_required || approval.checked_run_ids.length > 0;
+  return {
+    proves: `Report ${stated.id} follows from the run, and it ${rebuilt.passed ? "passed" : "did NOT pass"}, at attempt ${rebuilt.attempt}. The project ${wasRequired ? "required" : "did not require"} a pass.`,
+    failures: [
+      ...differences(withoutReasons(stated), withoutReasons(rebuilt), ["report"], "the run"),
+      ...unless(
+        !wasRequired || (rebuilt.passed && approval.checked_run_ids.includes(rebuilt.run_id)),
+        "The project required passing evals, and the report is not of a passing run that the approval checked.",
+      ),
+    ],
+  };
+}
+
+function actors(evidence: Evidence) {
+  const { requester, approver, author } = sectionsOf(evidence).approval;
+  if (!approver) throw new Error("The approval names no approver.");
+  const [asked, agreed] = [requester, approver].map((party) => `${party.actor} (key issued by ${party.key_issued_by})`);
+  return {
+    proves: `${asked} asked, and ${agreed} approved, who is neither the requester nor the author, ${author}.`,
+    failures: [
+      ...unless(!isSameActor(approver.actor, requester.actor), "The approver is the actor who made the request."),
+      ...unless(!isSameActor(approver.actor, author), "The approver is the actor who wrote the version."),
+    ],
+  };
+}
+
+export const APPROVAL_CHECKS: Check[] = [records, subject, report, actors];

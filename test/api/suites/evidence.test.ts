@@ -1,0 +1,130 @@
+import { env } from "cloudflare:workers";
+import { describe, expect, it } from "vitest";
+import { APPROVAL_CHECKS } from "../../../src/core/proof/verify/approval-checks.ts";
+import { inclusionProofs } from "../../../src/core/proof/verify/log-checks.ts";
+import { readBundle } from "../../../src/core/proof/verify/read.ts";
+import { expectError } from "../../support/api.ts";
+import { alterations, sourceOf, verifyOffline, withKeysReversed } from "../../support/bundles.ts";
+import { jcsDigest } from "../../support/rfc.ts";
+import { controlledProject, GOOD } from "../../support/suites.ts";
+
+async function approved(options = {}) {
+  const setup = await controlledProject({ logging: true, suite: { models: ["gpt"] }, ...options });
+  await setup.author.create("/v1/templates/tpl_t/versions", { prompt: `Please. ${GOOD.prompt}` });
+  const report = await setup.report();
+  const approval = (
+    await setup.approve(await setup.request({ report_id: report.id }), undefined, { comment: "Agreed." })
+  ).body;
+  const pack = async (query = "", as = setup.reviewer) =>
+    (await as.get(`/v1/approvals/${approval.id}/evidence${query}`)).body;
+  return { ...setup, report, approval, pack };
+}
+
+describe("an approval's evidence", () => {
+  it("proves offline who approved what, on which report", async () => {
+    const { admin, approval, report, pack } = await approved();
+    const full = await pack("?with_content=true");
+    expect(full).toMatchObject({ approval, run: { id: report.run_id }, report: { digest: report.digest } });
+    expect(full.template).toMatchObject({ version: 2, actor: "author", digest: jcsDigest(full.template.messages) });
+    const verdict = await verifyOffline(admin, withKeysReversed(full));
+    expect(verdict.failures).toEqual([]);
+    expect(verdict.proved.join("\n")).toMatch(
+      /it passed, at attempt 1.*\nauthor \(key issued by .*\) asked, and reviewer /,
+    );
+
+    await admin.delete("/v1/evals/datasets/ds_d");
+    const bare = await pack("", await admin.as("auditor", ["evals:read"]));
+    expect(bare.template.messages).toBeNull();
+    expect(JSON.stringify(bare)).not.toContain("Please.");
+    expect((await verifyOffline(admin, bare)).failures).toEqual([]);
+    bare.approval.approver.actor = "chair";
+    expect((await verifyOffline(admin, bare)).failures[0]).toMatch(/"approval" was changed/);
+  });
+
+  it("says so when the approved report did not pass", async () => {
+    const suite = { promote_if: { exact_match: { min: 1 } } };
+    const { admin, pack } = await approved({ project: { evals_required: false }, suite });
+    expect((await verifyOffline(admin, await pack())).proved.join()).toMatch(/did NOT pass.*did not require a pass/);
+  });
+
+  it("exists only for an approved request that cites a report", async () => {
+    const { reviewer, report, request, approve } = await controlledProject({ project: { evals_required: false } });
+    const evidence = ({ id }) => reviewer.get(`/v1/approvals/${id}/evidence`);
+    const cited = await request({ report_id: (await report()).id });
+    expectError(await evidence(cited), 412, /is pending/);
+    await reviewer.post(`/v1/approvals/${cited.id}/reject`);
+    expectError(await evidence(cited), 412, /is rejected/);
+    expectError(await evidence((await approve(await request())).body), 412, /cited no report/);
+  });
+
+  it.each([
+    "update approvals set decision = json_set(decision, '$.approver.actor', 'chair')",
+    "update reports set report = json_set(report, '$.attempt', 0)",
+    "update template_versions set messages = replace(messages, 'Please', 'Now')",
+  ])("is served with ok: false after an edit of the database (%#)", async (edit) => {
+    const { admin, pack } = await approved();
+    await env.DB.prepare(`${edit} where workspace_id = ?`).bind(admin.id).run();
+    const edited = await pack();
+    expect(edited.attestation).toMatchObject({ ok: false, problems: [{ kind: "approval_edited" }] });
+    expect((await verifyOffline(admin, edited)).verified).toBe(false);
+  });
+});
+
+describe("the verifier, when the signature is no obstacle", async () => {
+  const genuine = await readBundle(sourceOf(await (await approved()).pack()));
+
+  function failuresOf(bundle) {
+    const rows = inclusionProofs(bundle.attestation).map(({ row }) => row);
+    try {
+      return APPROVAL_CHECKS.flatMap((check) => check({ ...genuine, bundle, rows }).failures);
+    } catch (error) {
+      return [error.message];
+    }
+  }
+
+  /** Edits the pack and its audit rows alike, as a dishonest server could. */
+  function failuresAfter(edit) {
+    const bundle = structuredClone(genuine.bundle);
+    const row = (type) => inclusionProofs(bundle.attestation).find((proof) => proof.row.type === type).row;
+    edit(bundle, row);
+    const { digest, ...report } = bundle.report;
+    bundle.report.digest = jcsDigest(report);
+    for (const holder of [bundle.approval, row("report.created").data, row("approval.requested").data]) {
+      holder.report_digest = bundle.report.digest;
+    }
+    return failuresOf(bundle);
+  }
+
+  it("ties the approval, the template and the report to the log", () => {
+    const accepted = ["approval", "template", "report"].flatMap((section) =>
+      [...alterations(genuine.bundle[section], section)]
+        .filter(([, altered]) => failuresOf({ ...genuine.bundle, [section]: altered }).length === 0)
+        .map(([what]) => what),
+    );
+    expect(accepted).toEqual([
+      "approval added to",
+      "approval/created_at changed",
+      "approval/requester added to",
+      "template added to",
+    ]);
+  });
+
+  it("refuses a self-approval, a flattered report and an approval before its report", () => {
+    expect(failuresAfter(() => {})).toEqual([]);
+    const selfApproved = failuresAfter(({ approval }, row) => {
+      const decided = row("approval.approved");
+      approval.approver.actor = decided.actor = decided.data.approver.actor = "AUTHOR";
+    });
+    expect(selfApproved).toEqual([
+      expect.stringMatching(/made the request/),
+      expect.stringMatching(/wrote the version/),
+    ]);
+    expect(failuresAfter(({ report }) => Object.assign(report.checks[0], { actual: 1 }))).toEqual([
+      "report.checks[0].actual is 1, but the run gives 0.9.",
+    ]);
+    expect(failuresAfter(({ report }) => report.sample_failures.pop())[0]).toMatch(
+      /^report.sample_failures\[0\] is nothing/,
+    );
+    expect(failuresAfter((_, row) => Object.assign(row("approval.approved"), { seq: 1 }))[0]).toMatch(/in that order/);
+  });
+});
