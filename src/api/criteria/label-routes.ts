@@ -5,9 +5,10 @@ import { Deleted, listOf, PageQuery } from "../http/fields.ts";
 import { route } from "../http/route.ts";
 import { presentLogs } from "../logs/present.ts";
 import { Log } from "../logs/schema.ts";
-import { addLabels, labelCounts, listLabels, unlabelledLogs, withdrawLabel } from "./labels.ts";
+import { addLabels, labelCounts, listLabels, withdrawLabel } from "./labels.ts";
 import { Label, LabelCounts, NewLabels } from "./schema.ts";
 import { loadCriterion } from "./standing.ts";
+import { unlabelledLogs } from "./unlabelled.ts";
 
 export const labelRoutes = [
   route(

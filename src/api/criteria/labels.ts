@@ -15,7 +15,8 @@ import { loadProject } from "../../platform/tenancy.ts";
 import type { Acting, Tenant } from "../../platform/tenant.ts";
 import type { NewLabel } from "./schema.ts";
 
-const isCurrentOf = (criterion: CriterionRow) => and(eq(labels.criterion_seq, criterion.seq), eq(labels.current, true));
+export const isCurrentOf = (criterion: CriterionRow) =>
+  and(eq(labels.criterion_seq, criterion.seq), eq(labels.current, true));
 const isOfItsLog = eq(logs.seq, labels.log_seq);
 
 /** For `labels` crossed with `logs`, which makes SQLite start from the labels: those that a calibration would use. */
@@ -124,37 +125,6 @@ export async function listLabels(tenant: Tenant, criterion: CriterionRow, { limi
     return { request_id, verdict, critique: critiques.get(critique_ref) ?? null, actor, created_at };
   });
   return page(data, found.length > limit ? shown.at(-1)?.label.seq : null);
-}
-
-/** Unlabelled logs of the population in random order. Choosing them any other way would bias TPR and TNR. */
-export async function unlabelledLogs(
-  { db, workspaceId }: Tenant,
-  criterion: CriterionRow,
-  limit: number,
-): Promise<LogRow[]> {
-  const chosen = await db
-    .select({ seq: logs.seq })
-    .from(logs)
-    .where(
-      and(
-        eq(logs.workspace_id, workspaceId),
-        eq(logs.project_id, criterion.project_id),
-        matching(logs.tag, criterion.population ?? undefined),
-        sql`${logs.seq} not in (select ${labels.log_seq} from ${labels} where ${isCurrentOf(criterion)})`,
-      ),
-    )
-    .orderBy(sql`random()`)
-    .limit(limit);
-  return db
-    .select()
-    .from(logs)
-    .where(
-      inList(
-        logs.seq,
-        chosen.map(({ seq }) => seq),
-      ),
-    )
-    .orderBy(sql`random()`);
 }
 
 /** Erases the critiques of a log now, and gives what its erasure must commit to remove the labels. */
