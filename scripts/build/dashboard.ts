@@ -13,7 +13,11 @@ const ASSETS = join(FOLDER, "assets");
 const STAMP = join(FOLDER, "sources.sha256");
 
 const PAGES = { "index.html": "src/dashboard/index.html", "docs.html": "src/dashboard/reference/index.html" };
-const BUNDLED = { reference: "src/dashboard/reference/main.ts" };
+const BUNDLED = {
+  dashboard: "src/dashboard/main.tsx",
+  styles: "src/dashboard/styles/index.css",
+  reference: "src/dashboard/reference/main.ts",
+};
 /** Scalar's own build is taken as it is: bundling its sources would take many times as long as all the rest. */
 const COPIED = {
   scalar: "node_modules/@scalar/api-reference/dist/browser/standalone.js",
@@ -28,7 +32,7 @@ export async function buildDashboardIfStale(): Promise<void> {
 export async function buildDashboard(): Promise<string[]> {
   const digest = digestOfFiles(INPUTS);
   const builds = await Promise.all([
-    emit({ entryPoints: BUNDLED, bundle: true, splitting: true, minify: true, format: "esm", target: "es2023" }),
+    emit({ entryPoints: BUNDLED, bundle: true, minify: true, format: "esm", loader: { ".woff2": "file" } }),
     emit({ entryPoints: COPIED, loader: { ".js": "copy", ".svg": "copy" } }),
   ]);
   const assets = builds.flatMap(({ outputs }) => Object.keys(outputs).map((path) => basename(path)));

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { Message } from "../../core/chat/schema.ts";
+import { Gate } from "../../core/gate/schema.ts";
 import { Results } from "../../core/results/schema.ts";
 import { Assertion, FrozenRun, RunStatus, Warning } from "../../core/run/frozen-run.ts";
 import { ArmLineage, ComparisonLineage, SampleContent, SampleLineage } from "../../core/run/lineage.ts";
@@ -75,6 +76,7 @@ export const Run = FrozenRun.extend({
   finished_at: z.string().nullable(),
   content: z.enum(["held", "partly_erased", "erased", "not_kept"]).describe("What remains of its prompts and answers."),
   results: Results.nullable(),
+  gate_result: Gate.nullable().describe("Once DONE, the decision under its own thresholds. Null if it has none."),
 }).meta({ id: "Run" });
 export type Run = z.infer<typeof Run>;
 

@@ -1,0 +1,127 @@
+import { useElementSize } from "@mantine/hooks";
+import { AxisBottom } from "@visx/axis";
+import { GridColumns } from "@visx/grid";
+import { scaleLinear } from "@visx/scale";
+import { Bar, Circle, Line } from "@visx/shape";
+import { Figure, type Figured, type Unit } from "../ui/figure.tsx";
+import { exactHundredths } from "../ui/format.ts";
+import type { Tone } from "../ui/status.tsx";
+
+export interface PlotRow extends Figured {
+  /** Rows of one group share its name, which is written once. */
+  group?: string;
+  label: string;
+  /** Drawn hollow: a figure that is there only for comparison. */
+  faint?: boolean;
+  tone?: Tone;
+}
+
+export interface Threshold {
+  value: number;
+  label: string;
+  /** The side that is shaded. Without one, the line is only a point of reference. */
+  failing?: "below" | "above";
+}
+
+interface PlotProps {
+  rows: PlotRow[];
+  thresholds?: Threshold[];
+  unit?: Unit;
+}
+
+type Scale = ReturnType<typeof scaleLinear<number>>;
+
+const ROW_HEIGHT = 34;
+const INSET = 18;
+const PIXELS_PER_TICK = 90;
+
+/** Estimates as dots on their 95% intervals. Each row also states its figures, so the drawing is hidden from readers. */
+export function IntervalPlot({ rows, thresholds = [], unit = "%" }: PlotProps) {
+  const { ref, width } = useElementSize<HTMLDivElement>();
+  const marks = thresholds.map(({ value }) => value);
+  const range = [INSET, Math.max(width - INSET, INSET)];
+  const scale = scaleLinear<number>({ domain: domainOf(rows, marks, unit), range });
+  const ticks = scale.ticks(Math.max(width / PIXELS_PER_TICK, 2));
+  return (
+    <div className="plot">
+      {thresholds.map(({ value, label }) => (
+        <div key={label} className="plot-threshold">
+          <span
+            style={scale(value) < width / 2 ? { left: scale(value) } : { right: width - scale(value) }}
+            data-side={scale(value) < width / 2 ? "left" : "right"}
+          >
+            {label}
+          </span>
+        </div>
+      ))}
+      {rows.map((row, position) => (
+        <div key={`${row.group} ${row.label}`} className="plot-row" data-tone={row.tone} data-faint={row.faint}>
+          <div className="plot-label">
+            <strong>{row.group !== rows[position - 1]?.group && row.group}</strong>
+            <span>{row.label}</span>
+          </div>
+          <svg height={ROW_HEIGHT} aria-hidden="true">
+            <GridColumns scale={scale} tickValues={ticks} height={ROW_HEIGHT} className="plot-grid" />
+            {thresholds.map((threshold) => (
+              <ThresholdLine key={threshold.label} scale={scale} {...threshold} />
+            ))}
+            <Whiskers scale={scale} {...row} />
+          </svg>
+          <div className="plot-figure">
+            <Figure {...row} unit={unit} thresholds={marks} />
+          </div>
+        </div>
+      ))}
+      <div ref={ref} className="plot-axis">
+        <svg height={24} aria-hidden="true">
+          <AxisBottom
+            scale={scale}
+            tickValues={ticks}
+            tickLength={4}
+            tickFormat={(tick) => exactHundredths(Number(tick)) + (unit === "%" ? unit : "")}
+          />
+        </svg>
+      </div>
+    </div>
+  );
+}
+
+/** Every interval and threshold with some room around, within what the unit can take. */
+function domainOf(rows: PlotRow[], marks: number[], unit: Unit): [number, number] {
+  const points = [...marks, ...rows.flatMap(({ value, ci }) => ci ?? value ?? [])];
+  if (points.length === 0) return [0, 1];
+  const [least, most] = [Math.min(...points), Math.max(...points)];
+  const room = Math.max((most - least) * 0.15, 0.02);
+  return [Math.max(least - room, unit === "%" ? 0 : -1), Math.min(most + room, 1)];
+}
+
+function ThresholdLine({ scale, value, failing }: Threshold & { scale: Scale }) {
+  const x = scale(value);
+  const [start = 0, end = 0] = scale.range();
+  const [from, to] = failing === "below" ? [start, x] : [x, end];
+  return (
+    <>
+      {failing && <Bar className="plot-failing" x={from} width={to - from} height={ROW_HEIGHT} />}
+      <Line
+        className="plot-mark"
+        from={{ x, y: 0 }}
+        to={{ x, y: ROW_HEIGHT }}
+        strokeDasharray={failing ? undefined : "3 3"}
+      />
+    </>
+  );
+}
+
+function Whiskers({ scale, value, ci }: Figured & { scale: Scale }) {
+  if (value === null) return null;
+  const y = ROW_HEIGHT / 2;
+  const [lower, upper] = (ci ?? [value, value]).map((end) => scale(end));
+  return (
+    <g className="plot-estimate">
+      <Line from={{ x: lower, y }} to={{ x: upper, y }} />
+      <Line from={{ x: lower, y: y - 5 }} to={{ x: lower, y: y + 5 }} />
+      <Line from={{ x: upper, y: y - 5 }} to={{ x: upper, y: y + 5 }} />
+      <Circle cx={scale(value)} cy={y} r={5} />
+    </g>
+  );
+}

@@ -1,0 +1,72 @@
+import { Stack } from "@mantine/core";
+import { useLocation } from "wouter";
+import type { Case, Dataset } from "../../client/index.ts";
+import { useGet, usePages } from "../data/queries.ts";
+import { useSession } from "../session/session.ts";
+import { ConfirmButton } from "../ui/buttons.tsx";
+import { asText, count, moment } from "../ui/format.ts";
+import { Facts, Page, Section } from "../ui/layout.tsx";
+import { Loaded, Paged } from "../ui/loaded.tsx";
+import { NeedsScope } from "../ui/needs-scope.tsx";
+import { Passage, Transcript } from "../ui/transcript.tsx";
+
+export function DatasetPage({ id }: { id: string }) {
+  const { api } = useSession();
+  const [, navigate] = useLocation();
+  const query = useGet("/v1/evals/datasets/{id}", { params: { id } });
+  const erase = query.data && (
+    <ConfirmButton
+      label="Erase"
+      title="Erase this dataset?"
+      scope="evals:write"
+      consequence="Its cases are erased for good, with every copy in transcripts and reports. Results and proofs stay valid."
+      perform={() => api.delete("/v1/evals/datasets/{id}", { params: { id } }).then(() => navigate("/datasets"))}
+    />
+  );
+  return (
+    <Page title={query.data?.name ?? "Dataset"} back={["Datasets", "/datasets"]} actions={erase}>
+      <Loaded query={query}>{(dataset) => <Contents {...dataset} />}</Loaded>
+    </Page>
+  );
+}
+
+function Contents({ id, case_count, tag, region, created_at, digest }: Dataset) {
+  const facts = { Cases: count(case_count), Tag: tag, "Stored in": region, Uploaded: moment(created_at) };
+  return (
+    <>
+      <div className="card">
+        <Facts facts={{ ...facts, Id: <code>{id}</code>, Digest: <code>{digest}</code> }} />
+      </div>
+      <Section title="Cases" about="As Assay understood them.">
+        <NeedsScope scope="content:read" what="the cases">
+          <Cases id={id} />
+        </NeedsScope>
+      </Section>
+    </>
+  );
+}
+
+function Cases({ id }: { id: string }) {
+  const cases = usePages("/v1/evals/datasets/{id}/cases", { params: { id } });
+  return (
+    <Paged query={cases} empty={null}>
+      {(items) => items.map((item) => <CaseRow key={item.id} {...item} />)}
+    </Paged>
+  );
+}
+
+function CaseRow({ id, input, ...rest }: Case) {
+  return (
+    <article className="well case" aria-label={id}>
+      <Passage label="Id" text={id} />
+      <Stack gap="xs">
+        {Array.isArray(input) ? <Transcript messages={input} /> : <Passage label="Input" text={asText(input)} />}
+      </Stack>
+      <Stack gap="xs">
+        {Object.entries(rest).map(([field, value]) => (
+          <Passage key={field} label={field} text={asText(value)} />
+        ))}
+      </Stack>
+    </article>
+  );
+}

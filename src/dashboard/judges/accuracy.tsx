@@ -1,0 +1,67 @@
+import { Text } from "@mantine/core";
+import type { Calibration } from "../../client/index.ts";
+import { IntervalPlot } from "../charts/interval-plot.tsx";
+import { Figure } from "../ui/figure.tsx";
+import { count, plural } from "../ui/format.ts";
+import { Captioned, Section } from "../ui/layout.tsx";
+
+export function Accuracy({ calibration }: { calibration: Calibration }) {
+  const { tpr, tpr_ci, tnr, tnr_ci, youden, youden_ci, unscored } = calibration;
+  const rows = [
+    { label: "Passes good answers (TPR)", value: tpr, ci: tpr_ci, missing: "No pass labels" },
+    { label: "Fails bad answers (TNR)", value: tnr, ci: tnr_ci, missing: "No fail labels" },
+  ];
+  return (
+    <div className="columns">
+      <Section
+        title="Verdicts against labels"
+        about={unscored > 0 && `It gave no verdict on ${plural(unscored, "answer")}.`}
+      >
+        <ConfusionMatrix {...calibration} />
+      </Section>
+      <Section title="How often it is right">
+        <IntervalPlot rows={rows} />
+        <Text>
+          Signal (Youden's J): <Figure value={youden} ci={youden_ci} />.{" "}
+          <span className="dimmed">A guess has 0%, and a perfect judge 100%.</span>
+        </Text>
+      </Section>
+    </div>
+  );
+}
+
+function ConfusionMatrix({ tp, fn, fp, tn }: Calibration) {
+  return (
+    <table className="confusion" aria-label="Confusion matrix">
+      <thead>
+        <tr>
+          <td />
+          <th scope="col">Judge: pass</th>
+          <th scope="col">Judge: fail</th>
+        </tr>
+      </thead>
+      <tbody>
+        <tr>
+          <th scope="row">Label: pass</th>
+          <Cell value={tp} />
+          <Cell value={fn} mistake="wrongly failed" />
+        </tr>
+        <tr>
+          <th scope="row">Label: fail</th>
+          <Cell value={fp} mistake="wrongly passed" />
+          <Cell value={tn} />
+        </tr>
+      </tbody>
+    </table>
+  );
+}
+
+function Cell({ value, mistake }: { value: number; mistake?: string }) {
+  return (
+    <td data-tone={mistake && value > 0 ? "bad" : "neutral"}>
+      <Captioned caption={mistake ?? "agreed"}>
+        <strong>{count(value)}</strong>
+      </Captioned>
+    </td>
+  );
+}

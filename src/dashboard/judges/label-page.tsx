@@ -1,0 +1,119 @@
+import { Button, Group, Stack, Text, TextInput } from "@mantine/core";
+import { useHotkeys, useWindowEvent } from "@mantine/hooks";
+import { useRef, useState } from "react";
+import { Link } from "wouter";
+import type { Criterion } from "../../client/index.ts";
+import { useGet } from "../data/queries.ts";
+import { ErrorMessage } from "../ui/error-message.tsx";
+import { count } from "../ui/format.ts";
+import { Empty, Page } from "../ui/layout.tsx";
+import { Loaded, Spinner } from "../ui/loaded.tsx";
+import { NeedsScope } from "../ui/needs-scope.tsx";
+import { Notice } from "../ui/status.tsx";
+import { useLabelCounts } from "./label-counts.ts";
+import { type Step, useLabelQueue } from "./label-queue.ts";
+import { LoggedAnswer } from "./logged-answer.tsx";
+
+type Queue = ReturnType<typeof useLabelQueue>;
+
+export function LabelPage({ id }: { id: string }) {
+  const query = useGet("/v1/criteria/{id}", { params: { id } });
+  return (
+    <Page
+      title="Label answers"
+      back={[query.data?.name ?? "Judge", `/judges/${id}`]}
+      about="They come in random order, without the judge's verdict, so that your labels can measure it."
+    >
+      <NeedsScope scope="evals:write" what="the labelling queue">
+        <Loaded query={query}>{(judge) => <Labelling judge={judge} />}</Loaded>
+      </NeedsScope>
+    </Page>
+  );
+}
+
+function Labelling({ judge }: { judge: Criterion }) {
+  const queue = useLabelQueue(judge.id);
+  const counts = useLabelCounts(judge.id);
+  const { current, last } = queue;
+  useWindowEvent("beforeunload", (event) => queue.isSaving && event.preventDefault());
+  return (
+    <Stack>
+      <Notice tone="info">{judge.judge_prompt}</Notice>
+      <ErrorMessage error={queue.drawError} />
+      {current && <LoggedAnswer key={current.request_id} log={current} />}
+      {!current && !queue.drawError && (queue.isExhausted ? <NothingLeft judge={judge} /> : <Spinner />)}
+      <Stack className="label-keys" gap="xs">
+        {queue.failure && (
+          <Notice tone="bad" role="alert">
+            That was not saved. {queue.failure.message}{" "}
+            <Button size="compact-xs" variant="default" onClick={queue.acknowledge}>
+              Go on
+            </Button>
+          </Notice>
+        )}
+        <Keys queue={queue} />
+        <Text size="xs" c="dimmed" role="status">
+          {last && `${last.log.request_id}: ${last.choice}. `}
+          {count(queue.labelled)} labelled in this sitting. {counts && `In all: ${counts}.`}
+        </Text>
+      </Stack>
+    </Stack>
+  );
+}
+
+function Keys({ queue }: { queue: Queue }) {
+  const [note, setNote] = useState("");
+  const noteField = useRef<HTMLInputElement>(null);
+  const choose = (choice: Step["choice"]) => () => {
+    queue.choose(choice, note);
+    setNote("");
+    scrollTo(0, 0);
+  };
+  const keys = [
+    { key: "P", label: "Pass", press: choose("pass"), color: "#1a7a44", needs: queue.current },
+    { key: "F", label: "Fail", press: choose("fail"), color: "red.9", needs: queue.current },
+    { key: "S", label: "Skip", press: choose("skip"), needs: queue.current },
+    { key: "U", label: "Undo", press: () => setNote(queue.undo()?.note ?? note), needs: queue.last },
+  ];
+  // A key that is held down must not label what nobody has read.
+  useHotkeys([
+    ...keys.map(({ key, press }): [string, (event: KeyboardEvent) => void] => [key, ({ repeat }) => repeat || press()]),
+    ["N", () => noteField.current?.focus()],
+  ]);
+  return (
+    <Group gap="xs">
+      {keys.map(({ key, label, press, color, needs }) => (
+        <Button
+          key={key}
+          variant={color ? "filled" : "default"}
+          color={color}
+          px="sm"
+          disabled={!needs || queue.failure !== null}
+          onClick={press}
+          aria-keyshortcuts={key}
+          rightSection={<kbd aria-hidden>{key}</kbd>}
+        >
+          {label}
+        </Button>
+      ))}
+      <TextInput
+        ref={noteField}
+        aria-label="Note"
+        placeholder="N to add a note, Enter to leave it"
+        flex="1 1 15rem"
+        value={note}
+        onChange={({ target }) => setNote(target.value)}
+        onKeyDown={({ key, currentTarget }) => ["Enter", "Escape"].includes(key) && currentTarget.blur()}
+      />
+    </Group>
+  );
+}
+
+function NothingLeft({ judge: { id, population } }: { judge: Criterion }) {
+  return (
+    <Empty title="Nothing is left to label">
+      <Link href={`/judges/${id}`}>Go back and calibrate the judge</Link>. For more answers
+      {population && ` tagged ${population}`}, turn on logging and send traffic through the gateway, or import logs.
+    </Empty>
+  );
+}

@@ -1,0 +1,22 @@
+import { MantineProvider } from "@mantine/core";
+import { createRoot } from "react-dom/client";
+import { Router } from "wouter";
+import { useHashLocation } from "wouter/use-hash-location";
+import { admitScriptedStyles } from "./admit-styles.ts";
+import { acceptSignInLinks } from "./session/key.ts";
+import { SignedIn } from "./session/signed-in.tsx";
+import { Shell } from "./shell/shell.tsx";
+import { readableColors, theme } from "./theme.ts";
+
+admitScriptedStyles();
+acceptSignInLinks();
+
+createRoot(document.getElementById("root") as HTMLElement).render(
+  <MantineProvider theme={theme} cssVariablesResolver={readableColors} defaultColorScheme="auto">
+    <Router hook={useHashLocation}>
+      <SignedIn>
+        <Shell />
+      </SignedIn>
+    </Router>
+  </MantineProvider>,
+);

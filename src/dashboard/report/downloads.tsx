@@ -1,0 +1,49 @@
+import { Group } from "@mantine/core";
+import type { Run } from "../../client/index.ts";
+import { useGet } from "../data/queries.ts";
+import { useSession } from "../session/session.ts";
+import { DownloadButton } from "../ui/download-button.tsx";
+import { useContentObstacle } from "./content.ts";
+
+export function Downloads({ run }: { run: Run }) {
+  const { api } = useSession();
+  const obstacle =
+    useContentObstacle(run) || (run.content === "partly_erased" && "Some of its transcripts were erased.");
+  const evidence = (with_content: boolean) => () =>
+    api.raw("get", "/v1/evals/{id}/evidence", { params: { id: run.id }, query: { with_content } });
+  return (
+    <Group gap="xs" align="flex-start">
+      <DownloadButton filename={`${run.id}.evidence.json`} fetchFile={evidence(false)}>
+        Evidence
+      </DownloadButton>
+      <DownloadButton
+        filename={`${run.id}.evidence-with-transcripts.json`}
+        fetchFile={evidence(true)}
+        obstacle={obstacle}
+      >
+        Evidence with transcripts
+      </DownloadButton>
+      {run.suite && <PdfButton runId={run.id} />}
+    </Group>
+  );
+}
+
+/** A run has one report. Making it takes `evals:write`, and reading it does not. */
+export function PdfButton({ runId }: { runId: string }) {
+  const { api } = useSession();
+  const reports = useGet("/v1/evals/reports", { query: { run_id: runId } });
+  const existing = reports.data?.data[0];
+  async function fetchPdf() {
+    const { id } = existing ?? (await api.post("/v1/evals/runs/{id}/report", { params: { id: runId } }));
+    return api.raw("get", "/v1/evals/reports/{id}", { params: { id }, query: { format: "pdf" } });
+  }
+  return (
+    <DownloadButton
+      filename={`${runId}.report.pdf`}
+      fetchFile={fetchPdf}
+      scope={existing ? "evals:read" : "evals:write"}
+    >
+      PDF report
+    </DownloadButton>
+  );
+}

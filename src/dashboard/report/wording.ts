@@ -1,0 +1,73 @@
+import type { Gate, GateCheck, Run, Thresholds } from "../../client/index.ts";
+import { armName, exactHundredths, plural } from "../ui/format.ts";
+import type { Standing } from "../ui/status.tsx";
+
+export const DECISIONS: Record<Gate["decision"], Standing & { meaning: string }> = {
+  pass: { tone: "good", label: "Pass", meaning: "every threshold is met" },
+  fail: { tone: "bad", label: "Fail", meaning: "do not ship" },
+  underpowered: { tone: "unsure", label: "Underpowered", meaning: "too little evidence to ship" },
+  refused: { tone: "refused", label: "Refused", meaning: "this run cannot decide" },
+  pending: { tone: "waiting", label: "Running", meaning: "no decision yet" },
+};
+
+export function standingOf({ status, gate_result }: Run): Standing {
+  if (status === "RUNNING") return DECISIONS.pending;
+  if (status === "ERROR") return { tone: "bad", label: "Error" };
+  if (status === "CANCELLED") return { tone: "neutral", label: "Cancelled" };
+  return gate_result ? DECISIONS[gate_result.decision] : { tone: "neutral", label: "No thresholds" };
+}
+
+export const THRESHOLD_NAMES: Record<keyof Thresholds, string> = {
+  min_pass_rate: "Corrected pass rate",
+  min_observed_pass_rate: "Observed pass rate",
+  min_win_rate: "Win rate",
+  min_assertion_pass_rate: "Assertion pass rate",
+  noninferiority_margin: "Noninferiority margin",
+};
+
+export function measureName({ check, measure, source }: GateCheck): string {
+  if (source === "suite") return check;
+  if (measure === "pass_rate_difference") return "True pass rate against the baseline";
+  if (measure === "assertion_pass_rate_difference") return "Assertion pass rate against the baseline";
+  return THRESHOLD_NAMES[check as keyof Thresholds];
+}
+
+export function requirement({ bound, required }: Pick<GateCheck, "bound" | "required">): string {
+  if (bound === "margin") return `at most ${exactHundredths(required)} pts worse`;
+  return `${bound === "min" ? "at least" : "at most"} ${exactHundredths(required)}%`;
+}
+
+const NULL_REASONS: Record<string, string> = {
+  uncalibrated: "Judge not calibrated",
+  insufficient_labels: "Too few labels",
+  no_signal: "Judge shows no signal",
+  calibration_mismatch: "Contradicts the calibration",
+  no_samples: "Nothing was scored",
+  stored_answers: "No calls made",
+  no_price: "No price",
+};
+
+/** The API's reason for a null, in words. */
+export const whyNull = (reason: string | null | undefined) => NULL_REASONS[reason ?? ""] ?? "Not measured";
+
+export function runTitle({ name, suite, arms }: Run): string {
+  return name ?? (suite ? `${suite.name}, run ${suite.version}` : arms.map(({ label }) => armName(label)).join(" vs "));
+}
+
+export function runKind({ suite, certified, eval_kind, criterion, sample_count }: Run): string {
+  const judged = eval_kind === "comparison" ? "Comparison" : criterion ? "Judged" : "Assertions only";
+  return `${suite ? "Suite" : certified ? "Certified switch test" : judged} · ${plural(sample_count, "sample")}`;
+}
+
+export function assertionName({ type, value }: Run["assertions"][number]): string {
+  return value === undefined || type === "json_schema" ? type : `${type} ${JSON.stringify(value)}`;
+}
+
+export function promotionLines(promoteIf: NonNullable<Run["promote_if"]>): string[] {
+  return Object.entries(promoteIf).flatMap(([metric, bounds]) =>
+    (["min", "max"] as const).flatMap((bound) => {
+      const required = bounds[bound];
+      return required === undefined ? [] : `${metric}: ${requirement({ bound, required })}`;
+    }),
+  );
+}

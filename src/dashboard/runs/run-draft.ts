@@ -1,0 +1,63 @@
+import type { NewRun, Thresholds } from "../../client/index.ts";
+import { numberOf, rateOf } from "../ui/format.ts";
+import { type AssertionDraft, assertionsOf } from "./assertion-fields.tsx";
+import { testableThresholds } from "./thresholds.ts";
+
+/** The form's fields as they are typed. An empty one is left to the API's default. */
+export const EMPTY_DRAFT = {
+  name: "",
+  dataset_id: "",
+  tag: "",
+  template_id: "",
+  sample_count: "",
+  isStored: false,
+  baseline: "",
+  candidates: [] as string[],
+  criterion_id: "",
+  rubric: "",
+  judge_model: "",
+  assertions: [] as AssertionDraft[],
+  gate: {
+    min_pass_rate: "",
+    min_observed_pass_rate: "",
+    min_win_rate: "",
+    min_assertion_pass_rate: "",
+    noninferiority_margin: "",
+  },
+  max_cost_usd: "",
+};
+export type RunDraft = typeof EMPTY_DRAFT;
+
+export const isPairwise = ({ criterion_id, candidates }: RunDraft) => !criterion_id && candidates.length > 0;
+
+/** Only the thresholds that this run could test are offered, and only those are sent. */
+export function thresholdsFor(draft: RunDraft): (keyof Thresholds)[] {
+  const isJudged = draft.criterion_id !== "";
+  const hasCandidates = draft.candidates.length > 0;
+  return testableThresholds({
+    hasCriterion: isJudged,
+    hasPairs: hasCandidates && (isJudged || draft.rubric !== ""),
+    hasAssertions: draft.assertions.length > 0,
+  });
+}
+
+export function requestOf(draft: RunDraft, project_id: string): NewRun {
+  const given = (text: string) => text.trim() || undefined;
+  const gate = thresholdsFor(draft)
+    .map((name) => [name, rateOf(draft.gate[name])])
+    .filter(([, value]) => value !== undefined);
+  return {
+    project_id,
+    name: given(draft.name),
+    sample_filters: draft.dataset_id ? { dataset_id: draft.dataset_id } : { tag: given(draft.tag) },
+    template_id: (draft.dataset_id && draft.template_id) || undefined,
+    sample_count: numberOf(draft.sample_count),
+    baseline_model: draft.isStored ? "__stored__" : draft.baseline,
+    candidate_models: draft.candidates,
+    criterion_id: given(draft.criterion_id),
+    ...(isPairwise(draft) && { rubric: given(draft.rubric), judge_model: given(draft.judge_model) }),
+    assertions: assertionsOf(draft.assertions),
+    gate: gate.length > 0 ? Object.fromEntries(gate) : undefined,
+    max_cost_usd: numberOf(draft.max_cost_usd),
+  };
+}

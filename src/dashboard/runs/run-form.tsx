@@ -1,0 +1,132 @@
+import { Checkbox, NumberInput, Text, Textarea, TextInput } from "@mantine/core";
+import { type UseFormReturnType, useForm } from "@mantine/form";
+import { THRESHOLD_NAMES } from "../report/wording.ts";
+import { useSession } from "../session/session.ts";
+import { FieldGroup } from "../ui/field-group.tsx";
+import { Form } from "../ui/form.tsx";
+import { ModelPicker, ModelsPicker, Picker } from "../ui/pickers.tsx";
+import { AssertionFields } from "./assertion-fields.tsx";
+import { Estimate } from "./estimate.tsx";
+import { EMPTY_DRAFT, isPairwise, type RunDraft, requestOf, thresholdsFor } from "./run-draft.ts";
+
+interface Fields {
+  form: UseFormReturnType<RunDraft>;
+}
+
+export function RunForm({ onDone }: { onDone(): void }) {
+  const { api, projectId } = useSession();
+  const form = useForm({ initialValues: EMPTY_DRAFT });
+  const request = requestOf(form.values, projectId);
+  return (
+    <Form label="Start the run" submit={() => api.evals.create(request)} onDone={onDone}>
+      <div className="fields">
+        <TextInput label="Name" placeholder="Optional" data-autofocus {...form.getInputProps("name")} />
+        <NumberInput label="Cost cap, in USD" placeholder="None" min={0} {...form.getInputProps("max_cost_usd")} />
+      </div>
+      <SampleFields form={form} />
+      <ModelFields form={form} />
+      <CheckFields form={form} />
+      <ThresholdFields form={form} />
+      <Estimate request={request} />
+    </Form>
+  );
+}
+
+function SampleFields({ form }: Fields) {
+  const { projectId } = useSession();
+  return (
+    <FieldGroup legend="Samples">
+      <div className="fields">
+        <Picker
+          label="From"
+          of="/v1/evals/datasets"
+          projectId={projectId}
+          none="Logged traffic"
+          {...form.getInputProps("dataset_id")}
+        />
+        {form.values.dataset_id ? (
+          <Picker
+            label="Template"
+            of="/v1/templates"
+            projectId={projectId}
+            none="None"
+            {...form.getInputProps("template_id")}
+          />
+        ) : (
+          <TextInput label="Tag" placeholder="Any" {...form.getInputProps("tag")} />
+        )}
+        <NumberInput
+          label="How many"
+          placeholder="Automatic"
+          min={1}
+          allowDecimal={false}
+          {...form.getInputProps("sample_count")}
+        />
+      </div>
+    </FieldGroup>
+  );
+}
+
+function ModelFields({ form }: Fields) {
+  return (
+    <FieldGroup legend="Models">
+      <div className="fields">
+        {!form.values.isStored && <ModelPicker label="Baseline" required {...form.getInputProps("baseline")} />}
+        <ModelsPicker label="Candidates" placeholder="Optional" {...form.getInputProps("candidates")} />
+      </div>
+      <Checkbox
+        label="Use the stored answers as the baseline"
+        description="With a candidate, this is a certified switch test."
+        {...form.getInputProps("isStored", { type: "checkbox" })}
+      />
+    </FieldGroup>
+  );
+}
+
+function CheckFields({ form }: Fields) {
+  const { projectId } = useSession();
+  return (
+    <FieldGroup legend="Checks">
+      <Picker
+        label="Judge"
+        of="/v1/criteria"
+        projectId={projectId}
+        none="None"
+        {...form.getInputProps("criterion_id")}
+      />
+      {isPairwise(form.values) && (
+        <div className="fields">
+          <Textarea label="Or compare pairs by a rubric" rows={1} resize="vertical" {...form.getInputProps("rubric")} />
+          <ModelPicker label="Model that compares" placeholder="The project's" {...form.getInputProps("judge_model")} />
+        </div>
+      )}
+      <AssertionFields
+        drafts={form.values.assertions}
+        onChange={(drafts) => form.setFieldValue("assertions", drafts)}
+      />
+    </FieldGroup>
+  );
+}
+
+function ThresholdFields({ form }: Fields) {
+  const names = thresholdsFor(form.values);
+  if (names.length === 0) return null;
+  return (
+    <FieldGroup legend="Thresholds">
+      <Text size="xs" c="dimmed">
+        Recorded before any result exists. Without one, the run measures but does not decide.
+      </Text>
+      <div className="fields">
+        {names.map((name) => (
+          <NumberInput
+            key={name}
+            label={THRESHOLD_NAMES[name]}
+            placeholder={name === "noninferiority_margin" ? "At most, in points" : "At least, in percent"}
+            min={0}
+            {...form.getInputProps(`gate.${name}`)}
+          />
+        ))}
+      </div>
+    </FieldGroup>
+  );
+}

@@ -1,0 +1,26 @@
+import { Link } from "wouter";
+import { useSession } from "../session/session.ts";
+import { DialogButton } from "../ui/buttons.tsx";
+import { Empty, Page } from "../ui/layout.tsx";
+import { RunForm } from "./run-form.tsx";
+import { RunList } from "./run-list.tsx";
+
+export function RunsPage() {
+  const { projectId } = useSession();
+  const newRun = (
+    <DialogButton label="New run" scope="evals:write">
+      {(close) => <RunForm onDone={close} />}
+    </DialogButton>
+  );
+  const empty = (
+    <Empty title="No runs yet">
+      <Link href="/settings/models">Add a model</Link> and <Link href="/datasets">upload a dataset</Link>, then choose
+      New run.
+    </Empty>
+  );
+  return (
+    <Page title="Runs" about="Is a change of model, prompt or routing safe to ship?" actions={newRun}>
+      <RunList query={{ project_id: projectId }} empty={empty} />
+    </Page>
+  );
+}

@@ -1,0 +1,26 @@
+import { createContext, use } from "react";
+import { Assay, type Workspace } from "../../client/index.ts";
+
+export type Scope = Workspace["caller"]["scopes"][number];
+
+export interface Session {
+  api: Assay;
+  workspace: Workspace;
+  /** The project that lists show, and that new objects join. */
+  projectId: string;
+  setProjectId(id: string): void;
+  /** Decides only what is offered. The server decides what is allowed. */
+  can(scope: Scope): boolean;
+}
+
+export const SessionContext = createContext<Session | null>(null);
+
+export function useSession(): Session {
+  const session = use(SessionContext);
+  if (!session) throw new Error("useSession needs <SignedIn> above it.");
+  return session;
+}
+
+export function clientFor(apiKey: string): Assay {
+  return new Assay({ url: location.origin, apiKey, maxRetries: 1 });
+}

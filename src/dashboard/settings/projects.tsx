@@ -1,0 +1,97 @@
+import { Checkbox, NativeSelect, TextInput } from "@mantine/core";
+import { useForm } from "@mantine/form";
+import type { Project } from "../../client/index.ts";
+import { usePages } from "../data/queries.ts";
+import { useSession } from "../session/session.ts";
+import { DialogButton } from "../ui/buttons.tsx";
+import { DataTable } from "../ui/data-table.tsx";
+import { Form } from "../ui/form.tsx";
+import { Captioned, Section } from "../ui/layout.tsx";
+import { Paged } from "../ui/loaded.tsx";
+import { REGIONS } from "./model-form.tsx";
+
+const SAFEGUARDS = [
+  ["dual_control", "Dual control", "A second person must approve each publish."],
+  ["evals_required", "Evals required", "Only a version that passed its suites can be published."],
+  ["redact_pii", "Redaction", "Personal data leaves for a provider only as placeholders."],
+] as const;
+
+export function Projects() {
+  const isAdmin = useSession().can("admin");
+  const projects = usePages("/v1/projects", {});
+  const add = (
+    <DialogButton label="New project" scope="admin">
+      {(close) => <ProjectForm onDone={close} />}
+    </DialogButton>
+  );
+  const edit = (project: Project) => (
+    <DialogButton
+      label="Edit"
+      title={`Edit ${project.name}`}
+      aria-label={`Edit ${project.name}`}
+      scope="admin"
+      variant="default"
+      size="xs"
+    >
+      {(close) => <ProjectForm project={project} onDone={close} />}
+    </DialogButton>
+  );
+  return (
+    <Section title="Projects" about="Each has its own region, data and rules for publishing." actions={add}>
+      <Paged query={projects} empty={null}>
+        {(rows) => (
+          <DataTable
+            name="Projects"
+            rows={rows}
+            rowKey={({ id }) => id}
+            columns={[
+              { title: "Project", cell: ({ name, id }) => <Captioned caption={id}>{name}</Captioned> },
+              { title: "Region", cell: ({ region }) => region },
+              ...SAFEGUARDS.map(([field, title]) => ({
+                title,
+                cell: (project: Project) => (project[field] ? "On" : "Off"),
+              })),
+              isAdmin && { title: "Actions", end: true, cell: edit },
+            ]}
+          />
+        )}
+      </Paged>
+    </Section>
+  );
+}
+
+function ProjectForm({ project, onDone }: { project?: Project; onDone(): void }) {
+  const { api } = useSession();
+  const {
+    name = "",
+    region = "global",
+    dual_control = true,
+    evals_required = false,
+    redact_pii = true,
+  } = project ?? {};
+  const form = useForm({ initialValues: { name, region, dual_control, evals_required, redact_pii } });
+  const body = form.values;
+  const submit = () =>
+    project ? api.patch("/v1/projects/{id}", { params: { id: project.id }, body }) : api.post("/v1/projects", { body });
+  return (
+    <Form label="Save" submit={submit} onDone={onDone}>
+      <TextInput label="Name" required data-autofocus {...form.getInputProps("name")} />
+      {!project && (
+        <NativeSelect
+          label="Region"
+          description="Where its content is stored. It never changes."
+          data={REGIONS}
+          {...form.getInputProps("region")}
+        />
+      )}
+      {SAFEGUARDS.map(([field, label, description]) => (
+        <Checkbox
+          key={field}
+          label={label}
+          description={description}
+          {...form.getInputProps(field, { type: "checkbox" })}
+        />
+      ))}
+    </Form>
+  );
+}

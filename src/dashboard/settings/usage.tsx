@@ -1,0 +1,98 @@
+import { NativeSelect, Stack, Text } from "@mantine/core";
+import { useMemo, useState } from "react";
+import { Link } from "wouter";
+import type { ReplyOf, UsageTotal } from "../../client/index.ts";
+import { useGet } from "../data/queries.ts";
+import { useReportHref } from "../report/address.ts";
+import { type Column, DataTable } from "../ui/data-table.tsx";
+import { count, dollars, plural } from "../ui/format.ts";
+import { Captioned, Section } from "../ui/layout.tsx";
+import { Loaded } from "../ui/loaded.tsx";
+
+const DAY_MS = 86_400_000;
+const RUNS_SHOWN = 10;
+const PERIODS = [
+  { value: "1", label: "The last 24 hours" },
+  { value: "7", label: "The last 7 days" },
+  { value: "30", label: "The last 30 days" },
+  { value: "", label: "All time" },
+];
+
+const TOTALS: Column<UsageTotal>[] = [
+  { title: "Calls", end: true, cell: ({ calls }) => count(calls) },
+  { title: "Tokens in", end: true, cell: ({ input_tokens }) => count(input_tokens) },
+  { title: "Tokens out", end: true, cell: ({ output_tokens }) => count(output_tokens) },
+  { title: "Cost", end: true, cell: costOf },
+];
+
+export function Usage() {
+  const [days, setDays] = useState("30");
+  const since = useMemo(() => (days ? new Date(Date.now() - Number(days) * DAY_MS).toISOString() : undefined), [days]);
+  const usage = useGet("/v1/usage", { query: { since } });
+  return (
+    <Stack>
+      <NativeSelect
+        aria-label="Period"
+        mr="auto"
+        data={PERIODS}
+        value={days}
+        onChange={({ target }) => setDays(target.value)}
+      />
+      <Loaded query={usage}>{(totals) => <Totals {...totals} />}</Loaded>
+    </Stack>
+  );
+}
+
+function Totals({ production, eval: evals, by_model, by_run }: ReplyOf<"get", "/v1/usage">) {
+  const reportHref = useReportHref();
+  const purposes = [
+    { ...production, name: "Production" },
+    { ...evals, name: "Evals" },
+  ];
+  const runs = by_run.toSorted((a, b) => b.priced_cost_usd - a.priced_cost_usd).slice(0, RUNS_SHOWN);
+  return (
+    <>
+      <Breakdown title="Usage" of="Purpose" rows={purposes} />
+      <Breakdown title="By model" of="Model" rows={by_model.map((total) => ({ ...total, name: total.model }))} />
+      <Breakdown
+        title="The costliest recent runs"
+        of="Run"
+        rows={runs.map((total) => ({ ...total, name: total.eval_run_id, href: reportHref(total.eval_run_id) }))}
+      />
+    </>
+  );
+}
+
+function Breakdown({
+  title,
+  of,
+  rows,
+}: {
+  title: string;
+  of: string;
+  rows: (UsageTotal & { name: string; href?: string })[];
+}) {
+  return (
+    <Section title={title}>
+      {rows.length === 0 ? (
+        <Text c="dimmed">No calls in this period.</Text>
+      ) : (
+        <DataTable
+          name={title}
+          rows={rows}
+          rowKey={({ name }) => name}
+          columns={[
+            { title: of, cell: ({ name, href }) => (href ? <Link href={href}>{name}</Link> : name) },
+            ...TOTALS,
+          ]}
+        />
+      )}
+    </Section>
+  );
+}
+
+function costOf({ cost_usd, priced_cost_usd, unpriced_calls }: UsageTotal) {
+  if (cost_usd !== null) return dollars(cost_usd);
+  const known = priced_cost_usd > 0 ? `At least ${dollars(priced_cost_usd)}` : "Unknown";
+  return <Captioned caption={`${plural(unpriced_calls, "call")} without a price`}>{known}</Captioned>;
+}

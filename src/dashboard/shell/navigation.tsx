@@ -1,0 +1,96 @@
+import { NativeSelect, useComputedColorScheme, useMantineColorScheme } from "@mantine/core";
+import {
+  BookOpen,
+  Database,
+  FileText,
+  FlaskConical,
+  ListChecks,
+  LogOut,
+  Moon,
+  Scale,
+  ScrollText,
+  Settings,
+  Stamp,
+  Sun,
+} from "lucide-react";
+import { Link } from "wouter";
+import { pollInterval, useAll, useGet } from "../data/queries.ts";
+import { signOut } from "../session/key.ts";
+import { useSession } from "../session/session.ts";
+import { Captioned } from "../ui/layout.tsx";
+
+const SECTIONS = [
+  ["Runs", "/runs", FlaskConical],
+  ["Judges", "/judges", Scale],
+  ["Datasets", "/datasets", Database],
+  ["Suites", "/suites", ListChecks],
+  ["Templates", "/templates", FileText],
+  ["Approvals", "/approvals", Stamp],
+  ["Audit", "/audit", ScrollText],
+  ["Settings", "/settings", Settings],
+] as const;
+
+export function Navigation({ page }: { page: string }) {
+  const { workspace, can } = useSession();
+  const mayRead = can("evals:read");
+  return (
+    <nav aria-label="Main">
+      {mayRead && <ProjectSwitch />}
+      {SECTIONS.map(([label, href, Icon]) => (
+        <Link key={href} href={href} className="nav-item" aria-current={page.startsWith(href) ? "page" : undefined}>
+          <Icon size={17} />
+          {label}
+          {href === "/approvals" && mayRead && <PendingCount />}
+        </Link>
+      ))}
+      <div className="nav-foot">
+        <a href="/docs" className="nav-item">
+          <BookOpen size={17} />
+          API reference
+        </a>
+        <SchemeSwitch />
+        <button type="button" className="nav-item" onClick={signOut}>
+          <LogOut size={17} />
+          Sign out
+        </button>
+        <div className="identity">
+          <Captioned caption={workspace.name}>{workspace.caller.actor}</Captioned>
+        </div>
+      </div>
+    </nav>
+  );
+}
+
+function ProjectSwitch() {
+  const { projectId, setProjectId } = useSession();
+  const { data: projects = [] } = useAll("/v1/projects", {});
+  if (projects.length < 2) return null;
+  const choices = projects.map(({ id, name }) => ({ value: id, label: name }));
+  return (
+    <NativeSelect
+      aria-label="Project"
+      mb="xs"
+      data={choices}
+      value={projectId}
+      onChange={({ target }) => setProjectId(target.value)}
+    />
+  );
+}
+
+function PendingCount() {
+  const request = { query: { status: "pending" as const, limit: 9 } };
+  const { data: pending } = useGet("/v1/approvals", request, { refetchInterval: pollInterval(false) });
+  if (!pending?.data.length) return null;
+  return <span className="nav-count">{`${pending.data.length}${pending.next_cursor ? "+" : ""} open`}</span>;
+}
+
+function SchemeSwitch() {
+  const { setColorScheme } = useMantineColorScheme();
+  const isDark = useComputedColorScheme() === "dark";
+  return (
+    <button type="button" className="nav-item" onClick={() => setColorScheme(isDark ? "light" : "dark")}>
+      {isDark ? <Sun size={17} /> : <Moon size={17} />}
+      {isDark ? "Light theme" : "Dark theme"}
+    </button>
+  );
+}

@@ -1,0 +1,67 @@
+import { useLocation } from "wouter";
+import type { Suite } from "../../client/index.ts";
+import { useAction } from "../data/action.ts";
+import { useGet } from "../data/queries.ts";
+import { assertionName, promotionLines } from "../report/wording.ts";
+import { RunList } from "../runs/run-list.tsx";
+import { useSession } from "../session/session.ts";
+import { ConfirmButton, DialogButton, GuardedButton } from "../ui/buttons.tsx";
+import { ErrorMessage } from "../ui/error-message.tsx";
+import { Empty, Facts, Page } from "../ui/layout.tsx";
+import { Loaded } from "../ui/loaded.tsx";
+import { NamedLink } from "../ui/named-link.tsx";
+import { SuiteForm } from "./suite-form.tsx";
+
+export function SuitePage({ id }: { id: string }) {
+  const { api } = useSession();
+  const [, navigate] = useLocation();
+  const query = useGet("/v1/evals/suites/{id}", { params: { id } });
+  const start = useAction(() => api.post("/v1/evals/suites/{id}/runs", { params: { id } }));
+  const actions = query.data && (
+    <>
+      <ConfirmButton
+        label="Delete"
+        title="Delete this suite?"
+        scope="evals:write"
+        consequence="It will no longer test its template. Its runs and reports stay."
+        perform={() => api.delete("/v1/evals/suites/{id}", { params: { id } }).then(() => navigate("/suites"))}
+      />
+      <DialogButton label="Edit" title="Edit the suite" scope="evals:write" variant="default">
+        {(close) => <SuiteForm suite={query.data} onDone={close} />}
+      </DialogButton>
+      <GuardedButton scope="evals:write" loading={start.isPending} onClick={() => start.mutate()}>
+        Run the suite
+      </GuardedButton>
+    </>
+  );
+  return (
+    <Page title={query.data?.name ?? "Suite"} back={["Suites", "/suites"]} actions={actions}>
+      <ErrorMessage error={start.error} />
+      <Loaded query={query}>{(suite) => <Details {...suite} />}</Loaded>
+    </Page>
+  );
+}
+
+function Details(suite: Suite) {
+  const facts = {
+    Template: suite.template_id && <NamedLink kind="templates" id={suite.template_id} />,
+    Dataset: <NamedLink kind="datasets" id={suite.dataset_id} />,
+    Models: suite.models.join(", "),
+    Metrics: suite.metrics.join(", "),
+    Assertions: suite.assertions.map(assertionName).join("\n"),
+    Thresholds: promotionLines(suite.promote_if).join("\n") || "None, so it cannot pass",
+    "Judging model": suite.judge_model,
+    Id: <code>{suite.id}</code>,
+  };
+  const empty = (
+    <Empty title="This suite has not run">Choose Run the suite to test the template's latest version.</Empty>
+  );
+  return (
+    <>
+      <div className="card">
+        <Facts facts={facts} />
+      </div>
+      <RunList query={{ suite_id: suite.id }} empty={empty} />
+    </>
+  );
+}

@@ -1,0 +1,48 @@
+import { Anchor } from "@mantine/core";
+import { useState } from "react";
+import type { Message } from "../../client/index.ts";
+import { contentParts, messageText } from "../../core/chat/text.ts";
+import { callsOf, renderWithCalls } from "../../core/scoring/tool-calls.ts";
+import { count } from "./format.ts";
+
+/** A case may be a megabyte long, and a page holds many. */
+const PREVIEW_CHARACTERS = 1200;
+
+interface PassageProps {
+  label: string;
+  text: string | null | undefined;
+  /** For a reader who must see it all to decide. */
+  whole?: boolean;
+}
+
+/** Text that a model or a user wrote. It is only ever text: no Markdown, no links and no images. */
+export function Passage({ label, text, whole }: PassageProps) {
+  const [isOpened, setOpened] = useState(false);
+  if (text === null || text === undefined) return null;
+  const isCut = !whole && !isOpened && text.length > PREVIEW_CHARACTERS;
+  return (
+    <div className="passage">
+      <div className="caption">{label}</div>
+      <div dir="auto">
+        {isCut ? `${text.slice(0, PREVIEW_CHARACTERS)}…` : text || <span className="dimmed">(empty)</span>}
+      </div>
+      {isCut && (
+        <Anchor component="button" size="xs" onClick={() => setOpened(true)}>
+          Show all {count(text.length)} characters
+        </Anchor>
+      )}
+    </div>
+  );
+}
+
+export function Transcript({ messages }: { messages: Message[] }) {
+  return messages.map((message, position) => (
+    // biome-ignore lint/suspicious/noArrayIndexKey: a message's position is its only identity
+    <Passage key={position} label={message.role} text={textOf(message)} />
+  ));
+}
+
+function textOf(message: Message): string {
+  const attachments = contentParts(message).flatMap(({ type, text }) => (text === undefined ? `[${type}]` : []));
+  return renderWithCalls([messageText(message), ...attachments].join(" "), callsOf(message));
+}
