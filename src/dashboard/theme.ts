@@ -38,6 +38,7 @@ export const theme = createTheme({
         padding: "lg",
       },
     },
+    NumberInput: { defaultProps: { hideControls: true, allowNegative: false, clampBehavior: "none" } },
     Tabs: { defaultProps: { keepMounted: false } },
     Tooltip: { defaultProps: { multiline: true, maw: 280, events: { hover: true, focus: true, touch: true } } },
   },

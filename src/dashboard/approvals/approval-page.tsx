@@ -6,7 +6,7 @@ import { useReportHref } from "../report/address.ts";
 import { Decision } from "../report/decision.tsx";
 import { PdfButton } from "../report/downloads.tsx";
 import { Findings } from "../report/findings.tsx";
-import { runKind, runTitle } from "../report/wording.ts";
+import { runKind, runTitle, warningsOf } from "../report/wording.ts";
 import { TemplateDiff } from "../templates/template-diff.tsx";
 import { Page, Section } from "../ui/layout.tsx";
 import { Loaded } from "../ui/loaded.tsx";
@@ -59,7 +59,7 @@ function Report({ runId }: { runId: string }) {
       {(run) => (
         <>
           <Decision run={run} />
-          <Warnings warnings={run.warnings} />
+          <Warnings warnings={warningsOf(run)} />
           <Group gap="xs">
             <span className="dimmed heading">{`${runTitle(run)} · ${runKind(run)}`}</span>
             <Button component={Link} href={href} variant="default" size="xs">

@@ -10,6 +10,8 @@ import type { Tone } from "../ui/status.tsx";
 export interface PlotRow extends Figured {
   /** Rows of one group share its name, which is written once. */
   group?: string;
+  /** Written under the group's name. */
+  note?: string;
   label: string;
   /** Drawn hollow: a figure that is there only for comparison. */
   faint?: boolean;
@@ -19,13 +21,15 @@ export interface PlotRow extends Figured {
 export interface Threshold {
   value: number;
   label: string;
-  /** The side that is shaded. Without one, the line is only a point of reference. */
-  failing?: "below" | "above";
+  /** The side that is shaded. */
+  failing: "below" | "above";
 }
 
 interface PlotProps {
   rows: PlotRow[];
   thresholds?: Threshold[];
+  /** A dashed line for comparison, such as no difference. */
+  reference?: number;
   unit?: Unit;
 }
 
@@ -36,11 +40,11 @@ const INSET = 18;
 const PIXELS_PER_TICK = 90;
 
 /** Estimates as dots on their 95% intervals. Each row also states its figures, so the drawing is hidden from readers. */
-export function IntervalPlot({ rows, thresholds = [], unit = "%" }: PlotProps) {
+export function IntervalPlot({ rows, thresholds = [], reference, unit = "%" }: PlotProps) {
   const { ref, width } = useElementSize<HTMLDivElement>();
   const marks = thresholds.map(({ value }) => value);
   const range = [INSET, Math.max(width - INSET, INSET)];
-  const scale = scaleLinear<number>({ domain: domainOf(rows, marks, unit), range });
+  const scale = scaleLinear<number>({ domain: domainOf(rows, marks.concat(reference ?? []), unit), range });
   const ticks = scale.ticks(Math.max(width / PIXELS_PER_TICK, 2));
   return (
     <div className="plot">
@@ -57,7 +61,11 @@ export function IntervalPlot({ rows, thresholds = [], unit = "%" }: PlotProps) {
       {rows.map((row, position) => (
         <div key={`${row.group} ${row.label}`} className="plot-row" data-tone={row.tone} data-faint={row.faint}>
           <div className="plot-label">
-            <strong>{row.group !== rows[position - 1]?.group && row.group}</strong>
+            {row.group !== rows[position - 1]?.group ? (
+              <strong title={row.group}>{row.group}</strong>
+            ) : (
+              <small>{row.note}</small>
+            )}
             <span>{row.label}</span>
           </div>
           <svg height={ROW_HEIGHT} aria-hidden="true">
@@ -65,6 +73,15 @@ export function IntervalPlot({ rows, thresholds = [], unit = "%" }: PlotProps) {
             {thresholds.map((threshold) => (
               <ThresholdLine key={threshold.label} scale={scale} {...threshold} />
             ))}
+            {reference !== undefined && (
+              <Line
+                className="plot-mark"
+                x1={scale(reference)}
+                x2={scale(reference)}
+                y2={ROW_HEIGHT}
+                strokeDasharray="3 3"
+              />
+            )}
             <Whiskers scale={scale} {...row} />
           </svg>
           <div className="plot-figure">
@@ -101,13 +118,8 @@ function ThresholdLine({ scale, value, failing }: Threshold & { scale: Scale }) 
   const [from, to] = failing === "below" ? [start, x] : [x, end];
   return (
     <>
-      {failing && <Bar className="plot-failing" x={from} width={to - from} height={ROW_HEIGHT} />}
-      <Line
-        className="plot-mark"
-        from={{ x, y: 0 }}
-        to={{ x, y: ROW_HEIGHT }}
-        strokeDasharray={failing ? undefined : "3 3"}
-      />
+      <Bar className="plot-failing" x={from} width={to - from} height={ROW_HEIGHT} />
+      <Line className="plot-mark" from={{ x, y: 0 }} to={{ x, y: ROW_HEIGHT }} />
     </>
   );
 }

@@ -9,9 +9,9 @@ export function LoggedAnswer({ log: { request_id, messages, tools, response, fin
   const answer =
     response && finalAnswer({ message: response, finish_reason }, { hasTools: Boolean(tools?.length), stored: true });
   return (
-    <article className="columns" aria-label={request_id}>
+    <article className="columns to-label" aria-label={request_id}>
       <Stack className="card" gap="sm">
-        <Transcript messages={messages ?? []} />
+        <Transcript withInstructions messages={messages ?? []} />
         <Passage label="Tools on offer" text={tools?.map((tool) => tool.function.name).join(", ") || null} />
       </Stack>
       <Stack className="card" gap="sm" align="flex-start" fz="1rem">

@@ -37,8 +37,8 @@ export function Correction({ criterion, arms }: { criterion: CriterionSnapshot; 
               Observed is what the judge said. Corrected allows for its mistakes, as measured against labels.
             </Text>
           </div>
-          <Mistakes wrong={calibration.fp} right={calibration.tn} what="bad answers that it passes" />
-          <Mistakes wrong={calibration.fn} right={calibration.tp} what="good answers that it fails" />
+          <Mistakes wrong={calibration.fp} right={calibration.tn} what="of bad answers are passed" />
+          <Mistakes wrong={calibration.fn} right={calibration.tp} what="of good answers are failed" />
         </div>
       )}
     </>

@@ -25,11 +25,7 @@ export function Noninferiority({ run, results, checks }: FindingsProps) {
   const about = `Each candidate minus the baseline (${armName(run.baseline_model)}). To pass, its whole interval must stay out of the shade.`;
   return (
     <Section title="Noninferiority" about={about}>
-      <IntervalPlot
-        rows={rows}
-        unit=" pts"
-        thresholds={[...thresholdsOf(tests), { value: 0, label: "No difference" }]}
-      />
+      <IntervalPlot rows={rows} unit=" pts" thresholds={thresholdsOf(tests)} reference={0} />
       <PairCounts
         pairs={results.per_candidate.flatMap(({ model, verdict_pairs }) =>
           verdict_pairs ? { model, ...verdict_pairs } : [],
@@ -43,16 +39,17 @@ export function WinRates({ run, results, checks }: FindingsProps) {
   const tests = checks.filter(({ measure }) => measure === "win_rate");
   if (results.per_candidate.length === 0 || (tests.length === 0 && run.eval_kind !== "comparison")) return null;
   const rows = results.per_candidate.map(({ model, win_rate, win_rate_ci, null_reasons }) => ({
-    label: model,
+    group: model,
+    label: "Win rate",
     value: win_rate,
     ci: win_rate_ci,
     missing: whyNull(null_reasons.win_rate),
     tone: toneOf(tests, model),
   }));
-  const about = `Against ${armName(run.baseline_model)}, with a tie as half a win. The judge's verdicts are taken as right.`;
+  const about = `Against ${armName(run.baseline_model)}, with a tie as half a win, so 50% is even. The judge's verdicts are taken as right.`;
   return (
     <Section title="Win rate" about={about}>
-      <IntervalPlot rows={rows} thresholds={[...thresholdsOf(tests), { value: 0.5, label: "Even" }]} />
+      <IntervalPlot rows={rows} thresholds={thresholdsOf(tests)} reference={0.5} />
       <PairCounts pairs={results.per_candidate} />
     </Section>
   );

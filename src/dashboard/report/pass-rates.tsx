@@ -7,14 +7,18 @@ import type { FindingsProps } from "./findings.tsx";
 import { thresholdsOf, toneOf } from "./plot-marks.ts";
 import { whyNull } from "./wording.ts";
 
-export function PassRates({ run: { criterion }, results, checks }: FindingsProps) {
+export function PassRates({ run: { criterion, arms }, results, checks }: FindingsProps) {
   if (!criterion) return null;
   const ofObserved = checks.filter(({ measure }) => measure === "observed_pass_rate");
   const ofCorrected = checks.filter(({ measure }) => measure === "corrected_pass_rate");
+  const roleOf = (position: number) => (arms.length === 1 ? undefined : position === 0 ? "baseline" : "candidate");
   return (
     <Section title="Pass rate" about={`Judged on ${criterion.name}. Lines are 95% intervals.`}>
       <IntervalPlot
-        rows={results.per_model.flatMap((arm) => [observedRow(arm, ofObserved), correctedRow(arm, ofCorrected)])}
+        rows={results.per_model.flatMap((arm, position) => [
+          observedRow(arm, ofObserved),
+          { ...correctedRow(arm, ofCorrected), note: roleOf(position) },
+        ])}
         thresholds={thresholdsOf([...ofCorrected, ...ofObserved])}
       />
       <Correction criterion={criterion} arms={results.per_model} />

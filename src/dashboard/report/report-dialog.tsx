@@ -1,4 +1,4 @@
-import { Group, Modal, Stack, Tabs, Text } from "@mantine/core";
+import { FocusTrap, Group, Modal, Stack, Tabs, Text } from "@mantine/core";
 import { useState } from "react";
 import type { Gate, Run } from "../../client/index.ts";
 import { pollInterval, useGet } from "../data/queries.ts";
@@ -12,7 +12,7 @@ import { Samples } from "./samples.tsx";
 import { Setup } from "./setup.tsx";
 import { Tallies } from "./tallies.tsx";
 import { TryThreshold } from "./try-threshold.tsx";
-import { runKind, runTitle } from "./wording.ts";
+import { runKind, runTitle, warningsOf } from "./wording.ts";
 
 export function ReportDialog({ runId, onClose }: { runId: string | undefined; onClose(): void }) {
   const query = useGet("/v1/evals/{id}", runId ? { params: { id: runId } } : null, {
@@ -20,15 +20,8 @@ export function ReportDialog({ runId, onClose }: { runId: string | undefined; on
   });
   const title = query.data ? runTitle(query.data) : "Eval report";
   return (
-    <Modal
-      opened={runId !== undefined}
-      onClose={onClose}
-      title={title}
-      size={1080}
-      xOffset={8}
-      yOffset="3dvh"
-      className="report"
-    >
+    <Modal opened={runId !== undefined} onClose={onClose} title={title} size={1080} xOffset={8} yOffset="3dvh">
+      <FocusTrap.InitialFocus />
       {runId && <Loaded query={query}>{(run) => <Report key={run.id} run={run} />}</Loaded>}
     </Modal>
   );
@@ -50,7 +43,7 @@ function Report({ run }: { run: Run }) {
         {results && <Downloads run={run} />}
       </Group>
       <Decision run={run} />
-      <Warnings warnings={run.warnings} />
+      <Warnings warnings={warningsOf(run)} />
       <Tabs key={run.status} defaultValue={results ? "results" : "setup"}>
         <Tabs.List mb="md">
           {results && <Tabs.Tab value="results">Results</Tabs.Tab>}

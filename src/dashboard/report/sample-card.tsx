@@ -48,7 +48,7 @@ function Answer({ run, arm, comparison }: { run: Run; arm: Arm; comparison: Comp
       {arm.prompt && (
         <details>
           <summary>Its own prompt</summary>
-          <Transcript messages={arm.prompt} />
+          <Transcript withInstructions messages={arm.prompt} />
         </details>
       )}
       <Passage label="Answer" text={arm.answer} />

@@ -41,14 +41,13 @@ export function TryThreshold({
   return (
     <Section
       title="Try a threshold"
-      about="A trial is not recorded. For evidence, set the threshold before a run starts."
+      about={`A trial ${run.gate_result ? "adds to the run's own thresholds, and " : ""}is not recorded. For evidence, set the threshold before a run starts.`}
     >
       <form className="fields" onSubmit={form.onSubmit((values) => ask.mutate(values))}>
         <NativeSelect label="Measure" data={choices} {...form.getInputProps("parameter")} />
         <NumberInput
           label={isMargin ? "At most, in points" : "At least, in percent"}
           placeholder={isMargin ? "5" : "80"}
-          min={0}
           required
           {...form.getInputProps("percent")}
         />

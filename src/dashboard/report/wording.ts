@@ -50,14 +50,24 @@ const NULL_REASONS: Record<string, string> = {
 /** The API's reason for a null, in words. */
 export const whyNull = (reason: string | null | undefined) => NULL_REASONS[reason ?? ""] ?? "Not measured";
 
-export function runTitle({ name, suite, arms }: Run): string {
-  return name ?? (suite ? `${suite.name}, run ${suite.version}` : arms.map(({ label }) => armName(label)).join(" vs "));
+export function runTitle({ name, arms }: Run): string {
+  return name ?? arms.map(({ label }) => armName(label)).join(" vs ");
 }
 
-export function runKind({ suite, certified, eval_kind, criterion, sample_count }: Run): string {
-  const judged = eval_kind === "comparison" ? "Comparison" : criterion ? "Judged" : "Assertions only";
-  return `${suite ? "Suite" : certified ? "Certified switch test" : judged} · ${plural(sample_count, "sample")}`;
+export function runKind(run: Run): string {
+  return `${designOf(run)} · ${plural(run.sample_count, "sample")}`;
 }
+
+function designOf({ suite, template_version, certified, eval_kind, criterion }: Run): string {
+  if (suite) return `Suite run ${suite.version}${template_version ? `, of template version ${template_version}` : ""}`;
+  if (certified) return "Certified switch test";
+  if (eval_kind === "comparison") return "Comparison";
+  return criterion ? "Judged" : "Assertions only";
+}
+
+/** A forecast says nothing once the result is in. */
+export const warningsOf = ({ warnings, status }: Run) =>
+  warnings.filter(({ code }) => status !== "DONE" || code !== "likely_underpowered");
 
 export function assertionName({ type, value }: Run["assertions"][number]): string {
   return value === undefined || type === "json_schema" ? type : `${type} ${JSON.stringify(value)}`;

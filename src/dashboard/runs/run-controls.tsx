@@ -30,7 +30,7 @@ export function RunControls({ run: { id, status, error } }: { run: Run }) {
   return (
     <Group mt="sm" align="flex-end">
       {error?.code === "cost_cap_reached" && (
-        <NumberInput size="xs" label="New cost cap, in USD" min={0} value={cap} onChange={setCap} />
+        <NumberInput size="xs" label="New cost cap, in USD" value={cap} onChange={setCap} />
       )}
       <GuardedButton
         scope="evals:write"

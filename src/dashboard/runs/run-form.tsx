@@ -21,7 +21,7 @@ export function RunForm({ onDone }: { onDone(): void }) {
     <Form label="Start the run" submit={() => api.evals.create(request)} onDone={onDone}>
       <div className="fields">
         <TextInput label="Name" placeholder="Optional" data-autofocus {...form.getInputProps("name")} />
-        <NumberInput label="Cost cap, in USD" placeholder="None" min={0} {...form.getInputProps("max_cost_usd")} />
+        <NumberInput label="Cost cap, in USD" placeholder="None" {...form.getInputProps("max_cost_usd")} />
       </div>
       <SampleFields form={form} />
       <ModelFields form={form} />
@@ -58,7 +58,6 @@ function SampleFields({ form }: Fields) {
         <NumberInput
           label="How many"
           placeholder="Automatic"
-          min={1}
           allowDecimal={false}
           {...form.getInputProps("sample_count")}
         />
@@ -122,7 +121,6 @@ function ThresholdFields({ form }: Fields) {
             key={name}
             label={THRESHOLD_NAMES[name]}
             placeholder={name === "noninferiority_margin" ? "At most, in points" : "At least, in percent"}
-            min={0}
             {...form.getInputProps(`gate.${name}`)}
           />
         ))}

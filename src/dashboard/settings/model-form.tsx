@@ -61,8 +61,8 @@ export function ModelForm({ model, onDone }: { model?: Model; onDone(): void }) 
       />
       <div className="fields">
         <NativeSelect label="Region" data={REGIONS} {...form.getInputProps("region")} />
-        <NumberInput label="USD a million tokens in" min={0} required={isPriced} {...form.getInputProps("input")} />
-        <NumberInput label="USD a million tokens out" min={0} required={isPriced} {...form.getInputProps("output")} />
+        <NumberInput label="USD a million tokens in" required={isPriced} {...form.getInputProps("input")} />
+        <NumberInput label="USD a million tokens out" required={isPriced} {...form.getInputProps("output")} />
       </div>
       {model && (isMoved || form.isDirty("upstream_model")) && (
         <Notice>This change voids the calibration of each judge that uses {model.name}.</Notice>

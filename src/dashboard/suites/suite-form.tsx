@@ -70,8 +70,8 @@ export function SuiteForm({ suite, onDone }: { suite?: Suite; onDone(): void }) 
       <FieldGroup legend="Thresholds, in percent">
         {metrics.map(({ name }, position) => (
           <div key={name} className="fields">
-            <NumberInput label={`${name} at least`} min={0} {...form.getInputProps(`metrics.${position}.min`)} />
-            <NumberInput label={`${name} at most`} min={0} {...form.getInputProps(`metrics.${position}.max`)} />
+            <NumberInput label={`${name} at least`} {...form.getInputProps(`metrics.${position}.min`)} />
+            <NumberInput label={`${name} at most`} {...form.getInputProps(`metrics.${position}.max`)} />
           </div>
         ))}
         <Text size="xs" c="dimmed">

@@ -1,20 +1,18 @@
 import { ApiError } from "../../client/index.ts";
 import { Notice } from "./status.tsx";
 
-/** The API's own words, and for an uploaded file each faulty line. */
+/** The API's own words. For an uploaded file they have a line for each faulty one. */
 export function ErrorMessage({ error }: { error: Error | null }) {
   if (!error) return null;
-  const refusal = error instanceof ApiError ? error : undefined;
+  const [cause, ...faults] = error.message.split("\n");
   return (
     <Notice tone="bad" role="alert">
-      {error.message}
-      {refusal && refusal.status >= 500 && ` (${refusal.requestId})`}
-      {refusal && refusal.details.length > 0 && (
+      {cause}
+      {error instanceof ApiError && error.status >= 500 && ` (${error.requestId})`}
+      {faults.length > 0 && (
         <ul>
-          {refusal.details.map(({ line, message }) => (
-            <li key={`${line} ${message}`}>
-              <strong>Line {line}:</strong> {message}
-            </li>
+          {faults.map((fault) => (
+            <li key={fault}>{fault}</li>
           ))}
         </ul>
       )}

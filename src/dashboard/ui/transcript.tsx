@@ -35,11 +35,23 @@ export function Passage({ label, text, whole }: PassageProps) {
   );
 }
 
-export function Transcript({ messages }: { messages: Message[] }) {
+/** In a list the same instructions open every prompt, so they are folded away unless `withInstructions`. */
+export function Transcript({ messages, withInstructions }: { messages: Message[]; withInstructions?: boolean }) {
   return messages.map((message, position) => (
     // biome-ignore lint/suspicious/noArrayIndexKey: a message's position is its only identity
-    <Passage key={position} label={message.role} text={textOf(message)} />
+    <Turn key={position} message={message} isFolded={message.role === "system" && !withInstructions} />
   ));
+}
+
+function Turn({ message, isFolded }: { message: Message; isFolded: boolean }) {
+  const passage = <Passage label={message.role} text={textOf(message)} />;
+  if (!isFolded) return passage;
+  return (
+    <details>
+      <summary className="caption">System prompt</summary>
+      {passage}
+    </details>
+  );
 }
 
 function textOf(message: Message): string {
