@@ -49,7 +49,7 @@ test("an admin issues and revokes a key, turns logging off, and switches project
   await expect.poll(async () => (await api.get("/v1/keys")).data.map(({ actor }) => actor)).toEqual(["admin"]);
 
   await tab(page, "Logging");
-  await page.getByText("Keep prompts and answers").click();
+  await page.getByRole("switch", { name: "Keep prompts and answers" }).click();
   await expect.poll(async () => (await api.get("/v1/workspace")).request_logging).toBe(false);
 
   await tab(page, "Projects");
