@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { Assay } from "../../src/client/index.ts";
 import { addSuite, evalProject, project, sharedServer } from "./cli-support.ts";
 import { expectMistake } from "./support.ts";
 
@@ -36,6 +37,23 @@ test("report waits for a suite's run, makes one report, and exits by its result"
 
   const failing = await run("report", await suiteRun("gpt", "weak"));
   expect([failing.code, failing.stdout]).toEqual([1, expect.stringMatching(/weak +exact_match +0.0%.* fail\n/)]);
+});
+
+test("evidence takes an approval's id too", async () => {
+  const shared = await sharedServer();
+  await addSuite(shared);
+  const { client } = shared;
+  const { id } = await client.post("/v1/templates", { body: { name: "Plain", prompt: "{{ input }}" } });
+  await client.patch("/v1/evals/suites/{id}", { params: { id: "evs_contracts" }, body: { template_id: id } });
+  const run = await client.evals.runs.wait((await client.evals.runs.create({ suite_id: "evs_contracts" })).id);
+  const body = { report_id: (await client.evals.reports.create(run.id)).id };
+  const approval = await client.post("/v1/templates/{id}/publish", { params: { id }, body });
+  const reviewer = new Assay({ url: client.url, apiKey: await shared.keyWith("approve") });
+  await reviewer.post("/v1/approvals/{id}/approve", { params: { id: approval.id } });
+
+  const folder = project({}, shared.env);
+  expect(await folder.run("evidence", approval.id, "--out", "e.json")).toMatchObject({ code: 0 });
+  expect(JSON.parse(folder.read("e.json")).approval.id).toBe(approval.id);
 });
 
 test.each([

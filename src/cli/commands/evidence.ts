@@ -10,8 +10,8 @@ interface EvidenceOptions extends ServerOptions {
 
 export const evidenceCommand = usingServer(
   new Command("evidence")
-    .summary("Save a finished run's signed evidence.")
-    .description("Save a finished run's signed evidence to a file, and verify it under the server's key.")
+    .summary("Save the signed evidence of a run or an approval.")
+    .description("Save the signed evidence of a finished run or an approval, and verify it under the server's key.")
     .argument("<id>", "the run (evr_…), or an approval (apr_…)")
     .option("--out <file>", "where to save it (default: ID.evidence.json)", parseNonEmpty)
     .option("--with-content", "include prompts, answers and the judge's reasons")

@@ -4,6 +4,7 @@ import { Command } from "commander";
 import { InputError } from "../../core/input-error.ts";
 import type { BundleSource } from "../../core/proof/verify/read.ts";
 import type { Verdict } from "../../core/proof/verify/verify.ts";
+import { print, printJson } from "../output/terminal.ts";
 
 interface VerifyOptions {
   key: string[];
@@ -35,7 +36,8 @@ async function verify(path: string, moreKeys: string[], options: VerifyOptions):
   const keys = [...options.key, ...moreKeys].map((key) => parseVerifierKey(key.trim()));
   const previous = options.previous === undefined ? undefined : await earlierEvidence(options.previous);
   const verdict = await verifyBundle(fileSource(path), { keys, previous });
-  console.log(options.json ? JSON.stringify(verdict, null, 2) : inWords(verdict, previous !== undefined));
+  if (options.json) printJson(verdict);
+  else print(...inWords(verdict, previous !== undefined));
   process.exitCode = verdict.verified ? 0 : 1;
 }
 
@@ -56,10 +58,9 @@ async function earlierEvidence(path: string): Promise<BundleSource | string> {
   return text.startsWith("assay/") ? text : fileSource(path);
 }
 
-function inWords({ verified, run_id, proved, failures }: Verdict, hadPrevious: boolean): string {
+function inWords({ verified, run_id, proved, failures }: Verdict, hadPrevious: boolean): string[] {
   const heading = `${verified ? "Verified" : "NOT verified"}${run_id === null ? "" : `: run ${run_id}`}`;
   const lines = [heading, ...[...proved, ...failures].map((sentence) => `  - ${sentence}`)];
   if (verified && !hadPrevious) lines.push(WITHOUT_PREVIOUS);
-  // Text from the bundle must not be able to steer the terminal, or to start a line that reads as a verdict.
-  return lines.map((line) => line.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, "\uFFFD")).join("\n");
+  return lines;
 }
