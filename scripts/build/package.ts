@@ -45,5 +45,7 @@ const bundled = [
   ...dashboardInputs,
   ...dependenciesOf("@scalar/api-reference"),
   "node_modules/miniflare",
+  // The fonts are modules of their own, which esbuild does not list.
+  "node_modules/dejavu-fonts-ttf",
 ];
 writeFileSync(join(dist, "THIRD-PARTY-LICENSES.txt"), licensesOf(bundled));

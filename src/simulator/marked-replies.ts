@@ -1,3 +1,4 @@
+import { contractReply } from "./contracts/models.ts";
 import { answer, marksIn, rawText, uniform, writesWell } from "./marks.ts";
 import { parseModelName } from "./model-name.ts";
 import { type Reply, say } from "./openai-wire.ts";
@@ -10,7 +11,7 @@ export function replyByMarks(model: string, texts: string[]): Reply {
   if (family === "judge") return judge(all, options.tpr ?? 0, options.tnr ?? 0);
   if (family === "ranker") return verdict(options.first ? "A" : rank(all));
   const mark = family === "script" ? marksIn(all).at(-1) : undefined;
-  return mark?.kind === "raw" ? JSON.parse(rawText(mark.value)) : say(all);
+  return mark?.kind === "raw" ? JSON.parse(rawText(mark.value)) : say(contractReply(model, all) ?? all);
 }
 
 function write(percent: number, prompt: string): Reply {

@@ -5,6 +5,7 @@ import { createWorkspace, openWorkspace, readKey } from "../local-workspace.ts";
 import { print } from "../output/terminal.ts";
 import { secretFile } from "../server/data-folder.ts";
 import type { Server } from "../server/start.ts";
+import { promoteContractTemplate } from "./contracts.ts";
 import { MODELS, pinModels } from "./setup.ts";
 import { curlLine, tellStory } from "./story.ts";
 
@@ -25,6 +26,7 @@ async function runDemo({ url, adminKey }: Server, keyFile: string): Promise<void
   const client = await createWorkspace(url, adminKey, "Demo (simulated)", draftFile);
   await pinModels(client, (await startDeskModels()).url);
   const stopped = await tellStory(client);
+  await promoteContractTemplate(client);
   renameSync(draftFile, keyFile);
   print("", "Ask the gate yourself:", `  ${curlLine(url, readKey(keyFile), stopped)}`, "");
 }

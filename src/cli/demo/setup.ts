@@ -1,6 +1,7 @@
 import type { Assay, BodyOf } from "../../client/index.ts";
 import { type Agent, answer, brokenRule, DESK_PROMPT, question } from "../../simulator/support-desk/desk.ts";
 import { JUDGE } from "../../simulator/support-desk/models.ts";
+import { CONTRACT_PINS } from "./contracts.ts";
 
 /** The names under which the demo's workspace pins the simulated models. */
 export const MODELS = { production: "desk-legacy", cheap: "desk-mini", better: "desk-large", judge: "desk-judge" };
@@ -13,6 +14,7 @@ export const LABELLED = 600;
 const PRODUCTION: Agent = "simulated-legacy";
 
 const PINS = {
+  ...CONTRACT_PINS,
   [MODELS.production]: { upstream_model: PRODUCTION, price: { input: 5, output: 15 } },
   [MODELS.cheap]: { upstream_model: "simulated-hasty", price: { input: 0.2, output: 0.8 } },
   [MODELS.better]: { upstream_model: "simulated-careful", price: { input: 2, output: 8 } },

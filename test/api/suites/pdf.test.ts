@@ -68,6 +68,7 @@ describe("a report's PDF", () => {
     }));
     const suite = { name: "Résumé 契約", metrics: ["exact_match", "pii_leak", "rubric_any"], judge_model: "judge" };
     const { admin, report } = await controlledProject({ cases, suite, logging: true });
+    await admin.create("/v1/templates/tpl_t/versions", { prompt: "Shared instructions.\n{{ good }}" });
     const made = await report();
     const text = await readPdf(admin, made);
     for (const expected of [
@@ -80,6 +81,7 @@ describe("a report's PDF", () => {
     ]) {
       expect(text).toContain(expected);
     }
+    expect(text.match(/Shared instructions/g)).toHaveLength(1);
     expect(await readPdf(admin, made, "&with_content=false")).not.toContain("Größe");
     await admin.delete(`/v1/evals/${made.run_id}/content`);
     const erased = await readPdf(admin, made);

@@ -25,7 +25,19 @@ export function writeFailures(sheet: Sheet, { sample_failures, content_reason }:
     `These are examples, not all the failures. A fixed rule picks them: the earliest of each model and metric, with missed thresholds first. ${CONTENT_NOTES[content_reason]}`,
     SMALL,
   );
-  for (const sameCase of Map.groupBy(sample_failures, ({ index }) => index).values()) writeCase(sheet, sameCase);
+  const opening = sharedOpening(sample_failures.map(({ prompt }) => prompt ?? ""));
+  if (opening) sheet.fact("Each prompt begins", { text: opening.trimEnd(), style: QUOTE, maxLines: MAX_LINES.answer });
+  const shortened = sample_failures.map((failure) => ({ ...failure, prompt: failure.prompt?.slice(opening.length) }));
+  for (const sameCase of Map.groupBy(shortened, ({ index }) => index).values()) writeCase(sheet, sameCase);
+}
+
+/** The whole lines with which all the prompts begin: a template's instructions, which would crowd out each case. */
+function sharedOpening(prompts: string[]): string {
+  const [first = "", ...others] = new Set(prompts);
+  let length = 0;
+  while (others.length > 0 && length < first.length && others.every((other) => other[length] === first[length]))
+    length++;
+  return first.slice(0, length).replace(/(?<=^|\n)[^\n]*$/, "");
 }
 
 /** The models of a suite all get the same prompt, so a case is shown once, with each answer that failed. */

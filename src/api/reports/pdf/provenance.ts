@@ -88,7 +88,7 @@ export function writeEvidence(sheet: Sheet, report: ShownReport): void {
   sheet.reserve(220);
   sheet.section("Evidence");
   sheet.paragraph(
-    `This PDF is not signed. The audit log holds these SHA-256 digests, and the run's signed evidence lets anyone recompute every figure above without the server: export /v1/evals/${report.run_id}/evidence, or the evidence of an approval that cites this report, and check it with “assay verify”.`,
+    "This PDF is not signed, but the audit log holds the SHA-256 digests below. The signed evidence of the run, or of an approval that cites this report, carries the same digests. From that file, the command “assay verify” recomputes every score without the server.",
   );
   sheet.fact("Report", `${report.id}, made by ${report.created_by} on ${moment(report.created_at)}`);
   sheet.fact("Run", report.run_id);

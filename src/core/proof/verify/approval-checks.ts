@@ -85,11 +85,11 @@ const withoutReasons = (report: Report) => ({
 
 function report(evidence: Evidence) {
   const { approval, template, report: digested } = sectionsOf(evidence);
-  const { digest: _, ...stated } = digested;
+  const { digest, ...stated } = digested;
   const rebuilt = buildReport(claimOf(evidence), evidence.picker, { ...stated, template_digest: template.digest });
   const wasRequired = approval.evals_required || approval.checked_run_ids.length > 0;
   return {
-    proves: `Report ${stated.id} follows from the run, and it ${rebuilt.passed ? "passed" : "did NOT pass"}, at attempt ${rebuilt.attempt}. The project ${wasRequired ? "required" : "did not require"} a pass.`,
+    proves: `Report ${stated.id} (SHA-256 ${digest}) follows from the run, and it ${rebuilt.passed ? "passed" : "did NOT pass"}, at attempt ${rebuilt.attempt}. The project ${wasRequired ? "required" : "did not require"} a pass.`,
     failures: [
       ...differences(withoutReasons(stated), withoutReasons(rebuilt), ["report"], "the run"),
       ...unless(
@@ -105,7 +105,7 @@ function actors(evidence: Evidence) {
   if (!approver) throw new Error("The approval names no approver.");
   const [asked, agreed] = [requester, approver].map((party) => `${party.actor} (key issued by ${party.key_issued_by})`);
   return {
-    proves: `${asked} asked, and ${agreed} approved, who is neither the requester nor the author, ${author}.`,
+    proves: `${asked} asked, and ${agreed} approved, who is neither the requester nor the version's author.`,
     failures: [
       ...unless(!isSameActor(approver.actor, requester.actor), "The approver is the actor who made the request."),
       ...unless(!isSameActor(approver.actor, author), "The approver is the actor who wrote the version."),
