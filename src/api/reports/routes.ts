@@ -5,8 +5,8 @@ import { type ReportRow, reports } from "../../platform/schema/suites.ts";
 import { requirePermission } from "../http/caller.ts";
 import { listOf } from "../http/fields.ts";
 import { route } from "../http/route.ts";
-import { showReport } from "./excerpts.ts";
 import { ReportListQuery, ReportQuery, ShownReport } from "./schema.ts";
+import { showReport } from "./show.ts";
 import { intactReport, loadReport, reportOn } from "./store.ts";
 
 export const reportRoutes = [

@@ -1,4 +1,5 @@
-// Import this module lazily: it loads pdfkit and the fonts.
+// Import this module lazily: it loads pdfkit and the fonts. Keep zod and drizzle out of its imports, because the bundler
+// wraps all that a lazy module reaches in functions, and that slows every start.
 import type { ShownReport } from "../schema.ts";
 import { writeDecision } from "./decision.ts";
 import { writeFailures } from "./failures.ts";

@@ -1,6 +1,6 @@
 import PDFDocument from "pdfkit";
 import { toBytes } from "pdfkit/output";
-import { excerpt } from "../excerpts.ts";
+import { excerpt } from "../excerpt.ts";
 import { type Line, plainLine } from "./direction.ts";
 import { type Style, Typesetter } from "./typesetter.ts";
 

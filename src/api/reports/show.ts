@@ -1,15 +1,14 @@
 import type { Message } from "../../core/chat/schema.ts";
 import { messageText } from "../../core/chat/text.ts";
-import { counted } from "../../core/gate/wording.ts";
 import { type Report, type SampleFailure, withDigest } from "../../core/report/schema.ts";
 import type { SampleContent } from "../../core/run/lineage.ts";
 import { contentReason, readBlock } from "../../engine/frozen.ts";
 import { Plan } from "../../engine/plan.ts";
 import { loadRun } from "../../engine/run-row.ts";
-import { MAX_EXCERPT_LENGTH } from "../../platform/limits.ts";
 import type { RunRow } from "../../platform/schema/runs.ts";
 import { loadWorkspace } from "../../platform/tenancy.ts";
 import type { Tenant } from "../../platform/tenant.ts";
+import { excerpt } from "./excerpt.ts";
 import type { FailureText, ShownReport } from "./schema.ts";
 
 /** A report keeps no text: it is read from the run each time, so whatever erases it there erases it here. */
@@ -58,13 +57,4 @@ function failureText(
 function promptText(messages: Message[]): string {
   const lines = messages.flatMap((message) => [`[${message.role}]`, messageText(message)]);
   return lines.slice(messages.length === 1 ? 1 : 0).join("\n");
-}
-
-/** Keeps both ends, because a prompt's question and an answer's conclusion tend to come last. */
-export function excerpt(text: string): string {
-  if (text.length <= MAX_EXCERPT_LENGTH) return text;
-  const half = MAX_EXCERPT_LENGTH / 2;
-  const head = text.slice(0, half).replace(/\p{Surrogate}$/u, "");
-  const tail = text.slice(-half).replace(/^\p{Surrogate}/u, "");
-  return `${head}\n[… ${counted(text.length - head.length - tail.length, "character")} left out …]\n${tail}`;
 }
