@@ -62,6 +62,9 @@ test("the demo survives an interruption, makes its point, and keeps working on l
   const second = await serve(folder);
   expect([second.apiKey, second.output.includes("SIMULATED")]).toEqual([first.apiKey, false]);
   await expectModelsToWork(second.client);
+  expect(first.output).toMatch(/Version 1 missed \d of 9 checks, and version 2 passed/);
+  const [{ id }] = (await second.client.get("/v1/approvals", { query: { status: "pending" } })).data;
+  expect((await second.client.post("/v1/approvals/{id}/approve", { params: { id } })).status).toBe("approved");
   await second.stop();
 
   const squatter = await startProvider({ port: Number(new URL(base_url).port) });

@@ -25,7 +25,7 @@ const ESCAPE_NOTE =
 
 // A4, in points.
 const PAGE = { left: 54, top: 56, bottom: 780, footer: 800 };
-export const WIDTH = 487;
+const WIDTH = 487;
 const LEADING = 1.4;
 const GUTTER = 8;
 const LABEL_WIDTH = 112;
