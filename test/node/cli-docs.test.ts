@@ -1,31 +1,10 @@
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { marked } from "marked";
 import { expect, test } from "vitest";
 import { parse, stringify } from "yaml";
 import { EvalFile } from "../../src/cli/eval/eval-file.ts";
 import { PACKAGE_ROOT } from "../../src/cli/package.ts";
 import { addSuite, project, sharedServer } from "./cli-support.ts";
-import { startProcess } from "./support.ts";
-
-const read = (path) => readFileSync(join(PACKAGE_ROOT, path), "utf8");
-
-function blocks(page, language) {
-  const found = marked.lexer(read(`docs/${page}`)).filter(({ type, lang }) => type === "code" && lang === language);
-  expect(found).not.toEqual([]);
-  return found.map(({ text }) => text);
-}
-
-async function expectSuccess(command, args, options) {
-  const { code, stdout, stderr } = await startProcess(command, args, options).ended;
-  expect(code, `${args.at(-1)}\n${stdout}${stderr}`).toBe(0);
-  return stdout;
-}
-
-const shell = (script, options) => {
-  const assay = `assay() { "${process.execPath}" "${PACKAGE_ROOT}/src/cli/main.ts" "$@"; }`;
-  return expectSuccess("bash", ["-eo", "pipefail", "-c", `${assay}\n${script}`], options);
-};
+import { blocks, expectSuccess, read, shell } from "./docs-support.ts";
 
 test("the commands of first-eval.md work", () =>
   shell(blocks("first-eval.md", "sh").join("\n"), { cwd: project().cwd }));

@@ -1,0 +1,39 @@
+"""A client of Assay's API."""
+
+from ._criteria import Criteria
+from ._errors import ApiError, AssayConnectionError, AssayError, WaitTimeoutError
+from ._evals import Evals
+from ._records import Criterion, Dataset, Gate, Record, Report, Run, Suite, SuiteRun
+from ._routes import Routes
+
+__all__ = [
+    "ApiError",
+    "Assay",
+    "AssayConnectionError",
+    "AssayError",
+    "Criterion",
+    "Dataset",
+    "Gate",
+    "Record",
+    "Report",
+    "Run",
+    "Suite",
+    "SuiteRun",
+    "WaitTimeoutError",
+]
+
+
+class Assay(Routes):
+    """A client that threads may share. By default it reads `ASSAY_URL` and `ASSAY_API_KEY`.
+
+    `timeout` is how many seconds the server may be silent, and `max_retries` how often a request that is safe to
+    repeat is sent again.
+    """
+
+    @property
+    def evals(self) -> Evals:
+        return Evals(self)
+
+    @property
+    def criteria(self) -> Criteria:
+        return Criteria(self)
