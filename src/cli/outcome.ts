@@ -37,7 +37,11 @@ export async function conclude(client: Assay, run: Run, question: GateQuestion, 
   if (options.junit) writeFile(options.junit, await client.evals.gateText(run.id, "junit", question));
   if (options.evidence && run.status === "DONE") await saveEvidence(client, run, options.evidence);
   if (isLetThrough) note(`WARNING: ${LET_THROUGH}`);
-  process.exitCode = isLetThrough ? 0 : (EXIT_CODES[gate.decision] ?? EXIT_ERROR);
+  process.exitCode = exitCodeOf(gate, options.allowUnderpowered);
+}
+
+export function exitCodeOf({ decision }: Gate, allowUnderpowered = false): number {
+  return decision === "underpowered" && allowUnderpowered ? 0 : (EXIT_CODES[decision] ?? EXIT_ERROR);
 }
 
 async function saveEvidence(client: Assay, { id }: Run, file: string): Promise<void> {

@@ -17,7 +17,10 @@ export function gateMarkdown(run: FrozenRun, gate: Gate): string {
 }
 
 /** A test case for each check. All but a pass is a failure, since CI shows a skipped or empty suite as green. */
-export function gateJUnit(run: FrozenRun, gate: Gate): string {
+export function gateJUnit(
+  run: Pick<FrozenRun, "id" | "name">,
+  gate: Pick<Gate, "reason" | "checks"> & { decision: string },
+): string {
   const cases =
     gate.checks.length > 0
       ? gate.checks.map((check) => ({ ...check, name: `${checkName(check)} ${requirement(check)}` }))
