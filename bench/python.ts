@@ -23,7 +23,7 @@ async function typescript() {
   const upload = await timed(() => api.evals.datasets.upload({ file }));
   const list = await timed(() => Array.fromAsync(api.evals.datasets.cases(upload.value.id), () => null));
   const gets = await timed(async () => {
-    for (let count = 0; count < 1000; count++) await api.get("/health");
+    for (let count = 0; count < 1000; count++) await api.get("/v1/workspace");
   });
   return { upload: upload.seconds, list: list.seconds, cases: list.value.length, "1,000 GETs": gets.seconds };
 }

@@ -25,7 +25,7 @@ def timed(name: str, work: Callable[[], T]) -> T:
 
 def get_many(after_each: Callable[[], None]) -> None:
     for _ in range(REQUESTS):
-        client.get("/health")
+        client.get("/v1/workspace")
         after_each()
 
 
