@@ -1,10 +1,10 @@
 import { and, between, eq, sql } from "drizzle-orm";
 import type { Env } from "../platform/env.ts";
-import { AUDIT_PAGE_ROWS } from "../platform/limits.ts";
+import { AUDIT_PAGE_BYTES, AUDIT_PAGE_ROWS } from "../platform/limits.ts";
 import { logFault } from "../platform/log.ts";
+import { firstPage } from "../platform/rows.ts";
 import { outbox } from "../platform/schema/outbox.ts";
 import { database, type Tenant, tenantOf } from "../platform/tenant.ts";
-import { firstPage } from "./batches.ts";
 import type { IdentifiedEvent } from "./row-store.ts";
 import { logOf } from "./stub.ts";
 
@@ -30,7 +30,7 @@ export async function emptyOutbox({ db, workspaceId }: Tenant, append: (events: 
   for (let mayHaveMore = true; mayHaveMore; ) {
     const sizes = { seq, bytes: sql<number>`octet_length(${data})` };
     const waiting = await db.select(sizes).from(outbox).where(own).orderBy(seq).limit(AUDIT_PAGE_ROWS);
-    const page = firstPage(waiting);
+    const page = firstPage(waiting, AUDIT_PAGE_BYTES);
     const [first, last] = [page[0], page.at(-1)];
     if (!first || !last) return;
     const inPage = and(own, between(seq, first.seq, last.seq));

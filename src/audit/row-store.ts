@@ -1,7 +1,8 @@
 import { sha256Hex } from "../core/digest.ts";
 import { sanitizeJson } from "../core/json.ts";
 import { type ChainHead, EMPTY_CHAIN, type LoggedEvent, rowAfter, type StoredRow } from "../core/proof/chain.ts";
-import { firstPage, type Sized } from "./batches.ts";
+import { AUDIT_PAGE_BYTES } from "../platform/limits.ts";
+import { firstPage, type Sized } from "../platform/rows.ts";
 
 export interface IdentifiedEvent extends LoggedEvent {
   event_id: string;
@@ -57,7 +58,7 @@ export class RowStore {
     const from = `from rows where seq > ? and seq < ? order by seq ${order} limit ?`;
     const bounds = [after, before ?? Number.MAX_SAFE_INTEGER];
     const sizes = this.#select<Sized>(`select seq, octet_length(body) as bytes ${from}`, ...bounds, limit + 1);
-    const count = Math.min(firstPage(sizes).length, limit);
+    const count = Math.min(firstPage(sizes, AUDIT_PAGE_BYTES).length, limit);
     return { rows: this.#select(`select seq, hash, body ${from}`, ...bounds, count), hasMore: sizes.length > count };
   }
 

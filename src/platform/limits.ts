@@ -19,6 +19,8 @@ export const PLATFORM = {
 export const MAX_JSON_BODY_BYTES = 1 * MB;
 export const MAX_JSON_DEPTH = 64;
 export const MAX_PAGE_SIZE = 1000;
+/** A page of any list ends before its rows take more than this. */
+export const MAX_LIST_PAGE_BYTES = 8 * MB;
 export const MAX_WAIT_SECONDS = 30;
 export const MAX_NAME_LENGTH = 200;
 export const KEY_CACHE_MS = 10_000;

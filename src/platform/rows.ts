@@ -1,6 +1,7 @@
 import { and, desc, eq, getTableColumns, lt, type SQL, sql } from "drizzle-orm";
 import type { SQLiteColumn, SQLiteTable } from "drizzle-orm/sqlite-core";
 import { invalid, notFound } from "./errors.ts";
+import { MAX_LIST_PAGE_BYTES } from "./limits.ts";
 import type { Tenant } from "./tenant.ts";
 
 export type OwnedTable = SQLiteTable & { seq: SQLiteColumn; workspace_id: SQLiteColumn; id: SQLiteColumn };
@@ -68,6 +69,21 @@ export function page<T>(data: T[], nextCursor: number | null = null): Page<T> {
   return { object: "list", data, next_cursor: nextCursor === null ? null : String(nextCursor) };
 }
 
+export interface Sized {
+  seq: number;
+  bytes: number;
+}
+
+/** The leading rows that fit in one page. Rows vary in size, so a count alone would not bound the memory. */
+export function firstPage(rows: Sized[], maxBytes: number): Sized[] {
+  let bytes = 0;
+  const overflow = rows.findIndex((row, position) => {
+    bytes += row.bytes;
+    return position > 0 && bytes > maxBytes;
+  });
+  return overflow < 0 ? rows : rows.slice(0, overflow);
+}
+
 /** One page of a workspace's rows, newest first. `present` turns them into the API's objects. */
 export async function listRows<T extends OwnedTable, Item>(
   tenant: Tenant,
@@ -77,14 +93,20 @@ export async function listRows<T extends OwnedTable, Item>(
   ...conditions: (SQL | undefined)[]
 ): Promise<Page<Item>> {
   const afterCursor = cursor === undefined ? undefined : lt(table.seq, cursor);
-  const rows = await tenant.db
-    .select()
+  const lengths = Object.values(getTableColumns(table)).map((column) => sql`ifnull(octet_length(${column}), 0)`);
+  const found = await tenant.db
+    .select({ seq: sql<number>`${table.seq}`, bytes: sql<number>`${sql.join(lengths, sql` + `)}` })
     .from(table as SQLiteTable)
     .where(and(eq(table.workspace_id, tenant.workspaceId), afterCursor, ...conditions))
     .orderBy(desc(table.seq))
     .limit(limit + 1);
-  const nextCursor = rows.length > limit ? Number(rows[limit - 1]?.seq) : null;
-  return page(await present(rows.slice(0, limit) as Row<T>[]), nextCursor);
+  const seqs = firstPage(found.slice(0, limit), MAX_LIST_PAGE_BYTES).map(({ seq }) => seq);
+  const rows = await tenant.db
+    .select()
+    .from(table as SQLiteTable)
+    .where(inList(table.seq, seqs))
+    .orderBy(desc(table.seq));
+  return page(await present(rows as Row<T>[]), found.length > seqs.length ? seqs.at(-1) : null);
 }
 
 /** A list's optional filter. */

@@ -8,6 +8,7 @@ import {
   providerSaw,
   providerStats,
   questions,
+  range,
   runEval,
   samplesOf,
   scripted,
@@ -183,6 +184,20 @@ describe("sampling", () => {
     }
     expect(ids).toEqual(rows.map(({ id }) => id));
   });
+});
+
+it("ends a page of runs early when they are large", async () => {
+  const api = await newWorkspace();
+  const assertions = [{ type: "contains", value: "x" }];
+  await api.pin("model", "echo");
+  const system = "Be brief. ".repeat(10_000);
+  const arms = range(5).map((n) => ({ model: "model", label: `arm${n}`, system }));
+  const sample_filters = { dataset_id: (await api.upload(questions(1))).id };
+  const body = { baseline_model: arms[0], candidate_models: arms.slice(1), assertions, sample_filters };
+  await Promise.all(range(18).map(() => runEval(api, body)));
+  const first = (await api.get("/v1/evals?limit=1000")).body;
+  const second = (await api.get(`/v1/evals?limit=1000&cursor=${first.next_cursor}`)).body;
+  expect([first.data.length, second.data.length, second.next_cursor]).toEqual([16, 2, null]);
 });
 
 describe("creating a run", () => {
