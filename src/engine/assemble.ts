@@ -69,7 +69,7 @@ export async function assembleContent(
   outcomes: RecordedOutcome[],
 ): Promise<SampleContent[]> {
   const [samples, transcripts] = await Promise.all([
-    files.store.json<Sample[]>(files.samples(block)),
+    files.read<Sample[]>(files.samples(block)),
     readTranscripts(files, outcomes),
   ]);
   return plan.indexesOf(block).map((index, offset) => {
@@ -85,7 +85,7 @@ async function readTranscripts(
   const transcripts = new Map<number, Transcript | undefined>();
   const byReport = Map.groupBy(outcomes, ({ report }) => report);
   await pLimit(PLATFORM.connectionsAwaitingHeaders).map(byReport, async ([report, recorded]) => {
-    const byTask = await files.store.json<Record<number, Transcript>>(files.transcripts(report));
+    const byTask = await files.read<Record<number, Transcript>>(files.transcripts(report));
     for (const { task } of recorded) transcripts.set(task, byTask[task]);
   });
   return transcripts;

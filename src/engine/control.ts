@@ -10,7 +10,10 @@ import { persistently } from "./persistently.ts";
 import { loadRun, loadUncheckedRun, type RunRef, stillIn, updateRun } from "./run-row.ts";
 import { afterLateWrites, sweepRun } from "./sweep.ts";
 
-/** Tells the coordinator that the row has changed. The change stands even if this fails: the cron wakes it too. */
+/**
+ * Tells the coordinator that the row may have changed, as it may even after a write that reported a failure. The
+ * change stands even if this fails: the cron wakes it too.
+ */
 export async function wake({ env }: Tenant, run: RunRef): Promise<void> {
   await persistently(() => coordinatorOf(env, run).wake(refOf(run))).catch((error: unknown) =>
     logFault("wake_failed", error, { run: run.id }),
@@ -42,8 +45,7 @@ export async function cancelRun(acting: Acting, id: string): Promise<RunRow> {
     guard: stillIn(acting, row, "RUNNING"),
     writes: [updateRun(acting, id, { ...changes, progress: await liveProgress(acting, row) })],
     conflict: () => new ApiError("conflict", `Run ${id} has already ended. Only a running run can be cancelled.`),
-  });
-  await wake(acting, row);
+  }).finally(() => wake(acting, row));
   const cancelled = await loadRun(acting, id);
   await sweepRun(acting, cancelled);
   return cancelled;
@@ -67,7 +69,6 @@ export async function resumeRun(acting: Acting, row: RunRow, maxCostUsd: number 
     guard: stillIn(acting, row, "ERROR", eq(runs.content, "held")),
     writes: [updateRun(acting, id, { status: "RUNNING", ...changes })],
     conflict: () => new ApiError("conflict", refusal),
-  });
-  await wake(acting, row);
+  }).finally(() => wake(acting, row));
   return loadRun(acting, id);
 }

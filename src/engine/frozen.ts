@@ -3,8 +3,10 @@ import type { RunRow } from "../platform/schema/runs.ts";
 import type { Tenant } from "../platform/tenant.ts";
 import { assembleContent, assembleLineage } from "./assemble.ts";
 import { coordinatorOf } from "./coordinator/stub.ts";
+import { persistently } from "./persistently.ts";
 import { Plan } from "./plan.ts";
 import { RunFiles } from "./run-files.ts";
+import { loadRun } from "./run-row.ts";
 
 export type ContentReason = "not_requested" | "logging_disabled" | "not_stored" | "erased" | "included";
 
@@ -29,16 +31,29 @@ export interface SampleBlock {
 }
 
 export async function readBlock(tenant: Tenant, row: RunRow, block: number): Promise<SampleBlock> {
+  const { lineage, content } = await (row.status === "DONE" ? frozenBlock : workingBlock)(tenant, row, block);
+  // Since the row was read, the run may have finished or been erased, and its files deleted.
+  const contentAsItIsNow = async (error: unknown) => {
+    const latest = await loadRun(tenant, row.id);
+    if (latest.status === row.status && latest.content === row.content) throw error;
+    return (await readBlock(tenant, latest, block)).content();
+  };
+  return { lineage, content: () => content().catch(contentAsItIsNow) };
+}
+
+async function frozenBlock(tenant: Tenant, row: RunRow, block: number): Promise<SampleBlock> {
   const files = new RunFiles(tenant, row.frozen);
-  if (row.status === "DONE") {
-    const hasContent = row.frozen.content_kept && row.content !== "erased";
-    return {
-      lineage: (await readLines(files, files.lineage(block))).map((line) => JSON.parse(line)),
-      content: async () => (hasContent ? readLines(files, files.content(block)) : []),
-    };
-  }
+  const hasContent = row.frozen.content_kept && row.content !== "erased";
+  return {
+    lineage: (await readLines(files, files.lineage(block))).map((line) => JSON.parse(line)),
+    content: async () => (hasContent ? readLines(files, files.content(block)) : []),
+  };
+}
+
+async function workingBlock(tenant: Tenant, row: RunRow, block: number): Promise<SampleBlock> {
+  const files = new RunFiles(tenant, row.frozen);
   const plan = new Plan(row);
-  const outcomes = await coordinatorOf(tenant.env, row).outcomes(block);
+  const outcomes = await persistently(() => coordinatorOf(tenant.env, row).outcomes(block));
   const hasContent = row.frozen.content_kept && row.content === "held";
   return {
     lineage: assembleLineage(plan, block, outcomes),

@@ -12,9 +12,10 @@ import { type Block, type RunRow, runLogs, runs } from "../platform/schema/runs.
 import type { Acting, Tenant } from "../platform/tenant.ts";
 import { wake } from "./control.ts";
 import { coordinatorOf } from "./coordinator/stub.ts";
+import { persistently } from "./persistently.ts";
 import { lanesOf } from "./plan.ts";
 import { RunFiles } from "./run-files.ts";
-import { loadRun, sealRun } from "./run-row.ts";
+import { loadRun, type RunRef, sealRun } from "./run-row.ts";
 import type { Sample } from "./sample.ts";
 import { writeSamples } from "./write-samples.ts";
 
@@ -53,15 +54,14 @@ export async function launchRun(acting: Acting, launch: Launch): Promise<RunRow>
       `The run's prompts, assertions and pins are over ${limit} KB together. Shorten them.`,
     );
   }
-  await coordinatorOf(acting.env, ref).expect({ ...ref, region: run.region });
+  await persistently(() => coordinatorOf(acting.env, ref).expect({ ...ref, region: run.region }));
   try {
-    await files.store.put(files.piiTerms, JSON.stringify(launch.piiTerms));
+    await files.write(files.piiTerms, JSON.stringify(launch.piiTerms));
     await insertRun(acting, launch, await writeSamples(files, run, launch.samples));
   } catch (error) {
     // The write may have failed after it took effect, and then the run exists.
     if (!(await findRow(acting, runs, run.id))) {
-      await files.store.deleteAll(files.root);
-      await coordinatorOf(acting.env, ref).forget();
+      await discardFiles(acting, files, ref).catch((cause) => logFault("discard_failed", cause, { run: run.id }));
       const replayed = await findReplay(acting, launch.idempotency);
       if (replayed) return replayed;
       throw error;
@@ -69,9 +69,15 @@ export async function launchRun(acting: Acting, launch: Launch): Promise<RunRow>
   }
   // The thresholds are already in the outbox, ahead of any result; this puts them in the log as well.
   await drainOutbox(acting).catch((error: unknown) => logFault("outbox_drain_failed", error, { run: run.id }));
-  const row = await loadRun(acting, run.id);
+  const row = await persistently(() => loadRun(acting, run.id));
   await wake(acting, ref);
   return row;
+}
+
+/** If this fails, the coordinator's alarm does it. */
+async function discardFiles({ env }: Tenant, files: RunFiles, ref: RunRef): Promise<void> {
+  await files.deleteAll(files.root);
+  await coordinatorOf(env, ref).forget();
 }
 
 /** The run that an earlier request with this key started. */
@@ -94,13 +100,21 @@ async function insertRun(acting: Acting, launch: Launch, blocks: Block[]): Promi
   const { suite } = launch.run;
   const sibling = suite ? eq(runs.suite_id, suite.id) : eq(runs.criterion_id, launch.criterionId ?? "");
   const isNumbered = launch.purpose === "eval" && launch.series.length > 0;
+  const isRival = [
+    sibling,
+    eq(runs.purpose, "calibration"),
+    eq(runs.status, "RUNNING"),
+    eq(runs.series, launch.series),
+  ];
+  const rivals = launch.purpose === "calibration" ? countOf(...isRival) : sql`0`;
   const attemptsAtName = countOf(sibling, sql`name.value in (select value from json_each(${runs.series}))`);
   const mostAttempts = sql`(select max(${attemptsAtName}) from json_each(${JSON.stringify(launch.series)}) name)`;
   const [siblings, attempts] = isNumbered ? [countOf(sibling), mostAttempts] : [sql`0`, sql`0`];
 
   for (let tries = 1; ; tries++) {
-    const state = await db.get<Record<"room" | "sources" | "siblings" | "attempts", number>>(
-      sql`select ${hasRoom} as room, ${launch.sourcesExist} as sources, ${siblings} as siblings, ${attempts} as attempts`,
+    const state = await db.get<Record<"room" | "sources" | "rivals" | "siblings" | "attempts", number>>(
+      sql`select ${hasRoom} as room, ${launch.sourcesExist} as sources, ${rivals} as rivals,
+        ${siblings} as siblings, ${attempts} as attempts`,
     );
     if (!state.room) {
       throw new ApiError(
@@ -110,9 +124,11 @@ async function insertRun(acting: Acting, launch: Launch, blocks: Block[]): Promi
     }
     if (!state.sources)
       throw new ApiError("conflict", "Some of the samples were erased just now. Start the run again.");
+    if (state.rivals > 0)
+      throw new ApiError("conflict", `${launch.criterionId} is already calibrating. Wait for it with ?wait=30.`);
     const numbers = { attempt: state.attempts + 1, suite: suite && { ...suite, version: state.siblings + 1 } };
     const run = isNumbered ? { ...launch.run, ...numbers } : launch.run;
-    const guard = sql`${hasRoom} and ${launch.sourcesExist} and ${siblings} = ${state.siblings}`;
+    const guard = sql`${hasRoom} and ${launch.sourcesExist} and ${rivals} = 0 and ${siblings} = ${state.siblings}`;
     try {
       return await commit(acting, { ...opening(acting, { ...launch, run }, blocks), guard });
     } catch (error) {

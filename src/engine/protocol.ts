@@ -43,6 +43,8 @@ export interface Sync {
   wanted: Map<number, number> | null;
   /** A fault that ends the run. */
   fault: RunError | null;
+  /** It met an error that was no provider's, and is giving its tasks back. */
+  hasCrashed: boolean;
 }
 
 export interface Assignment {

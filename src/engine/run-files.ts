@@ -1,6 +1,7 @@
 import type { FrozenRun } from "../core/run/frozen-run.ts";
 import { ContentStore } from "../platform/content-store.ts";
 import type { Tenant } from "../platform/tenant.ts";
+import { persistently } from "./persistently.ts";
 
 /** Where a run's objects lie in its region's bucket. */
 export class RunFiles {
@@ -10,6 +11,8 @@ export class RunFiles {
   readonly work: string;
   /** The content of a finished run that keeps it. */
   readonly kept: string;
+  /** The lineage of a finished run. */
+  readonly frozen: string;
   readonly piiTerms: string;
   readonly claim: string;
 
@@ -18,8 +21,23 @@ export class RunFiles {
     this.root = `runs/${id}/`;
     this.work = `${this.root}work/`;
     this.kept = `${this.root}content/`;
+    this.frozen = `${this.root}lineage/`;
     this.piiTerms = `${this.work}pii-terms.json`;
     this.claim = `${this.root}claim.json`;
+  }
+
+  // A large run makes thousands of these calls in a row, so one that fails must not undo the rest.
+
+  write(path: string, text: string): Promise<void> {
+    return persistently(() => this.store.put(path, text));
+  }
+
+  read<T>(path: string): Promise<T> {
+    return persistently(() => this.store.json<T>(path));
+  }
+
+  deleteAll(prefix: string): Promise<void> {
+    return persistently(() => this.store.deleteAll(prefix));
   }
 
   /** `Sample[]`. */
@@ -34,7 +52,7 @@ export class RunFiles {
 
   /** A `SampleLineage` on each line, in RFC 8785 form. */
   lineage(block: number): string {
-    return `${this.root}lineage/${block}.jsonl`;
+    return `${this.frozen}${block}.jsonl`;
   }
 
   /** A `SampleContent` on each line, or `null` where it was erased. */

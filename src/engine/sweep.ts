@@ -15,13 +15,18 @@ export const afterResumeWindow = () => fromNow(RESUME_WINDOW_DAYS * 86_400_000);
 /** Deletes whatever files a run that is not running should no longer have, going by its row. Safe to repeat. */
 export async function sweepRun(tenant: Tenant, row: RunRow): Promise<void> {
   const files = new RunFiles(tenant, row.frozen);
-  const isDone = row.status === "DONE";
-  // A run that did not finish has its content only in its working files, and needs them to be resumed.
-  const needsWork = !isDone && row.content === "held" && (row.frozen.content_kept || row.status === "ERROR");
-  if (!needsWork) await files.store.deleteAll(files.work);
-  if (!row.frozen.content_kept) return;
-  if (!isDone || row.content === "erased") await files.store.deleteAll(files.kept);
-  else if (row.content === "partly_erased") await blankErasedSamples(tenant, row, files);
+  if (row.status === "DONE") {
+    await files.deleteAll(files.work);
+    if (!row.frozen.content_kept) return;
+    if (row.content === "erased") await files.deleteAll(files.kept);
+    if (row.content === "partly_erased") await blankErasedSamples(tenant, row, files);
+    return;
+  }
+  // A run that did not finish has its content only in its working files, and needs them to be resumed. Anything else
+  // is left from a freeze that was cut short.
+  const needsWork = row.content === "held" && (row.frozen.content_kept || row.status === "ERROR");
+  for (const prefix of needsWork ? [files.kept, files.frozen, files.claim] : [files.root])
+    await files.deleteAll(prefix);
 }
 
 async function blankErasedSamples({ db }: Tenant, row: RunRow, files: RunFiles): Promise<void> {

@@ -13,16 +13,16 @@ import { sweepRun } from "./sweep.ts";
 /** Each takes up to three of the invocation's queries. */
 const SWEEPS_PER_MINUTE = 200;
 
-export function runningRuns(env: Env): Promise<RunRef[]> {
+export function runningRuns(env: Env): Promise<(RunRef & { resumes: number })[]> {
   return database(env)
-    .select({ workspace_id: runs.workspace_id, id: runs.id })
+    .select({ workspace_id: runs.workspace_id, id: runs.id, resumes: runs.resumes })
     .from(runs)
     .where(eq(runs.status, "RUNNING"));
 }
 
 /** The cron's work: it restarts runs after a crash, and deletes content whose time is up. */
 export async function tendRuns(env: Env): Promise<void> {
-  await forEachRun(await runningRuns(env), "wake_failed", (run) => coordinatorOf(env, run).wake(run));
+  await forEachRun(await runningRuns(env), "wake_failed", (run) => coordinatorOf(env, run).wake(refOf(run)));
   const due = await database(env).select().from(runs).where(lte(runs.sweep_at, now())).limit(SWEEPS_PER_MINUTE);
   await forEachRun(due, "sweep_failed", (row) => finalSweep(env, row));
 }

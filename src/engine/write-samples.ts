@@ -2,6 +2,7 @@ import type { FrozenRun } from "../core/run/frozen-run.ts";
 import { ApiError } from "../platform/errors.ts";
 import { KB, MAX_RUN_SAMPLE_BYTES, MB } from "../platform/limits.ts";
 import type { Block } from "../platform/schema/runs.ts";
+import { lanesOf } from "./plan.ts";
 import type { RunFiles } from "./run-files.ts";
 import type { Sample } from "./sample.ts";
 
@@ -10,6 +11,8 @@ const MAX_BLOCK_BYTES = 512 * KB;
 /** A block's answers are in memory together when the run is frozen, even if every one reaches its token limit. */
 const MAX_BLOCK_ANSWER_BYTES = 8 * MB;
 const BYTES_PER_TOKEN = 4;
+/** A block's outcomes, each under 1 KB, may share one of the coordinator's rows, which holds 2 MB. */
+const MAX_BLOCK_TASKS = 2000;
 
 /** Stores a run's samples in blocks, holding one at a time. */
 export async function writeSamples(
@@ -18,12 +21,14 @@ export async function writeSamples(
   batches: AsyncIterable<Iterable<Sample>>,
 ): Promise<Block[]> {
   const answerBytes = run.arms.length * run.max_output_tokens * BYTES_PER_TOKEN;
-  const maxCount = Math.min(MAX_BLOCK_SAMPLES, Math.ceil(MAX_BLOCK_ANSWER_BYTES / answerBytes));
+  const maxCount = Math.ceil(
+    Math.min(MAX_BLOCK_SAMPLES, MAX_BLOCK_ANSWER_BYTES / answerBytes, MAX_BLOCK_TASKS / lanesOf(run).length),
+  );
   const blocks: Block[] = [];
   let [first, bytes, totalBytes] = [0, 0, 0];
   let entries: string[] = [];
   async function closeBlock(): Promise<void> {
-    await files.store.put(files.samples(blocks.length), `[${entries.join(",")}]`);
+    await files.write(files.samples(blocks.length), `[${entries.join(",")}]`);
     blocks.push({ first, count: entries.length, bytes });
     first += entries.length;
     totalBytes += bytes;

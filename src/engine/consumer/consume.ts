@@ -13,13 +13,14 @@ import { Shift } from "./shift.ts";
 
 /** One query each time, which over a shift's four minutes stays inside D1's 1,000 an invocation. */
 const LOOK_AROUND_MS = 500;
-const MAX_RUNS_ADOPTED = 32;
+/** How long a run that needed no consumer, or made this one fail, is left alone. */
+const REST_MS = 5000;
 
 const keyOf = ({ workspace_id, id }: RunRef) => `${workspace_id}/${id}`;
 
 export async function consume(batch: MessageBatch<TaskMessage>, env: Env): Promise<void> {
   if (batch.queue.endsWith("-dead-letter")) {
-    for (const { body } of batch.messages) await coordinatorOf(env, body).deadLetter(body);
+    for (const { body } of batch.messages) await persistently(() => coordinatorOf(env, body).deadLetter(body));
     return;
   }
   await new Consumer(env, batch.queue.endsWith("-judge") ? "judge" : "generate").run(batch.messages);
@@ -34,8 +35,10 @@ class Consumer {
   readonly #stage: Stage;
   readonly #shift: Shift;
   readonly #working = new Set<string>();
-  /** Left to their own messages, whose retries are counted. */
+  /** Their messages are retried, and so in the end dead-lettered. */
   readonly #failed = new Set<string>();
+  /** By run and count of resumes, for the runs that were running at the last look around. */
+  #rests = new Map<string, { until: number }>();
   readonly #idle = new Signal();
 
   constructor(env: Env, stage: Stage) {
@@ -60,25 +63,40 @@ class Consumer {
       logFault("adoption_failed", error);
       return [];
     });
-    for (const run of running) {
-      if (this.#working.size < MAX_RUNS_ADOPTED) void this.#join(run);
+    const rests = new Map<string, { until: number }>();
+    for (const { resumes, ...run } of running) {
+      const key = `${keyOf(run)}/${resumes}`;
+      const rest = this.#rests.get(key) ?? { until: 0 };
+      rests.set(key, rest);
+      if (Date.now() < rest.until || !this.#shift.hasRoomBeside(this.#working.size)) continue;
+      void this.#join(run, () => {
+        rest.until = Date.now() + REST_MS;
+      });
     }
+    this.#rests = rests;
   }
 
-  async #join(run: RunRef): Promise<void> {
+  async #join(run: RunRef, onFruitless?: () => void): Promise<void> {
     const key = keyOf(run);
-    if (this.#working.has(key) || this.#failed.has(key)) return;
+    if (this.#working.has(key)) return;
     this.#working.add(key);
-    const tenant = tenantOf(this.#env, run.workspace_id);
-    const isNeeded = () => persistently(() => coordinatorOf(this.#env, run).needsConsumer(run, this.#stage));
     try {
-      if (await isNeeded())
-        await workOn(tenant, await persistently(() => loadRun(tenant, run.id)), this.#stage, this.#shift);
+      if (!(await this.#workIfNeeded(run))) onFruitless?.();
     } catch (error) {
       logFault("consumer_failed", error, { run: run.id, stage: this.#stage });
       this.#failed.add(key);
+      onFruitless?.();
     }
     this.#working.delete(key);
     if (this.#working.size === 0) this.#idle.notify();
+  }
+
+  async #workIfNeeded(run: RunRef): Promise<boolean> {
+    const [stage, shift] = [this.#stage, this.#shift];
+    if (!(await persistently(() => coordinatorOf(this.#env, run).needsConsumer(run, stage)))) return false;
+    const tenant = tenantOf(this.#env, run.workspace_id);
+    shift.countSession();
+    await workOn({ tenant, row: await persistently(() => loadRun(tenant, run.id)), stage, shift });
+    return true;
   }
 }

@@ -48,12 +48,17 @@ export class Intake {
     lane.wasFilled = --lane.asked === 0;
   }
 
-  /** Notes that a task has left the hand, and says whether its lane is running low. */
-  dropped(task: number): boolean {
+  dropped(task: number): void {
     const lane = this.#laneOf(task);
     lane.inHand--;
     lane.finishedSinceSync++;
-    return lane.wasFilled && lane.inHand < Math.min(MAX_IN_HAND / 2, 1.5 * this.#plan.run.concurrency + lane.pace / 4);
+  }
+
+  get isRunningLow(): boolean {
+    for (const { wasFilled, inHand, pace } of this.#lanes.values()) {
+      if (wasFilled && inHand < Math.min(MAX_IN_HAND / 2, 1.5 * this.#plan.run.concurrency + pace / 4)) return true;
+    }
+    return false;
   }
 
   #laneOf(task: number): LaneIntake {

@@ -29,8 +29,6 @@ interface RouteHealth {
 interface Setup extends Pick<ModelCall, "credentials" | "redaction"> {
   pins: ModelPin[];
   connections: Semaphore | null;
-  /** Asks for a sync with the coordinator soon. */
-  alert(): void;
 }
 
 /** Makes a run's calls through the gateway, with the engine's retries, and keeps count of what they cost. */
@@ -39,18 +37,34 @@ export class ModelCaller {
   readonly slots: Map<string, ModelSlots>;
   /** A fault that no retry can mend. */
   fault: RunError | null = null;
-  /** A moving average of the calls' latency. */
-  latencyMs = 0;
+  isHalted = false;
+  /** Called when there is a new fault, or a model needs slots. */
+  onChange = () => {};
   readonly #setup: Setup;
   readonly #aborter = new AbortController();
   readonly #halted = new Signal();
   readonly #health = new Map<string[], RouteHealth>();
   #spending: Spending = new Map();
-  #isHalted = false;
+  #averageLatencyMs = 0;
+  #answeredAt = Date.now();
 
   constructor(setup: Setup) {
     this.#setup = setup;
     this.slots = new Map(setup.pins.map(({ name }) => [name, new ModelSlots(setup.connections)]));
+  }
+
+  /** How long calls take lately. Before the first answer, or while they hang, that is the time without one. */
+  get latencyMs(): number {
+    return Math.max(this.#averageLatencyMs, Date.now() - this.#answeredAt);
+  }
+
+  get needsSlots(): boolean {
+    for (const slots of this.slots.values()) if (slots.isUnheard) return true;
+    return false;
+  }
+
+  grant(granted: Map<string, number>): void {
+    for (const [model, slots] of this.slots) slots.granted = granted.get(model) ?? 0;
   }
 
   /** What was spent since this was last called. */
@@ -62,7 +76,7 @@ export class ModelCaller {
 
   /** Starts no more calls, and lets those in flight finish. */
   halt(): void {
-    this.#isHalted = true;
+    this.isHalted = true;
     for (const slots of this.slots.values()) slots.close(WITHDRAWN);
     this.#halted.notify();
   }
@@ -102,17 +116,17 @@ export class ModelCaller {
       waitedMs += waitMs;
       if (waitedMs > MAX_RATE_LIMIT_WAIT_MS)
         this.#endRun(error.code, `${error.message} Resume the run once it takes calls again.`);
-      if (!this.#isHalted) await this.#halted.wait(waitMs);
+      if (!this.isHalted) await this.#halted.wait(waitMs);
     }
   }
 
   readonly #admit = async ({ name }: ModelPin) => {
     const slots = this.slots.get(name);
     if (!slots) throw WITHDRAWN;
-    // A route's fallback has no slots until the coordinator hears that they are wanted.
-    if (slots.granted === 0 && slots.use().demand === 0) this.#setup.alert();
-    const admission = await slots.admit();
-    if (!this.#isHalted) return admission;
+    const turn = slots.admit();
+    if (slots.isUnheard) this.onChange();
+    const admission = await turn;
+    if (!this.isHalted) return admission;
     admission.release();
     throw WITHDRAWN;
   };
@@ -122,7 +136,8 @@ export class ModelCaller {
     health.successes++;
     health.givenUp = 0;
     this.slots.get(served_by)?.recover();
-    this.latencyMs += (latency_ms - this.latencyMs) / 8;
+    this.#averageLatencyMs += (latency_ms - this.#averageLatencyMs) / 8;
+    this.#answeredAt = Date.now();
     const { input_tokens = 0, output_tokens = 0 } = usage ?? {};
     addSpend(this.#spending, served_by, { calls: 1, input_tokens, output_tokens, cost_usd });
     return completion;
@@ -131,7 +146,7 @@ export class ModelCaller {
   #endRun(code: string, message: string): never {
     this.fault ??= { code, message };
     this.halt();
-    this.#setup.alert();
+    this.onChange();
     throw WITHDRAWN;
   }
 }

@@ -6,24 +6,29 @@ const BACK_OFF_FACTOR = 0.7;
 const RECOVERY_PER_SUCCESS = 0.25;
 /** Rate-limit replies come in bursts, and one burst is one signal. */
 const BACK_OFF_EVERY_MS = 1000;
+/** One fewer than a shift has, so that a model that sends no headers cannot shut out the others and the other runs. */
+const CONNECTIONS_PER_MODEL = PLATFORM.connectionsAwaitingHeaders - 2;
 
 /** One consumer's calls in flight to one model: no more than it was granted, and fewer while the provider pushes back. */
 export class ModelSlots {
-  /** Tasks in hand that have not yet reached `admit`, or are between two tries. */
+  /** Tasks under way whose route starts with this model, whether or not they have reached `admit`. */
   expected = 0;
   readonly #slots = new Semaphore(0);
-  readonly #connections: Semaphore | null;
+  /** The model's own share of the connections, then the shift's. Empty where there is no such limit. */
+  readonly #connections: Semaphore[];
   #granted = 0;
+  #statedDemand = 0;
   #window = Number.POSITIVE_INFINITY;
   #backedOffAt = 0;
   #awaitingConnection = 0;
 
   constructor(connections: Semaphore | null) {
-    this.#connections = connections;
+    this.#connections = connections ? [new Semaphore(CONNECTIONS_PER_MODEL), connections] : [];
   }
 
-  get granted(): number {
-    return this.#granted;
+  /** Whether calls wait for slots that the coordinator was never asked for, as a route's fallback does at first. */
+  get isUnheard(): boolean {
+    return this.#slots.waiting > 0 && this.#granted === 0 && this.#statedDemand === 0;
   }
 
   set granted(slots: number) {
@@ -31,25 +36,24 @@ export class ModelSlots {
     this.#slots.limit = Math.min(slots, Math.floor(this.#window));
   }
 
-  use(): SlotUse {
+  /** What to tell the coordinator. */
+  state(): SlotUse {
     const { inUse, waiting } = this.#slots;
     const wanted = Math.max(this.expected, inUse + waiting);
     // Slots that would only queue for a connection are better given to another consumer.
     const reach = inUse - this.#awaitingConnection + 2 * PLATFORM.connectionsAwaitingHeaders;
-    return { holding: Math.max(this.#granted, inUse), demand: this.#connections ? Math.min(wanted, reach) : wanted };
+    this.#statedDemand = this.#connections.length > 0 ? Math.min(wanted, reach) : wanted;
+    return { holding: Math.max(this.#granted, inUse), demand: this.#statedDemand };
   }
 
   async admit(): Promise<{ responded(): void; release(): void }> {
     await this.#slots.acquire();
-    let connections = this.#connections;
-    if (connections) {
-      this.#awaitingConnection++;
-      await connections.acquire();
-      this.#awaitingConnection--;
-    }
+    const connections = [...this.#connections];
+    this.#awaitingConnection++;
+    for (const limit of connections) await limit.acquire();
+    this.#awaitingConnection--;
     const responded = () => {
-      connections?.release();
-      connections = null;
+      for (const limit of connections.splice(0)) limit.release();
     };
     const release = () => {
       responded();

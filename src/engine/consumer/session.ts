@@ -1,174 +1,116 @@
-import { KB, MB } from "../../platform/limits.ts";
 import type { RunRow } from "../../platform/schema/runs.ts";
 import type { Tenant } from "../../platform/tenant.ts";
 import { coordinatorOf, refOf } from "../coordinator/stub.ts";
 import { persistently } from "../persistently.ts";
-import { itemAt, type Stage } from "../plan.ts";
-import type { Assignment, Grant, Report, Sync } from "../protocol.ts";
+import type { Stage } from "../plan.ts";
+import type { Grant, Report, Sync } from "../protocol.ts";
 import { Signal } from "../signal.ts";
-import { generate } from "./generate.ts";
+import { Hand } from "./hand.ts";
 import { Intake } from "./intake.ts";
-import { judge } from "./judge.ts";
-import { WITHDRAWN } from "./model-caller.ts";
-import { BYTES_IN_FLIGHT, type Shift } from "./shift.ts";
-import { type Finished, openWorkbench, type Workbench } from "./workbench.ts";
+import type { ModelCaller } from "./model-caller.ts";
+import type { Shift } from "./shift.ts";
+import { openWorkbench, type Workbench } from "./workbench.ts";
 
 // Slow models report less often, which saves writes and delays them by a smaller share.
 const MIN_SYNC_MS = 100;
 const MAX_SYNC_MS = 1000;
-const REPORT_BYTES = 1 * MB;
-/** A prompt exists as parsed, redacted and serialized, and text may take two bytes a character. */
-const BYTES_PER_SAMPLE_BYTE = 4;
-const BYTES_PER_ANSWER = 8 * KB;
-
-/** Works on one stage of one run until there is nothing more to do there, or the shift ends. */
-export async function workOn(tenant: Tenant, row: RunRow, stage: Stage, shift: Shift): Promise<void> {
-  const alarm = new Alarm();
-  const bench = await openWorkbench(tenant, row, stage, shift, () => alarm.ring());
-  try {
-    await new Session({ tenant, row, stage, shift, bench, alarm }).run();
-  } finally {
-    bench.models.abort();
-  }
-}
-
-/** A wake-up call that is not lost if it comes while nobody sleeps. */
-class Alarm {
-  readonly #signal = new Signal();
-  #hasRung = false;
-
-  ring(): void {
-    this.#hasRung = true;
-    this.#signal.notify();
-  }
-
-  reset(): void {
-    this.#hasRung = false;
-  }
-
-  async sleep(ms: number): Promise<void> {
-    if (!this.#hasRung) await this.#signal.wait(ms);
-  }
-}
+/** With `MAX_SYNC_MS`, less than the ten seconds of silence after which the coordinator may give the slots away. */
+const OUT_OF_TOUCH_MS = 8000;
 
 interface Setting {
   tenant: Tenant;
   row: RunRow;
   stage: Stage;
   shift: Shift;
-  bench: Workbench;
-  alarm: Alarm;
 }
 
-/** A loop of storing finished tasks, syncing with the coordinator, and starting the tasks that it grants. */
+/** Works on one stage of one run until there is nothing more to do there, or the shift ends. */
+export async function workOn(setting: Setting): Promise<void> {
+  const bench = await openWorkbench(setting.tenant, setting.row, setting.stage, setting.shift);
+  await new Session(setting, bench).run();
+}
+
+/** A loop of reporting finished tasks to the coordinator, and starting the tasks that it grants. */
 class Session {
   readonly #setting: Setting;
   readonly #lease = crypto.randomUUID();
+  readonly #models: ModelCaller;
   readonly #intake: Intake;
-  /** Leased and not yet reported. */
-  readonly #held = new Set<number>();
-  #finished: Finished[] = [];
-  #finishedBytes = 0;
+  readonly #hand: Hand;
+  readonly #hasNews = new Signal();
   #order: Grant["order"] = "work";
-  #crash: { error: unknown } | undefined;
+  #lastSync: Sync | undefined;
 
-  constructor(setting: Setting) {
+  constructor(setting: Setting, bench: Workbench) {
+    const onChange = () => this.#isSyncDue && this.#hasNews.notify();
     this.#setting = setting;
-    this.#intake = new Intake(setting.bench.plan, setting.stage);
+    this.#models = bench.models;
+    this.#models.onChange = onChange;
+    this.#intake = new Intake(bench.plan, setting.stage);
+    this.#hand = new Hand({ bench, intake: this.#intake, bytes: setting.shift.bytes, onChange });
   }
 
   async run(): Promise<void> {
-    const { tenant, row, shift, bench, alarm } = this.#setting;
-    for (;;) {
-      if (shift.isOver) bench.models.abort();
-      const report = await this.#storeFinished();
-      const sync = this.#position(report);
-      const grant = await persistently(() => coordinatorOf(tenant.env, row).sync(sync));
-      alarm.reset();
-      this.#order = grant.order;
-      if (grant.order === "abort") return this.#discard(report);
-      if (grant.order === "halt") bench.models.halt();
-      if (grant.order !== "work" && sync.held.length === 0) break;
-      for (const [model, slots] of bench.models.slots) slots.granted = grant.slots.get(model) ?? 0;
-      for (const assignment of grant.assignments) void this.#perform(assignment);
-      shift.tasksTaken += grant.assignments.length;
-      const hasNewFault = bench.models.fault !== sync.fault;
-      if (this.#held.size > this.#finished.length && !hasNewFault) await alarm.sleep(this.#intervalMs);
+    try {
+      while (this.#obey(await this.#sync())) {
+        if (!this.#isSyncDue) await this.#hasNews.wait(this.#intervalMs);
+      }
+    } finally {
+      this.#hand.close();
     }
-    if (this.#crash) throw this.#crash.error;
+    if (this.#hand.crash) throw this.#hand.crash.error;
   }
 
-  get #intervalMs(): number {
-    return Math.min(MAX_SYNC_MS, Math.max(MIN_SYNC_MS, this.#setting.bench.models.latencyMs / 2));
+  async #sync(): Promise<Grant> {
+    const { tenant, row, shift } = this.#setting;
+    if (shift.isOver) this.#models.abort();
+    const pause = setTimeout(() => this.#models.grant(new Map()), OUT_OF_TOUCH_MS);
+    try {
+      const sync = this.#position(await this.#hand.report());
+      this.#lastSync = sync;
+      return await persistently(() => coordinatorOf(tenant.env, row).sync(sync));
+    } finally {
+      clearTimeout(pause);
+    }
   }
 
   #position(report: Report | null): Sync {
-    const { row, stage, shift, bench } = this.#setting;
-    const { slots, fault } = bench.models;
-    if (this.#held.size === 0) for (const idle of slots.values()) idle.granted = 0;
-    const isTaking = this.#order === "work" && shift.isTaking && !fault && !this.#crash;
+    const { row, stage } = this.#setting;
+    const { held, crash } = this.#hand;
+    if (held.size === 0) this.#models.grant(new Map());
     return {
-      ...{ run: refOf(row), lease: this.#lease, stage, resumes: row.resumes, report, fault },
-      held: [...this.#held],
-      slots: new Map([...slots].map(([model, ofModel]) => [model, ofModel.use()])),
-      wanted: isTaking ? this.#intake.wanted(this.#intervalMs) : null,
+      ...{ run: refOf(row), lease: this.#lease, stage, resumes: row.resumes, report },
+      held: [...held],
+      slots: new Map([...this.#models.slots].map(([model, slots]) => [model, slots.state()])),
+      wanted: this.#isTaking ? this.#intake.wanted(this.#intervalMs) : null,
+      fault: this.#models.fault,
+      hasCrashed: crash !== undefined,
     };
   }
 
-  async #perform(assignment: Assignment): Promise<void> {
-    const { shift, bench, alarm } = this.#setting;
-    const { task } = assignment;
-    const lane = bench.plan.lane(task);
-    const slots = bench.models.slots.get(lane.route[0] ?? "");
-    const block = itemAt(bench.plan.blocks, bench.plan.blockOf(bench.plan.index(task)));
-    const bytes = Math.min(
-      BYTES_IN_FLIGHT,
-      Math.ceil(block.bytes / block.count) * BYTES_PER_SAMPLE_BYTE + BYTES_PER_ANSWER,
-    );
-    this.#held.add(task);
-    this.#intake.took(task);
-    if (slots) slots.expected++;
-    await shift.bytes.acquire(bytes);
-    try {
-      const finished = await (lane.kind === "answer" ? generate(bench, task, lane) : judge(bench, assignment, lane));
-      this.#finished.push(finished);
-      this.#finishedBytes += finished.transcript.text?.length ?? 0;
-    } catch (error) {
-      this.#held.delete(task);
-      if (error !== WITHDRAWN) {
-        // The calls in flight are still reported before the error fails this delivery.
-        this.#crash ??= { error };
-        bench.models.halt();
-      }
-    }
-    shift.bytes.release(bytes);
-    if (slots) slots.expected--;
-    const isRunningLow = this.#intake.dropped(task) && this.#order === "work";
-    if (isRunningLow || this.#finishedBytes >= REPORT_BYTES || this.#held.size === this.#finished.length) alarm.ring();
+  /** Says whether the session goes on. */
+  #obey({ order, assignments, slots }: Grant): boolean {
+    this.#order = order;
+    if (order === "abort" || (order !== "work" && this.#lastSync?.held.length === 0)) return false;
+    if (order === "halt") this.#models.halt();
+    this.#models.grant(slots);
+    for (const assignment of assignments) void this.#hand.perform(assignment);
+    this.#setting.shift.countSync(assignments.length);
+    return true;
   }
 
-  /** Transcripts are stored before they are reported, so the coordinator never points at text that is missing. */
-  async #storeFinished(): Promise<Report | null> {
-    const { stage, bench } = this.#setting;
-    const { plan, files } = bench;
-    const finished = this.#finished;
-    const spending = bench.models.takeSpending();
-    if (finished.length === 0 && spending.size === 0) return null;
-    this.#finished = [];
-    this.#finishedBytes = 0;
-    const id = crypto.randomUUID();
-    const willBeRead = plan.run.content_kept || (stage === "generate" && plan.lanes.length > plan.run.arms.length);
-    if (willBeRead && finished.length > 0) {
-      const entries = finished.map(({ outcome, transcript }) => `"${outcome.task}":${JSON.stringify(transcript)}`);
-      await persistently(() => files.store.put(files.transcripts(id), `{${entries.join(",")}}`));
-    }
-    for (const { outcome } of finished) this.#held.delete(outcome.task);
-    return { id, outcomes: finished.map(({ outcome }) => outcome), spending };
+  get #isTaking(): boolean {
+    return this.#order === "work" && this.#setting.shift.isTaking && !this.#models.isHalted;
   }
 
-  /** The run may have been swept just before this report was stored. */
-  async #discard(report: Report | null): Promise<void> {
-    const { store } = this.#setting.bench.files;
-    if (report) await store.bucket.delete(store.key(this.#setting.bench.files.transcripts(report.id)));
+  /** A condition and not an event, so that news that comes during a sync is not missed. */
+  get #isSyncDue(): boolean {
+    const hasNewFault = this.#models.fault !== this.#lastSync?.fault;
+    const needsTasks = this.#isTaking && this.#intake.isRunningLow;
+    return this.#hand.isReadyToReport || hasNewFault || needsTasks || this.#models.needsSlots;
+  }
+
+  get #intervalMs(): number {
+    return Math.min(MAX_SYNC_MS, Math.max(MIN_SYNC_MS, this.#models.latencyMs / 2));
   }
 }

@@ -1,8 +1,6 @@
-import { LRUCache } from "lru-cache";
 import { compileAssertions } from "../../core/scoring/assertions.ts";
 import type { FinalAnswer } from "../../core/scoring/final-answer.ts";
 import { loadCredentials } from "../../gateway/credentials.ts";
-import { MB } from "../../platform/limits.ts";
 import type { RunRow } from "../../platform/schema/runs.ts";
 import type { Tenant } from "../../platform/tenant.ts";
 import type { Outcome, Transcript } from "../outcome.ts";
@@ -12,8 +10,6 @@ import { RunFiles } from "../run-files.ts";
 import type { Sample } from "../sample.ts";
 import { ModelCaller } from "./model-caller.ts";
 import type { Shift } from "./shift.ts";
-
-const CACHE_BYTES = 4 * MB;
 
 export interface Finished {
   outcome: Outcome;
@@ -31,13 +27,7 @@ export interface Workbench {
   answer(report: string, task: number): Promise<string>;
 }
 
-export async function openWorkbench(
-  tenant: Tenant,
-  row: RunRow,
-  stage: Stage,
-  shift: Shift,
-  alert: () => void,
-): Promise<Workbench> {
+export async function openWorkbench(tenant: Tenant, row: RunRow, stage: Stage, shift: Shift): Promise<Workbench> {
   const plan = new Plan(row);
   const { run } = plan;
   const files = new RunFiles(tenant, run);
@@ -46,13 +36,13 @@ export async function openWorkbench(
   const [credentials, piiTerms] = await persistently(() =>
     Promise.all([loadCredentials(tenant, pins), files.store.json<string[]>(files.piiTerms)]),
   );
-  const read = cachedReader(files);
+  const read = <T>(path: string) => shift.objects.read<T>(files.store, path);
   const redaction = run.redact_pii ? { terms: piiTerms } : null;
   return {
     plan,
     files,
     piiTerms,
-    models: new ModelCaller({ pins, credentials, redaction, connections: shift.connections, alert }),
+    models: new ModelCaller({ pins, credentials, redaction, connections: shift.connections }),
     checkAssertions: compileAssertions(stage === "generate" ? run.assertions : []),
     async sample(index) {
       const block = plan.blockOf(index);
@@ -63,24 +53,5 @@ export async function openWorkbench(
       if (typeof text !== "string") throw new Error("A recorded answer is missing from its report.");
       return text;
     },
-  };
-}
-
-/** Neighbouring tasks read the same few objects, so each is fetched and parsed once. */
-function cachedReader({ store }: RunFiles) {
-  const cache = new LRUCache<string, Promise<unknown>>({ maxSize: CACHE_BYTES });
-  async function load(path: string): Promise<unknown> {
-    const text = await persistently(() => store.text(path));
-    const value: unknown = JSON.parse(text);
-    cache.set(path, Promise.resolve(value), { size: Math.min(text.length, CACHE_BYTES / 2) });
-    return value;
-  }
-  return <T>(path: string): Promise<T> => {
-    let value = cache.get(path);
-    if (!value) {
-      value = load(path);
-      cache.set(path, value, { size: 1 });
-    }
-    return value as Promise<T>;
   };
 }

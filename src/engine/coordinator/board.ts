@@ -47,6 +47,10 @@ export class Board {
     return this.#states[task] === WAITING || this.#states[task] === LEASED;
   }
 
+  isWaiting(task: number): boolean {
+    return this.#states[task] === WAITING;
+  }
+
   /** The first waiting tasks of a lane. */
   peek(lane: number, limit: number): number[] {
     const tasks: number[] = [];
@@ -62,7 +66,7 @@ export class Board {
 
   /** Leases the task if it is waiting, and says whether it was. */
   lease(task: number): boolean {
-    if (this.#states[task] !== WAITING) return false;
+    if (!this.isWaiting(task)) return false;
     this.#move(task, LEASED);
     return true;
   }

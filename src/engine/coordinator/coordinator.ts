@@ -1,6 +1,7 @@
 import { DurableObject } from "cloudflare:workers";
 import type { FrozenRun } from "../../core/run/frozen-run.ts";
 import type { Env } from "../../platform/env.ts";
+import { logFault } from "../../platform/log.ts";
 import { findRow } from "../../platform/rows.ts";
 import { type Progress, runs } from "../../platform/schema/runs.ts";
 import { tenantOf } from "../../platform/tenant.ts";
@@ -10,10 +11,11 @@ import type { Grant, Sync, TaskMessage } from "../protocol.ts";
 import { RunFiles } from "../run-files.ts";
 import { loadUncheckedRun, type RunRef } from "../run-row.ts";
 import { Ledger } from "./ledger.ts";
-import { Supervisor, TICK_MS } from "./supervisor.ts";
+import { Supervisor } from "./supervisor.ts";
 
 /** Longer than any request can spend creating a run. */
 const ABANDONED_AFTER_MS = 60 * 60_000;
+const RETRY_ALARM_MS = 5000;
 
 type Identity = RunRef & Pick<FrozenRun, "region">;
 
@@ -34,7 +36,7 @@ export class RunCoordinator extends DurableObject<Env> {
   async wake(run: RunRef): Promise<void> {
     const isLoaded = this.#supervisor !== undefined;
     const supervisor = await this.#load(run);
-    if (isLoaded) await supervisor.refresh();
+    if (isLoaded) await supervisor.state.refresh();
     await supervisor.attend();
   }
 
@@ -51,42 +53,54 @@ export class RunCoordinator extends DurableObject<Env> {
   }
 
   async progress(run: RunRef): Promise<Progress> {
-    return (await this.#load(run)).progress();
+    return (await this.#load(run)).state.progress;
   }
 
   async untilSettled(run: RunRef, ms: number): Promise<void> {
-    await (await this.#load(run)).untilSettled(ms);
+    await (await this.#load(run)).watchdog.untilSettled(ms);
   }
 
   async outcomes(block: number): Promise<RecordedOutcome[]> {
-    return new Ledger(this.ctx.storage.sql).outcomes(block);
+    return new Ledger(this.ctx.storage).outcomes(block);
   }
 
-  /** Drops the working state of a run that is done. */
+  /** Drops the working state, and the alarm, of a run that is done or never began. */
   async forget(): Promise<void> {
     this.#supervisor = undefined;
-    await this.ctx.storage.deleteAlarm();
     await this.ctx.storage.deleteAll();
   }
 
   override async alarm(): Promise<void> {
     const identity = this.ctx.storage.kv.get<Identity>("identity");
     if (!identity) return;
-    const tenant = tenantOf(this.env, identity.workspace_id);
-    if (!this.#supervisor && !(await findRow(tenant, runs, identity.id))) {
-      const files = new RunFiles(tenant, identity);
-      await files.store.deleteAll(files.root);
-      return this.forget();
+    try {
+      await this.#watch(identity);
+    } catch (error) {
+      // The runtime drops an alarm that keeps throwing.
+      logFault("alarm_failed", error, { run: identity.id });
+      await this.ctx.storage.setAlarm(Date.now() + RETRY_ALARM_MS);
     }
-    const supervisor = await this.#load(identity);
-    await supervisor.tick();
-    if (supervisor.isActive) await this.ctx.storage.setAlarm(Date.now() + (supervisor.isUrgent ? 0 : TICK_MS));
   }
 
-  #load(run: RunRef): Promise<Supervisor> {
-    const tenant = tenantOf(this.env, run.workspace_id);
-    this.#supervisor ??= loadUncheckedRun(tenant, run.id)
-      .then((row) => new Supervisor(tenant, row, this.ctx.storage))
+  async #watch(identity: Identity): Promise<void> {
+    const tenant = tenantOf(this.env, identity.workspace_id);
+    if (this.#supervisor || (await findRow(tenant, runs, identity.id)))
+      return (await this.#load(identity)).watchdog.tick();
+    const files = new RunFiles(tenant, identity);
+    await files.deleteAll(files.root);
+    await this.forget();
+  }
+
+  #load({ workspace_id, id }: RunRef): Promise<Supervisor> {
+    const tenant = tenantOf(this.env, workspace_id);
+    const { kv } = this.ctx.storage;
+    this.#supervisor ??= loadUncheckedRun(tenant, id)
+      .then((row) => {
+        // A row can land after its creation was given up, and the alarm must still find it.
+        const isUnexpected = row.status === "RUNNING" && !kv.get("identity");
+        if (isUnexpected) kv.put<Identity>("identity", { workspace_id, id, region: row.frozen.region });
+        return new Supervisor(tenant, row, this.ctx.storage);
+      })
       .catch((error: unknown) => {
         this.#supervisor = undefined;
         throw error;

@@ -20,7 +20,7 @@ export class Dispatcher {
     this.plan = new Plan(row);
     this.board = new Board(this.plan);
     this.leases = new Leases(this.board, row.frozen.concurrency);
-    this.spending = ledger.spending();
+    this.spending = row.status === "DONE" ? new Map() : ledger.spending();
     this.#ledger = ledger;
     this.#costCap = row.max_cost_usd;
     if (row.status === "DONE") return;
@@ -29,12 +29,14 @@ export class Dispatcher {
     }
   }
 
-  record(report: Report): void {
-    if (this.#ledger.has(report.id)) return;
+  /** Gives the number of tasks that the report finished. */
+  record(report: Report): number {
+    if (this.#ledger.has(report.id)) return 0;
     const outcomes = report.outcomes.filter(({ task }) => this.board.isOpen(task));
     this.#ledger.add(this.plan, { ...report, outcomes });
     for (const outcome of outcomes) this.board.record({ ...outcome, report: report.id });
     for (const [model, spend] of report.spending) addSpend(this.spending, model, spend);
+    return outcomes.length;
   }
 
   assign(lease: Lease, wanted: Map<number, number>): Assignment[] {

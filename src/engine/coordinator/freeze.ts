@@ -2,7 +2,6 @@ import { canonicalJson } from "../../core/digest.ts";
 import { ownGate } from "../../core/gate/decide.ts";
 import { type Claim, contentDigest, LineageHasher } from "../../core/proof/claim.ts";
 import { Tally } from "../../core/results/tally.ts";
-import { now } from "../../platform/ids.ts";
 import type { Tenant } from "../../platform/tenant.ts";
 import { assembleContent, assembleLineage } from "../assemble.ts";
 import type { Plan } from "../plan.ts";
@@ -26,14 +25,14 @@ export async function freezeContent(tenant: Tenant, plan: Plan, ledger: Ledger):
     const outcomes = ledger.outcomes(block);
     reads += 1 + new Set(outcomes.map(({ report }) => report)).size;
     const contents = await assembleContent(files, plan, block, outcomes);
-    await files.store.put(files.content(block), contents.map((content) => JSON.stringify(content)).join("\n"));
+    await files.write(files.content(block), contents.map((content) => JSON.stringify(content)).join("\n"));
     ledger.setContentDigests(block, contents.map(contentDigest));
   }
   return true;
 }
 
 /** Stores the lineage, computes the results from it, and stores the claim that commits to both. */
-export async function freezeClaim(tenant: Tenant, plan: Plan, ledger: Ledger): Promise<Claim> {
+export async function freezeClaim(tenant: Tenant, plan: Plan, ledger: Ledger, finished_at: string): Promise<Claim> {
   const { run } = plan;
   const files = new RunFiles(tenant, run);
   const tally = new Tally(run);
@@ -45,10 +44,10 @@ export async function freezeClaim(tenant: Tenant, plan: Plan, ledger: Ledger): P
       tally.add(entry);
       return hasher.add(entry);
     });
-    await files.store.put(files.lineage(block), lines.join("\n"));
+    await files.write(files.lineage(block), lines.join("\n"));
   }
   const results = tally.results();
-  const claim = { run, finished_at: now(), results, gate: ownGate(run, results), lineage_digest: hasher.digest() };
-  await files.store.put(files.claim, canonicalJson(claim));
+  const claim = { run, finished_at, results, gate: ownGate(run, results), lineage_digest: hasher.digest() };
+  await files.write(files.claim, canonicalJson(claim));
   return claim;
 }

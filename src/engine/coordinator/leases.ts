@@ -38,8 +38,8 @@ export class Leases {
     return lease;
   }
 
-  isCurrent(id: string, lease: Lease): boolean {
-    return this.#leases.get(id) === lease;
+  get(id: string): Lease | undefined {
+    return this.#leases.get(id);
   }
 
   end(id: string): void {
@@ -47,10 +47,13 @@ export class Leases {
     this.#leases.delete(id);
   }
 
-  tick(): void {
+  /** Called at each tick. Says whether any lease has expired. */
+  expireSilent(): boolean {
+    const { size } = this;
     for (const [id, lease] of this.#leases) {
       if (++lease.missedTicks > MAX_MISSED_TICKS) this.end(id);
     }
+    return this.size < size;
   }
 
   takers(stage: Stage): number {
@@ -64,9 +67,10 @@ export class Leases {
 
   /**
    * The lease's share of each model's slots. A consumer that must shrink keeps its old share on the books until its
-   * next sync confirms the new one, so the sum of calls in flight never passes the cap.
+   * next sync confirms the new one, so the sum of calls in flight never passes the cap. While other consumers
+   * may be unknown, no share may grow.
    */
-  grantSlots(lease: Lease): Map<string, number> {
+  grantSlots(lease: Lease, { mayGrow }: { mayGrow: boolean }): Map<string, number> {
     const cap = this.#concurrency;
     const granted = new Map<string, number>();
     for (const [model, use] of lease.slots) {
@@ -74,7 +78,8 @@ export class Leases {
       const fairShare = Math.ceil(cap / (1 + others.filter(({ demand }) => demand > 0).length));
       const unwanted = cap - sum(others, ({ demand }) => demand);
       const entitled = use.demand === 0 ? 0 : Math.max(Math.min(use.demand, fairShare), unwanted);
-      const slots = Math.max(0, Math.min(entitled, cap - sum(others, ({ holding }) => holding)));
+      const free = cap - sum(others, ({ holding }) => holding);
+      const slots = Math.max(0, Math.min(entitled, free, mayGrow ? cap : use.holding));
       use.holding = Math.max(use.holding, slots);
       granted.set(model, slots);
     }

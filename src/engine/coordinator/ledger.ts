@@ -12,23 +12,33 @@ const SCHEMA = `
 
 /** What a coordinator keeps on disk: each task's first outcome, and what was spent. */
 export class Ledger {
-  readonly #sql: SqlStorage;
+  readonly #storage: DurableObjectStorage;
+  #hasTables = false;
 
-  constructor(sql: SqlStorage) {
-    this.#sql = sql;
-    sql.exec(SCHEMA);
+  constructor(storage: DurableObjectStorage) {
+    this.#storage = storage;
+  }
+
+  /** The tables wait for their first use, so that a late message leaves no storage behind for a forgotten run. */
+  get #sql(): SqlStorage {
+    if (!this.#hasTables) this.#storage.sql.exec(SCHEMA);
+    this.#hasTables = true;
+    return this.#storage.sql;
   }
 
   has(report: string): boolean {
     return this.#sql.exec("select 1 from reports where id = ?", report).toArray().length > 0;
   }
 
-  /** The statements run without an `await` between them, so they commit together. */
+  /** All or nothing: a report that was half stored would be taken for a duplicate when it is sent again. */
   add(plan: Plan, { id, outcomes, spending }: Report): void {
-    this.#sql.exec("insert into reports values (?, ?)", id, JSON.stringify([...spending]));
-    for (const [block, ofBlock] of Map.groupBy(outcomes, ({ task }) => plan.blockOf(plan.index(task)))) {
-      this.#sql.exec("insert into outcomes values (?, ?, ?)", block, id, JSON.stringify(ofBlock));
-    }
+    const sql = this.#sql;
+    this.#storage.transactionSync(() => {
+      sql.exec("insert into reports values (?, ?)", id, JSON.stringify([...spending]));
+      for (const [block, ofBlock] of Map.groupBy(outcomes, ({ task }) => plan.blockOf(plan.index(task)))) {
+        sql.exec("insert into outcomes values (?, ?, ?)", block, id, JSON.stringify(ofBlock));
+      }
+    });
   }
 
   /** In the order of their tasks, which puts every answer before the verdicts on it. */
