@@ -14,6 +14,8 @@ export default defineConfig({
         plugins: [
           cloudflareTest({
             wrangler: { configPath: "./wrangler.toml" },
+            // Otherwise workerd prints an "uncaught exception" for every failed call, even one that is caught.
+            verbose: false,
             miniflare: {
               bindings: {
                 ASSAY_ADMIN_KEY: "assay_sk_root_key_for_tests_only",
@@ -31,6 +33,8 @@ export default defineConfig({
           globalSetup: "./test/support/start-providers.ts",
           setupFiles: ["./test/support/flatten-proxies.ts", "./test/support/migrate.ts"],
           testTimeout: 60_000,
+          // The fault tests spend their time waiting.
+          maxConcurrency: 20,
           // Each test makes its own workspace, so the files can share one runtime and load the Worker once.
           isolate: false,
           maxWorkers: 1,

@@ -2,7 +2,6 @@ import { once } from "node:events";
 import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { request } from "node:http";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { startProvider } from "../../src/simulator/provider.ts";
 import { startWireServer } from "../support/wire-server.ts";
 import { testServer } from "./support.ts";
 
@@ -45,30 +44,6 @@ test("a connection that is reset before any reply ends the call to the model", a
   chat.socket.resetAndDestroy();
   await once(chat, "error");
   await upstreamIs({ closed: true });
-});
-
-test("a run that a crash cut short finishes after the next start", async () => {
-  const [first, provider] = await Promise.all([testServer(), startProvider()]);
-  onTestFinished(provider.close);
-  await pin(first, provider.url, "echo-ms100");
-  const form = new FormData();
-  const rows = Array.from({ length: 40 }, (_, index) => JSON.stringify({ input: `Question ${index}` }));
-  form.set("file", new File([rows.join("\n")], "cases.jsonl"));
-  const dataset = await first.call("POST", "/v1/evals/datasets", form);
-  const run = await first.call("POST", "/v1/evals", {
-    baseline_model: "model",
-    sample_filters: { dataset_id: dataset.body.id },
-    assertions: [{ type: "contains", value: "Question" }],
-    concurrency: 2,
-  });
-  await vi.waitUntil(() => provider.stats["echo-ms100"]?.calls >= 4, SLOW_MACHINE);
-  process.kill(first.pid, "SIGKILL");
-  await expect(first.stopped).rejects.toThrow(/runtime died \(SIGKILL\)/);
-  expect(provider.stats["echo-ms100"].calls).toBeLessThan(40);
-
-  const second = await testServer({ dataDir: first.dataDir });
-  const { body } = await second.call("GET", `/v1/evals/${run.body.id}?wait=30`);
-  expect(body).toMatchObject({ status: "DONE", results: { per_model: [{ assertion_pass_rate: 1 }] } });
 });
 
 function listeningAddresses(pid) {

@@ -1,0 +1,156 @@
+import { describe, expect, it } from "vitest";
+import { samplesOf, unique } from "../../support/evals.ts";
+import {
+  apart,
+  CAP,
+  callOf,
+  expectPaidOnce,
+  expectProven,
+  expectUnharmed,
+  FAILED_ONCE,
+  holdBack,
+  isCallTo,
+  newTrial,
+  PATIENCE_MS,
+  until,
+  WRITER,
+  watchSlots,
+} from "../../support/faults.ts";
+import { upstream } from "../../support/gateway.ts";
+
+/** Answers in the provider's place whenever `decide(call)` gives a response's status and headers. */
+function refuse(trial, decide) {
+  return trial.intercept((operation, proceed) => {
+    const refusal = operation.service === "fetch" && decide(callOf(operation));
+    return refusal ? Promise.resolve(new Response("{}", refusal)) : proceed();
+  });
+}
+
+/** Sends the calls that `matches` to a server that plays `script` and then says no more. */
+async function hang(trial, script, matches) {
+  const server = await upstream({ ...script, ending: "hang" });
+  trial.intercept((operation, proceed) => {
+    if (isCallTo("writer")(operation) && matches(callOf(operation)))
+      operation.args[0] = `${server.base_url}/chat/completions`;
+    return proceed();
+  });
+  return server;
+}
+
+async function expectOneUnscored(trial, run, error) {
+  expect(run.results.per_model[0].unscored).toBe(1);
+  const [{ source_id, arms }] = await samplesOf(trial.api, run, "&filter=unscored");
+  expect({ source_id, ...arms[0] }).toMatchObject({
+    source_id: "q1",
+    error,
+    verdict: null,
+    assertions: [false, false],
+  });
+  await expectProven(trial, run);
+}
+
+const SILENCES = { "before its headers": { status: null, chunks: [] }, "in mid-answer": { text: "Half", cutAfter: 2 } };
+
+describe.concurrent("a provider", { timeout: PATIENCE_MS }, () => {
+  it("that fails a fifth of its calls at first changes nothing", async (context) => {
+    const trial = await newTrial(context, { cases: 60, suffix: `-flaky20-${unique()}` });
+    trial.isHurried = true;
+    await expectUnharmed(context, trial, await trial.ended(await trial.start()));
+    expect(trial.paid.writer + trial.paid.judge).toBeGreaterThan(130);
+  });
+
+  it.for(Object.keys(SILENCES))("that hangs %s is hung up on and called again", async (when, context) => {
+    const trial = await newTrial(context, { cases: CAP, pin: { timeout_seconds: 120 } });
+    const server = await hang(trial, SILENCES[when], () => trial.paid.writer < CAP);
+    const retries = holdBack(trial, (operation) => isCallTo("writer")(operation) && trial.paid.writer >= CAP);
+    const run = await trial.start();
+    await until(async () => (await server.requests()).length === CAP);
+    await until(async () => {
+      if ((await server.requests()).every(({ closed }) => closed)) return true;
+      if (retries.arrivals === 0) trial.skippedMs += 5000;
+    });
+    retries.isOpen = true;
+    await expectUnharmed(context, trial, await trial.ended(run));
+  });
+
+  it("that always hangs on one prompt leaves it unscored after three tries", async (context) => {
+    const trial = await newTrial(context, { cases: CAP, pin: { timeout_seconds: 120 } });
+    trial.isHurried = true;
+    const server = await hang(trial, SILENCES["before its headers"], ({ prompt }) => prompt === "Question 1?");
+    const run = await trial.start();
+    await until(async () => (await trial.progress(run)) === 2 * (CAP - 1));
+    for (const tries of [1, 2, 3]) {
+      await until(async () => (await server.requests()).length === tries);
+      trial.skippedMs += 120_000;
+    }
+    await expectOneUnscored(trial, await trial.ended(run), "timeout");
+    expect(await server.requests()).toHaveLength(3);
+  });
+
+  it("that sends no headers does not hold up another model's calls", async (context) => {
+    const trial = await newTrial(context, { concurrency: 16, candidate_models: ["other"] });
+    await trial.api.pin("other", "writer-p70");
+    const silent = holdBack(trial, (operation) => operation.service === "fetch" && callOf(operation).model === WRITER);
+    const run = await trial.start();
+    await until(async () => (await trial.progress(run)) === 2 * trial.cases);
+    silent.isOpen = true;
+    await expectProven(trial, await trial.ended(run));
+  });
+
+  it.for(["writer", "judge"])(
+    "that stays down for the %s ends the run, and a resume pays nothing twice",
+    async (role, context) => {
+      const trial = await newTrial(context, { cases: 60 });
+      trial.isHurried = true;
+      const mend = refuse(trial, ({ family }) => family === role && trial.paid[role] >= 5 && { status: 503 });
+      const run = await trial.ended(await trial.start());
+      expect(run).toMatchObject({ status: "ERROR", results: null, error: { code: "provider_unavailable" } });
+      mend();
+      await expectUnharmed(context, trial, await trial.resume(run), FAILED_ONCE);
+      expectPaidOnce(trial);
+    },
+  );
+
+  it("that refuses one request is not asked again, and the sample counts against the model", async (context) => {
+    const trial = await newTrial(context, { assertions: [{ type: "completed" }, { type: "min_length", value: 1 }] });
+    let refusals = 0;
+    refuse(trial, ({ prompt }) => prompt === "Question 1?" && ++refusals && { status: 400 });
+    const run = await trial.ended(await trial.start());
+    await expectOneUnscored(trial, run, "request_rejected");
+    expect(refusals).toBe(1);
+    expect((await trial.api.get(`/v1/evals/${run.id}/gate?min_assertion_pass_rate=1`)).body.decision).toBe("fail");
+  });
+
+  it("that asks for a pause gets it", async (context) => {
+    const trial = await newTrial(context);
+    const tries = [];
+    const pause = { status: 429, headers: { "retry-after": "2" } };
+    refuse(trial, ({ prompt }) => prompt === "Question 1?" && tries.push(Date.now()) === 1 && pause);
+    await expectUnharmed(context, trial, await trial.ended(await trial.start()));
+    expect(tries[1] - tries[0]).toBeGreaterThanOrEqual(2000);
+    expectPaidOnce(trial);
+  });
+
+  it("that revokes the key ends the run, which resumes with the new key", async (context) => {
+    const trial = await newTrial(context, { pin: { api_key: "first-key" } });
+    refuse(trial, ({ key }) => key === "first-key" && trial.paid.writer >= 5 && { status: 401 });
+    const run = await trial.ended(await trial.start());
+    expect(run).toMatchObject({ status: "ERROR", error: { code: "bad_key" } });
+    await trial.api.pin("model", "writer-p0", { api_key: "second-key" });
+    await expectUnharmed(context, trial, await trial.resume(run), FAILED_ONCE);
+    expectPaidOnce(trial);
+  });
+
+  it("that is down gives way to the next of a routing policy, within each model's cap", async (context) => {
+    const trial = await newTrial(context, { cases: 60, baseline_model: { model: "auto", label: "model" } });
+    await trial.api.pin("preferred", "writer-p0");
+    const policy = await trial.api.create("/v1/routing_policies", { models: ["preferred", "model"] });
+    await trial.api.patch("/v1/projects/prj_default", { routing_policy_id: policy.id });
+    trial.route = apart;
+    refuse(trial, ({ model }) => model === "writer-p0" && { status: 503 });
+    const peaks = watchSlots(trial, () => scheduler.wait(20));
+    await expectUnharmed(context, trial, await trial.ended(await trial.start()));
+    expectPaidOnce(trial);
+    expect(Math.max(peaks["writer-p0"], peaks[WRITER])).toBe(CAP);
+  });
+});
