@@ -16,7 +16,10 @@ export function licensesOf(files: string[]): string {
 
 /** The folders of all that a package depends on, for one that comes with those already bundled. */
 export function dependenciesOf(name: string): string[] {
-  const found = execFileSync("npm", ["query", `[name="${name}"] *`], { cwd: PACKAGE_ROOT, maxBuffer: Infinity });
+  const found = execFileSync("npm", ["query", "--no-global", `[name="${name}"] *`], {
+    cwd: PACKAGE_ROOT,
+    maxBuffer: Infinity,
+  });
   return JSON.parse(found.toString()).map(({ location }: { location: string }) => location);
 }
 

@@ -60,12 +60,14 @@ function Report({ runId }: { runId: string }) {
         <>
           <Decision run={run} />
           <Warnings warnings={warningsOf(run)} />
-          <Group gap="xs">
-            <span className="dimmed heading">{`${runTitle(run)} · ${runKind(run)}`}</span>
-            <Button component={Link} href={href} variant="default" size="xs">
-              Full report and samples
-            </Button>
-            <PdfButton runId={runId} />
+          <Group gap="xs" justify="space-between">
+            <span className="dimmed">{`${runTitle(run)} · ${runKind(run)}`}</span>
+            <Group gap="xs">
+              <Button component={Link} href={href} variant="default" size="xs">
+                Full report and samples
+              </Button>
+              <PdfButton runId={runId} />
+            </Group>
           </Group>
           {run.results && <Findings run={run} results={run.results} checks={run.gate_result?.checks ?? []} />}
         </>

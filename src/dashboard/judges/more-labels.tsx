@@ -15,7 +15,7 @@ export function MoreLabels({ calibration }: { calibration: Calibration }) {
     <Section title="What more labels would buy" about="If the judge went on erring as it has.">
       <Table
         aria-label="What more labels would buy"
-        horizontalSpacing={0}
+        horizontalSpacing={6}
         data={{ head: ["Labels", "Corrected rate", "A switch test needs"], body }}
       />
       <Text size="xs" c="dimmed">

@@ -59,7 +59,7 @@ export function runKind(run: Run): string {
 }
 
 function designOf({ suite, template_version, certified, eval_kind, criterion }: Run): string {
-  if (suite) return `Suite run ${suite.version}${template_version ? `, of template version ${template_version}` : ""}`;
+  if (suite) return `Suite run ${suite.version}${template_version ? ` · template version ${template_version}` : ""}`;
   if (certified) return "Certified switch test";
   if (eval_kind === "comparison") return "Comparison";
   return criterion ? "Judged" : "Assertions only";
