@@ -6,7 +6,7 @@ import { median, printTable, timed } from "./support/measure.ts";
 import { startRig } from "./support/rig.ts";
 
 const SIZES = [100, 100_000];
-const ROUNDS = 9;
+const ROUNDS = 21;
 
 await using rig = await startRig();
 await rig.api.patch("/v1/workspace", { body: { request_logging: true } });
