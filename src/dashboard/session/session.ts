@@ -3,7 +3,7 @@ import { Assay, type Workspace } from "../../client/index.ts";
 
 export type Scope = Workspace["caller"]["scopes"][number];
 
-export interface Session {
+interface Session {
   api: Assay;
   workspace: Workspace;
   /** The project that lists show, and that new objects join. */
