@@ -1,7 +1,7 @@
 // Prints the simulated figures of docs/statistics.md. Run it with `node bench/coverage.ts`.
 
 import { samplesForEqualModels } from "../src/core/stats/power.ts";
-import { coverage, grid, judgedShares, type PairedSetting, passShare, type Setting } from "./simulate.ts";
+import { coverage, grid, judgedShares, type PairedSetting, passShare, type Setting } from "./support/simulate.ts";
 
 const TRIALS = 20_000;
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { coverage, grid, passShare } from "../../../bench/simulate.ts";
+import { coverage, grid, passShare } from "../../../bench/support/simulate.ts";
 
 const JUDGES = [
   { tpr: 0.99, tnr: 0.99, labels: 200 },
