@@ -6,7 +6,15 @@ function mayHaveBeenRounded(expected: number): boolean {
   return Math.abs(expected) > Number.MAX_SAFE_INTEGER && Number(expected.toPrecision(15)) !== expected;
 }
 
+/** A dataset keeps an integer past 2^53 as a string of its digits, which an answer may write as a number. */
+function isLongInteger(expected: unknown): expected is string {
+  return typeof expected === "string" && /^-?[1-9]\d*$/.test(expected) && !Number.isSafeInteger(Number(expected));
+}
+
 function valueMatches(actual: unknown, expected: unknown): boolean {
+  if (isLongInteger(expected) && (typeof actual === "number" || JSON.isRawJSON(actual))) {
+    return canonicalDecimal(JSON.stringify(actual)) === canonicalDecimal(expected);
+  }
   if (typeof expected === "string") return typeof actual === "string" && nfc(actual) === nfc(expected);
   if (typeof expected === "number") return actual === expected && !mayHaveBeenRounded(expected);
   if (Array.isArray(expected)) {
