@@ -169,3 +169,36 @@ describe("a calibration", () => {
     );
   });
 });
+
+describe("the disagreements of a dataset, with logging off", () => {
+  const wrong = (question) => ({ question, output: "<think>Hm.</think>[[say:pass]]", label: "fail" });
+
+  it("show its prompts and answers until it is erased, and never those of its successor", async () => {
+    const api = await newWorkspace();
+    const criterion = await newCriterion(api, "judge");
+    const rows = [{ question: "unlabelled" }, wrong("a"), { ...wrong("agreed"), label: "pass" }, wrong("b")];
+    await api.upload(rows, { id: "ds_labels" });
+    await api.create("/v1/templates", { id: "tpl_ask", name: "Ask", prompt: "Ask {{ question }}" });
+    await calibrate(api, criterion, { dataset_id: "ds_labels", template_id: "tpl_ask" });
+    await api.create("/v1/templates/tpl_ask/versions", { prompt: "Later {{ question }}" });
+    const listed = async (query = "") => (await api.get(`/v1/criteria/${criterion.id}/disagreements${query}`)).body;
+    const shown = (content) => ({ prompt: [{ role: "user", content }], answer: "[[say:pass]]", reason: null });
+
+    expect((await listed()).data).toMatchObject([shown("Ask a"), shown("Ask b")]);
+    expect((await listed(`?cursor=${(await listed("?limit=1")).next_cursor}`)).data).toMatchObject([shown("Ask b")]);
+    await api.delete("/v1/evals/datasets/ds_labels");
+    await api.upload(rows.toReversed(), { id: "ds_labels" });
+    expect((await listed()).data).toMatchObject(Array(2).fill({ prompt: null, answer: null }));
+  });
+
+  it("end a page of long cases early, and lose none", async () => {
+    const api = await newWorkspace();
+    const criterion = await newCriterion(api, "judge");
+    const dataset = await api.upload(range(11).map((n) => wrong(`${n} ${"word ".repeat(190_000)}`)));
+    await calibrate(api, criterion, { dataset_id: dataset.id });
+    const path = `/v1/criteria/${criterion.id}/disagreements`;
+    const first = (await api.get(path)).body;
+    const second = (await api.get(`${path}?cursor=${first.next_cursor}`)).body;
+    expect([first.data.length, second.data.length, second.next_cursor]).toEqual([9, 2, null]);
+  });
+});

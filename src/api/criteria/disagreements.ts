@@ -5,6 +5,7 @@ import { logs } from "../../platform/schema/logs.ts";
 import { loadWorkspace } from "../../platform/tenancy.ts";
 import type { Tenant } from "../../platform/tenant.ts";
 import { listSamples } from "../evals/samples.ts";
+import { withDatasetText } from "./dataset-text.ts";
 import { listLabels } from "./labels.ts";
 import type { Disagreement } from "./schema.ts";
 import { standingOf } from "./standing.ts";
@@ -36,5 +37,6 @@ export async function listDisagreements(
     const critique = critiques.get(source_id) ?? null;
     return { source_id, request_id: isOfLogs ? source_id : null, label, verdict, prompt, answer, reason, critique };
   });
-  return { ...samples, data };
+  const found = { ...samples, data };
+  return isOfLogs ? found : withDatasetText(tenant, measured, found, samples.data);
 }

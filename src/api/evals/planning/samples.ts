@@ -57,7 +57,7 @@ export async function* prepareSamples({
   }
 }
 
-function promptOf(
+export function promptOf(
   { id, input }: SourceCase,
   templateId: string | null,
   templates: Map<string, Render>,
@@ -88,7 +88,7 @@ function promptOf(
   }
 }
 
-function storedReply({ id, output, finish_reason = null }: SourceCase): Sample["stored"] {
+export function storedReply({ id, output, finish_reason = null }: SourceCase): NonNullable<Sample["stored"]> {
   if (output === undefined)
     throw invalid(`Case ${id} has no output, and this needs a stored answer for every case. Add it.`, "dataset_id");
   return { message: typeof output === "string" ? { role: "assistant", content: output } : output, finish_reason };
