@@ -225,3 +225,35 @@ it("gives an ordinary run with a trusted criterion the same paired test", async 
   );
   expect(await gateOf(api, run)).toMatchObject({ decision: "pass", checks: [{ model: "new" }] });
 });
+
+describe("warnings before the bill", () => {
+  it("name each threshold that the run cannot support", async () => {
+    const api = await newWorkspace({ logging: true });
+    await api.pin("echo", "echo");
+    const sample_filters = { dataset_id: (await api.upload(questions(1))).id };
+    const gate = { min_win_rate: 0.5, min_observed_pass_rate: 0.5, min_assertion_pass_rate: 1 };
+    const body = { baseline_model: "echo", sample_filters, assertions: [{ type: "completed" }], gate, dry_run: true };
+    expect((await api.post("/v1/evals", body)).body.warnings).toEqual([
+      { code: "gate_unsupported", message: expect.stringContaining("min_observed_pass_rate needs a criterion_id") },
+      { code: "gate_unsupported", message: expect.stringContaining("min_win_rate needs candidate_models") },
+    ]);
+  });
+
+  it("say that a switch test judges its rubric only when it names a judge for it", async () => {
+    const api = await newWorkspace();
+    const criterion = await calibratedCriterion(api, "judge-tpr90-tnr90", { labels: 60 });
+    await Promise.all([api.pin("new", "writer-p100"), api.pin("ranker", "ranker-first")]);
+    const body = {
+      baseline_model: "__stored__",
+      candidate_models: ["new"],
+      criterion_id: criterion.id,
+      rubric: "Best?",
+    };
+    const rows = [{ input: "a", output: "[[say:fail]]" }];
+    const graded = await runEval(api, body, rows);
+    expect(graded).toMatchObject({ status: "DONE", eval_kind: "comparison", certified: true, rubric: null });
+    expect(graded.warnings.map(({ code }) => code)).toContain("rubric_unused");
+    const compared = await runEval(api, { ...body, judge_model: "ranker" }, rows);
+    expect(compared).toMatchObject({ rubric: "Best?", results: { per_candidate: [{ ties: 1 }] } });
+  });
+});

@@ -33,7 +33,9 @@ export async function planEval(acting: Acting, body: NewRun, idempotency: Idempo
 
   const certified = planner.arms.some(isStored) && planner.arms.length > 1;
   const eval_kind = kindOf(body, certified);
-  const judge_model = pairwiseJudge(body, project, criterion);
+  // A switch test rests on its criterion alone, so it pays for pairwise calls only when a judge is named for them.
+  const rubric = certified && !body.judge_model ? undefined : body.rubric;
+  const judge_model = pairwiseJudge({ ...body, rubric }, project, criterion);
   if (judge_model) await planner.addJudge(judge_model);
   const gate = certified ? { noninferiority_margin: DEFAULT_MARGIN, ...body.gate } : (body.gate ?? null);
   const seed = body.seed ?? randomSeed();
@@ -48,11 +50,16 @@ export async function planEval(acting: Acting, body: NewRun, idempotency: Idempo
   }
   if (refusal) throw refusal;
 
-  const choices = { ...body, eval_kind, certified, criterion, judge_model, gate, seed };
+  const choices = { ...body, eval_kind, certified, criterion, rubric, judge_model, gate, seed };
   const launch = await planner.plan(source, choices, { idempotency, series: certified ? [...upstreamModels] : [] });
   if (source.count < (body.sample_count ?? 0)) {
     const message = `sample_count is ${body.sample_count}, but there are only ${source.count} to sample. The run uses them all.`;
     launch.run.warnings.push({ code: "fewer_samples", message });
+  }
+  if (rubric !== body.rubric) {
+    const message =
+      "The criterion grades a switch test. To compare the answers by the rubric as well, set judge_model.";
+    launch.run.warnings.push({ code: "rubric_unused", message });
   }
   return launch;
 }

@@ -1,5 +1,6 @@
 import type { CriterionSnapshot } from "../../../core/run/criterion.ts";
 import type { FrozenRun, Warning } from "../../../core/run/frozen-run.ts";
+import type { Thresholds } from "../../../core/run/thresholds.ts";
 import { samplesForEqualModels } from "../../../core/stats/power.ts";
 import { DEFAULT_DISAGREEMENT } from "../../../platform/limits.ts";
 
@@ -33,12 +34,28 @@ export function warningsFor(run: FrozenRun): Warning[] {
       message: `The run's gate needs a trusted criterion, and ${state}. The gate will refuse.`,
     });
   }
+  warnings.push(...unsupportedThresholds(run));
   const required = samplesRequired(run);
   if (required !== null && run.sample_count < required) {
     const message = `Equally good models need about ${required} samples to pass at this margin, and the run has ${run.sample_count}. It may end underpowered.`;
     warnings.push({ code: "likely_underpowered", message });
   }
   return warnings;
+}
+
+function unsupportedThresholds({ gate, arms, criterion, rubric, assertions }: FrozenRun): Warning[] {
+  const noCandidate = arms.length === 1 && "candidate_models";
+  const lacks: [keyof Thresholds, string | false][] = [
+    ["min_observed_pass_rate", !criterion && "a criterion_id"],
+    ["min_win_rate", noCandidate || (!criterion && !rubric && "a criterion_id or a rubric")],
+    ["min_assertion_pass_rate", assertions.length === 0 && "assertions"],
+    ["noninferiority_margin", noCandidate],
+  ];
+  return lacks.flatMap(([threshold, lack]) => {
+    if (!lack || gate?.[threshold] === undefined) return [];
+    const message = `The gate will refuse, because its ${threshold} needs ${lack}. Add that, or drop the threshold.`;
+    return { code: "gate_unsupported", message };
+  });
 }
 
 function populationMismatch({ id, calibration }: CriterionSnapshot, tags: Tags): Warning | undefined {
