@@ -94,7 +94,6 @@ export const MAX_SAMPLES = 100_000;
 /** Samples × arms. */
 export const MAX_ANSWERS = 200_000;
 export const MAX_CANDIDATES = 8;
-export const MAX_ASSERTIONS = 10;
 export const DEFAULT_LOG_SAMPLES = 1000;
 export const DEFAULT_CONCURRENCY = 16;
 export const MAX_CONCURRENCY = 256;

@@ -8,6 +8,7 @@ import { rowExists } from "../../platform/rows.ts";
 import { type CriterionRow, criteria } from "../../platform/schema/criteria.ts";
 import { loadProject } from "../../platform/tenancy.ts";
 import type { Acting } from "../../platform/tenant.ts";
+import { requireUnchanged } from "../http/fields.ts";
 import type { CriterionChanges, NewCriterion } from "./schema.ts";
 
 function auditData({ name, judge_model, population, judge_prompt, revision }: Omit<CriterionRow, "seq">) {
@@ -30,8 +31,9 @@ export async function createCriterion(
 export async function changeCriterion(
   acting: Acting,
   row: CriterionRow,
-  changes: z.infer<typeof CriterionChanges>,
+  { id, project_id, ...changes }: z.infer<typeof CriterionChanges>,
 ): Promise<void> {
+  requireUnchanged(row, { id, project_id });
   if (changes.judge_model) await resolveJudge(acting, await loadProject(acting, row.project_id), changes.judge_model);
   const changed = { ...row, ...changes };
   const isNewJudge = (["judge_prompt", "judge_model", "population"] as const).some(

@@ -23,7 +23,7 @@ export const NewCriterion = Settings.extend({
   project_id: ProjectId,
   population: Settings.shape.population.default(null),
 });
-export const CriterionChanges = Settings.partial();
+export const CriterionChanges = Settings.extend({ id: Name, project_id: Name }).partial();
 
 export const Criterion = resource("assay.criterion")
   .extend({
@@ -80,9 +80,9 @@ export const Disagreement = z
     request_id: z.string().nullable(),
     label: Verdict,
     verdict: Verdict.describe("The judge's."),
-    prompt: z.array(Message).nullable().describe("This and what follows are null where content is not kept."),
+    prompt: z.array(Message).nullable().describe("Null, as is `answer`, if neither the run nor a dataset has it."),
     answer: z.string().nullable(),
-    reason: z.string().nullable(),
+    reason: z.string().nullable().describe("The judge's. Null without request logging."),
     critique: z.string().nullable(),
   })
   .meta({ id: "Disagreement" });

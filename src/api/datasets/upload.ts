@@ -20,11 +20,15 @@ import { discardUpload, erasureOf, folderRow } from "./erase.ts";
 import { UploadForm } from "./form.ts";
 import { presentDataset, type UploadedDataset, UploadFields } from "./schema.ts";
 
+/** A form has no null, so these are left out when empty. Not `project_id`, which decides where the cases are stored. */
+const MAY_BE_EMPTY = ["id", "name", "tag", "columns"];
+
 /** Streams a file into blocks, which become a dataset only when all of it has been understood. */
 export async function uploadDataset(acting: Acting, request: Request): Promise<z.infer<typeof UploadedDataset>> {
   const { db, workspaceId: workspace_id } = acting;
   const form = await UploadForm.open(request);
-  const { id: chosenId, name, project_id, tag = null, columns } = validate(UploadFields, form.fields);
+  const given = Object.entries(form.fields).filter(([field, text]) => text !== "" || !MAY_BE_EMPTY.includes(field));
+  const { id: chosenId, name, project_id, tag = null, columns } = validate(UploadFields, Object.fromEntries(given));
   const id = chosenId ?? newId("ds");
   const file = new CaseFile(form.filename ?? "", columns);
   const [{ region }, rival] = await Promise.all([

@@ -133,14 +133,16 @@ export const evalRoutes = [
       path: "/v1/evals/{id}/resume",
       summary: "Resume a run that failed",
       scope: "evals:write",
+      query: WaitQuery,
       body: z.strictObject({ max_cost_usd: CostCap.nullable().optional() }),
       response: Run,
     },
-    async ({ caller, params, body }) => {
+    async ({ caller, params, query, body }) => {
       const row = await loadRun(caller, params.id);
       const { max_cost_usd = row.max_cost_usd } = body;
       requirePrices(row.frozen.model_pins, max_cost_usd);
-      return presentRun(caller, await resumeRun(caller, row, max_cost_usd));
+      const resumed = await resumeRun(caller, row, max_cost_usd);
+      return presentRun(caller, query.wait > 0 ? await awaitRun(caller, row.id, query.wait) : resumed);
     },
   ),
   route(

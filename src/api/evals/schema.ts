@@ -5,10 +5,10 @@ import { Results } from "../../core/results/schema.ts";
 import { Assertion, FrozenRun, RunStatus, Warning } from "../../core/run/frozen-run.ts";
 import { ArmLineage, ComparisonLineage, SampleContent, SampleLineage } from "../../core/run/lineage.ts";
 import { Thresholds } from "../../core/run/thresholds.ts";
+import { MAX_ASSERTIONS } from "../../core/scoring/assertions.ts";
 import {
   DEFAULT_CONCURRENCY,
   DEFAULT_OUTPUT_TOKENS,
-  MAX_ASSERTIONS,
   MAX_CANDIDATES,
   MAX_CONCURRENCY,
   MAX_INSTRUCTIONS_LENGTH,
@@ -18,19 +18,22 @@ import {
 import { Name, PageQuery, ProjectId, ProjectPageQuery, QueryFlag, queryNumber, Wait } from "../http/fields.ts";
 
 export const Instructions = z.string().regex(/\S/, "Must not be blank").max(MAX_INSTRUCTIONS_LENGTH);
-export const Assertions = z.array(Assertion).max(MAX_ASSERTIONS);
+export const Assertions = z.array(Assertion).max(MAX_ASSERTIONS, `Takes up to ${MAX_ASSERTIONS}. Remove or merge some`);
 export const Concurrency = z.int().min(1).max(MAX_CONCURRENCY).describe("Calls in flight per model.");
 export const CostCap = z.number().positive().describe("Ends the run as ERROR once it has spent this. Needs prices.");
 
-const ArmRequest = z.union([
-  Name,
-  z.strictObject({
-    model: Name,
-    label: Name.optional(),
-    system: Instructions.optional(),
-    template_id: Name.optional(),
-  }),
-]);
+const ArmRequest = z.union(
+  [
+    Name,
+    z.strictObject({
+      model: Name,
+      label: Name.optional(),
+      system: Instructions.optional(),
+      template_id: Name.optional(),
+    }),
+  ],
+  "Must be a model's name, or {model, label, system, template_id}",
+);
 export type ArmRequest = z.infer<typeof ArmRequest>;
 
 const SampleFilters = z

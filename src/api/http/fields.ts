@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { invalid } from "../../platform/errors.ts";
 import { DEFAULT_PROJECT_ID } from "../../platform/ids.ts";
 import { MAX_NAME_LENGTH, MAX_PAGE_SIZE, MAX_WAIT_SECONDS } from "../../platform/limits.ts";
 
@@ -20,14 +21,23 @@ export function chosenId(prefix: string) {
     .optional();
 }
 
+/** A PATCH may repeat what a create fixed, so that one body serves both, but never change it. */
+export function requireUnchanged<Row>(row: Row, repeated: { [Field in keyof Row & string]?: string }): void {
+  for (const [field, value] of Object.entries(repeated)) {
+    if (value === undefined || value === row[field as keyof Row]) continue;
+    throw invalid(`${field} never changes. Leave it out, or create a new object with it.`, field);
+  }
+}
+
 /** A number in a query. Unlike `z.coerce`, it does not take an empty value for 0. */
 export function queryNumber<S extends z.ZodType<number>>(schema: S) {
   const decimal = /^-?(\d+\.?\d*|\.\d+)(e-?\d+)?$/i;
   return z.preprocess((value) => (typeof value === "string" && decimal.test(value) ? Number(value) : value), schema);
 }
 
+/** In any case, because Python's HTTP clients write `True`. */
 export const QueryFlag = z
-  .enum(["true", "false"])
+  .preprocess((value) => String(value).toLowerCase(), z.enum(["true", "false"]))
   .default("false")
   .transform((value) => value === "true");
 
@@ -39,8 +49,8 @@ export const PageQuery = z.strictObject({
   limit: queryNumber(z.int().min(1).max(MAX_PAGE_SIZE)).default(100),
   cursor: z
     .string()
-    .regex(/^\d{1,15}$/, "Must be the next_cursor of an earlier page")
-    .transform(Number)
+    .regex(/^\d{0,15}$/, "Must be the next_cursor of an earlier page")
+    .transform((digits) => (digits === "" ? undefined : Number(digits)))
     .optional(),
 });
 

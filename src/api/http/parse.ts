@@ -5,13 +5,12 @@ import { MAX_JSON_DEPTH, MB } from "../../platform/limits.ts";
 
 const strictUtf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: false });
 
-/** Reads the body as JSON whatever its content type, so that no header can skip validation. No body is `{}`. */
+/** Reads the body as JSON whatever its content type, so that no header can skip validation. No body, or `null`, is `{}`. */
 export async function readJson(request: Request, maxBytes: number): Promise<unknown> {
   const bytes = await readBytes(request, maxBytes);
-  if (bytes.length === 0) return {};
   let value: unknown;
   try {
-    value = JSON.parse(strictUtf8.decode(bytes));
+    value = JSON.parse(strictUtf8.decode(bytes).trim() || "null") ?? {};
   } catch (error) {
     throw invalid(`The body is not valid UTF-8 JSON: ${(error as Error).message}`);
   }
@@ -53,6 +52,34 @@ export function validate<S extends z.ZodType>(schema: S, value: unknown, noun: N
   throw explain(parsed.error.issues, [], noun);
 }
 
+/** NaN is written as null, so a null in these would turn a client's slip into a check that is never made. */
+const THRESHOLD_FIELDS: PropertyKey[] = ["gate", "promote_if"];
+
+/** As `validate`, but where null has no meaning of its own it stands for a field left out, as many clients send it. */
+export function validateBody<S extends z.ZodType>(schema: S, body: unknown): z.output<S> {
+  for (;;) {
+    const parsed = schema.safeParse(body, { reportInput: true });
+    if (parsed.success) return parsed.data;
+    const dropped = refusedNulls(parsed.error.issues, []).filter((path) => dropField(body, path));
+    if (dropped.length === 0) throw explain(parsed.error.issues, [], "field");
+  }
+}
+
+function refusedNulls(issues: z.core.$ZodIssue[], parent: PropertyKey[]): PropertyKey[][] {
+  return issues.flatMap((issue) => {
+    const path = [...parent, ...issue.path];
+    if (issue.input === null) return [path];
+    return issue.code === "invalid_union" ? refusedNulls(issue.errors.flat(), path) : [];
+  });
+}
+
+function dropField(body: unknown, path: PropertyKey[]): boolean {
+  const [parents, name] = [path.slice(0, -1), path.at(-1)];
+  if (typeof name !== "string" || THRESHOLD_FIELDS.includes(parents[0] ?? "")) return false;
+  const holder = parents.reduce<unknown>((value, step) => Object(value)[step], body);
+  return Object(holder)[name] === null && Reflect.deleteProperty(Object(holder), name);
+}
+
 function explain(issues: z.core.$ZodIssue[], parent: PropertyKey[], noun: Noun): ApiError {
   const issue = issues.find(({ code }) => code === "unrecognized_keys") ?? issues[0];
   if (!issue) return invalid("The request is not valid.");
@@ -63,6 +90,7 @@ function explain(issues: z.core.$ZodIssue[], parent: PropertyKey[], noun: Noun):
   }
   const param = pathText(path);
   if (issue.input === undefined) return invalid(`The ${noun} ${param} is required.`, param);
+  if (issue.input === null) return invalid(`${param} is null. Give it a value, or leave it out.`, param);
   if (issue.code === "invalid_union") {
     // The branch of the value's own type has the useful complaint.
     const near = issue.errors.find((branch) => !branch.some((it) => it.code === "invalid_type" && !it.path.length));

@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { Env } from "../../platform/env.ts";
 import { MAX_JSON_BODY_BYTES } from "../../platform/limits.ts";
 import { authenticate, type Caller, type Permission, requirePermission } from "./caller.ts";
-import { readJson, readQuery, validate } from "./parse.ts";
+import { readJson, readQuery, validate, validateBody } from "./parse.ts";
 import { spendRequest } from "./rate-limit.ts";
 
 export type AppEnv = { Bindings: Env; Variables: { requestId: string } };
@@ -72,7 +72,7 @@ export function route<
     const body =
       isRead || spec.form
         ? {}
-        : validate(spec.body ?? Nothing, await readJson(http.req.raw, spec.maxBodyBytes ?? MAX_JSON_BODY_BYTES));
+        : validateBody(spec.body ?? Nothing, await readJson(http.req.raw, spec.maxBodyBytes ?? MAX_JSON_BODY_BYTES));
     const input = { caller, params: http.req.param(), query, body, http };
     const result = await handler(input as Parameters<typeof handler>[0]);
     return result instanceof Response ? result : Response.json(result, { status: spec.status ?? 200 });

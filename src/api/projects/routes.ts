@@ -9,7 +9,7 @@ import { byId, listRows, publicFields } from "../../platform/rows.ts";
 import { type ProjectRow, projects } from "../../platform/schema/tenancy.ts";
 import { loadProject } from "../../platform/tenancy.ts";
 import type { Caller } from "../http/caller.ts";
-import { listOf, PageQuery } from "../http/fields.ts";
+import { listOf, PageQuery, requireUnchanged } from "../http/fields.ts";
 import { route } from "../http/route.ts";
 import { NewProject, Project, ProjectChanges } from "./schema.ts";
 
@@ -83,6 +83,7 @@ export const projectRoutes = [
       if ((body.region ?? region) !== region) {
         throw invalid(`A project's region never changes. Create a new project in ${body.region}.`, "region");
       }
+      requireUnchanged(project, { id: body.id });
       await checkModels(caller, project, body);
       await commit(caller, {
         event: { type: "project.updated", subject: id, data: auditData(body) },

@@ -26,7 +26,7 @@ export const NewProject = Settings.extend({
   routing_policy_id: shape.routing_policy_id.default(null),
 });
 
-export const ProjectChanges = Settings.partial();
+export const ProjectChanges = Settings.extend({ id: Name }).partial();
 
 export const Project = resource("assay.project")
   .extend({ ...shape, pii_terms: shape.pii_terms.nullable().describe("Null without the scope `content:read`.") })

@@ -7,7 +7,7 @@ import { compileJsonSchema } from "./json-schema/compile.ts";
 import { compilePattern } from "./pattern.ts";
 import { nfc } from "./unicode.ts";
 
-const MAX_ASSERTIONS = 10;
+export const MAX_ASSERTIONS = 10;
 const MAX_TEXT_LENGTH = 2000;
 
 type Check = (answer: FinalAnswer) => boolean;
@@ -29,7 +29,7 @@ function lengthValue(value: unknown): number {
 /** A value that was ignored would let its author believe that it is checked. */
 function withoutValue(check: Check): (value: unknown) => Check {
   return (value) => {
-    if (value === undefined || value === null) return check;
+    if ((value ?? "") === "") return check;
     throw new InputError("It takes no value. Remove the value, or choose another type.");
   };
 }

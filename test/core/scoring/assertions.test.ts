@@ -104,3 +104,7 @@ test("lengths count code points", async () => {
   });
   await fc.assert(property, { seed: 4 });
 });
+
+test.each([null, ""])("a type that takes no value allows %j, which a form sends for none", (value) => {
+  expect(passes("json_valid", value, "{}")).toBe(true);
+});
