@@ -88,14 +88,14 @@ test("compiling changes neither the schema given nor another that is in use", ()
   expect(Object.getOwnPropertyNames(schema)).toEqual(["pattern"]);
 });
 
-test("the global RegExp is put back, even when a validation is abandoned", () => {
-  const native = RegExp;
-  const accepts = compileJsonSchema({
-    pattern: "a",
-    allOf: range(2, () => ({ items: { $ref: "#" } })),
-  });
-  expect(['"a"', '"b"', nested(60)].map(accepts)).toEqual([true, false, false]);
-  expect(RegExp).toBe(native);
+test("a long list of unique items passes, though another list repeats one", () => {
+  const accepts = compileJsonSchema({ properties: { ids: { uniqueItems: true } } });
+  const withIds = (ids) => JSON.stringify({ ids, votes: [1, 1] });
+  expect([range(20_000), range(5000, (id) => ({ id })), [...range(20_000), 7]].map(withIds).map(accepts)).toEqual([
+    true,
+    true,
+    false,
+  ]);
 });
 
 test("answers that would stall the validator get their result", () => {
@@ -115,9 +115,15 @@ test("an answer that is too deep or too costly to validate fails, even under `no
   expect(compileJsonSchema({ $defs: { tree: branching }, not: { $ref: "#/$defs/tree" } })(nested(60))).toBe(false);
 });
 
-test("the guards on time never change the validator's result", async () => {
+test("every keyword gives the result that the library's own walk does", async () => {
   const word = fc.string({ unit: fc.constantFrom(..."ab.|(\\😀"), maxLength: 2 });
   const pattern = fc.constantFrom("^a", "b$", "\\.", "^$", "^.$", "a|\\(");
+  const each = (keywords, arbitrary) => Object.fromEntries(keywords.split(" ").map((name) => [name, arbitrary]));
+  // With more than a few keywords, a schema would refuse nearly everything.
+  const fewOf = (keywords) => {
+    const entries = Object.keys(keywords).map((name) => fc.tuple(fc.constant(name), keywords[name]));
+    return fc.array(fc.oneof(...entries), { minLength: 1, maxLength: 4 }).map(Object.fromEntries);
+  };
   const { schema, value } = fc.letrec((tie) => ({
     value: fc.oneof(
       { maxDepth: 2 },
@@ -128,19 +134,25 @@ test("the guards on time never change the validator's result", async () => {
     schema: fc.oneof(
       { maxDepth: 2 },
       fc.oneof(fc.boolean(), fc.record({ pattern })),
-      fc.record(
-        {
-          pattern,
-          uniqueItems: fc.boolean(),
-          patternProperties: fc.dictionary(pattern, tie("schema"), { maxKeys: 2 }),
-          additionalProperties: tie("schema"),
-          unevaluatedProperties: tie("schema"),
-          items: tie("schema"),
-          not: tie("schema"),
-          allOf: fc.tuple(tie("schema")),
-        },
-        { requiredKeys: [] },
-      ),
+      fewOf({
+        pattern,
+        uniqueItems: fc.boolean(),
+        patternProperties: fc.dictionary(pattern, tie("schema"), { maxKeys: 2 }),
+        additionalProperties: tie("schema"),
+        unevaluatedProperties: tie("schema"),
+        items: tie("schema"),
+        not: tie("schema"),
+        allOf: fc.tuple(tie("schema")),
+        ...each("if then else contains propertyNames unevaluatedItems", tie("schema")),
+        ...each("anyOf oneOf prefixItems", fc.array(tie("schema"), { minLength: 1, maxLength: 2 })),
+        ...each("properties dependentSchemas", fc.dictionary(word, tie("schema"), { maxKeys: 2 })),
+        ...each("minContains maxContains minItems maxLength minProperties maximum", fc.nat(2)),
+        dependencies: fc.dictionary(word, fc.oneof(tie("schema"), fc.tuple(word)), { maxKeys: 1 }),
+        type: fc.constantFrom("object", "array", "string", "integer"),
+        required: fc.tuple(word),
+        const: tie("value"),
+        enum: fc.array(tie("value"), { minLength: 1, maxLength: 3 }),
+      }),
     ),
   }));
   const property = fc.property(schema, fc.array(value, { minLength: 5 }), (generated, answers) => {
@@ -148,5 +160,5 @@ test("the guards on time never change the validator's result", async () => {
     const plain = new Validator(structuredClone(generated));
     return answers.every((answer) => accepts(JSON.stringify(answer)) === plain.validate(answer).valid);
   });
-  await fc.assert(property, { seed: 5, numRuns: 500 });
+  await fc.assert(property, { seed: 5, numRuns: 3000 });
 });

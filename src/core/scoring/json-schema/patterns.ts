@@ -28,20 +28,3 @@ export function compilePatterns(paths: Map<SchemaObject, string>): Map<string, P
   }
   return patterns;
 }
-
-/**
- * The validator calls `new RegExp(source)`, which backtracks, and has no option for another engine. So while it runs
- * that call returns our patterns. Validation is synchronous: no other code ever sees the stand-in.
- */
-export function withPatterns(patterns: Map<string, Pattern>, validate: () => boolean): boolean {
-  if (patterns.size === 0) return validate();
-  const native = RegExp;
-  globalThis.RegExp = new Proxy(native, {
-    construct: (_, [source, flags]) => patterns.get(source) ?? new native(source, flags),
-  });
-  try {
-    return validate();
-  } finally {
-    globalThis.RegExp = native;
-  }
-}
