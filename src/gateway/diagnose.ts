@@ -1,4 +1,5 @@
 import type { ModelPin } from "../core/run/model-pin.ts";
+import { isJsonObject, parseJson } from "../core/scoring/answer-json.ts";
 import type { Circumstances, FailureCode } from "./provider-error.ts";
 
 // Providers share HTTP's statuses but not their meanings: a spent quota is a 429, a 402 or a 400, and Gemini's bad key
@@ -17,6 +18,9 @@ const PARAMETER_REFUSED =
 
 /** Such an error is about this request, and may quote a prompt that holds any of the words above. */
 const ABOUT_THE_PROMPT = /\b(messages|contents|tools)(\.\d|\[\d|\\?['"`])/;
+
+const ERROR_NAME = /^[a-z]{1,20}(_[a-z]{1,20}){1,5}$/i;
+const REQUEST_PART = /\b(messages|contents|tools)(\.\d{1,4}\b|\[\d{1,4}\])/;
 
 /** Parameters that Assay itself adds to every call. */
 const OWN_PARAMETERS = ["max_tokens", "max_completion_tokens", "max_output_tokens", "stream_options"];
@@ -53,7 +57,16 @@ function diagnose(pin: ModelPin, status: number, detail: string, note: string, d
   const code = classify(status, detail);
   const parameter = code === "request_rejected" && refusedParameter(pin, detail);
   if (parameter) return { code: "parameter_refused", note: `${parameter}, ${note}`, detail };
-  return { code, note, detail, retryAfterMs: delayMs ?? bodyDelayMs(detail) };
+  const cause = code === "request_rejected" ? namedCause(detail) : [];
+  return { code, note: [note, ...cause].join(", "), detail, retryAfterMs: delayMs ?? bodyDelayMs(detail) };
+}
+
+/** The provider's own error code, and the part of the request that it blames. Both are names, never the prompt's text. */
+function namedCause(body: string): string[] {
+  const fields = parseJson(body);
+  const error = isJsonObject(fields) && isJsonObject(fields.error) ? fields.error : {};
+  const code = [error.code, error.status, error.type].find((name) => typeof name === "string" && ERROR_NAME.test(name));
+  return [code, REQUEST_PART.exec(`${error.param} ${error.message}`)?.[0]].filter((name) => typeof name === "string");
 }
 
 function classify(status: number, body: string): FailureCode {

@@ -144,6 +144,22 @@ it("keeps the provider's words out of the message, and the key out of both", asy
   expect(error.detail).toContain("Wrong key [api_key] for Hi");
 });
 
+it.each([
+  [
+    { code: "invalid_function_parameters", param: "tools[2].function.secret", message: "Bad secret" },
+    "invalid_function_parameters, tools[2]",
+  ],
+  [
+    { type: "invalid_request_error", message: "messages.3.content: secret is empty" },
+    "invalid_request_error, messages.3",
+  ],
+  [{ code: "a secret", status: "INVALID_ARGUMENT", param: "secret" }, "INVALID_ARGUMENT"],
+])("names why a request was refused, without quoting it (%#)", async (error, cause) => {
+  const { message } = await failureOf(failing(400, { error }));
+  expect(message).toContain(`refused the request (HTTP 400, ${cause}).`);
+  expect(message).not.toContain("secret");
+});
+
 it("takes keep-alives for signs of life, and does not wait for a finished stream to close", async () => {
   const { chunks } = events({ choices: [{ delta: { content: "Late" }, finish_reason: "stop" }] });
   const script = {
