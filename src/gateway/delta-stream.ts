@@ -27,7 +27,7 @@ export class DeltaStream implements ReplyListener {
   }
 
   toolCall(index: number, call: BuiltCall): void {
-    this.#arguments[index] = this.#redactor?.argumentsRestorer() ?? UNCHANGED;
+    this.#arguments[index] = this.#redactor?.textRestorer() ?? UNCHANGED;
     this.#send({ tool_calls: [{ index, ...call }] });
   }
 

@@ -49,6 +49,31 @@ describe("redacting", () => {
     expect(redactor.redactedAnything).toBe(false);
   });
 
+  it("redacts data that only borrows the name of a structural field, with its keys and numbers", () => {
+    const message = (email, card) => ({
+      role: "user",
+      content: [
+        { type: "document", source: { type: "text", data: email } },
+        { type: "tool_use", id: "c", input: { name: email, url: email } },
+      ],
+      metadata: { id: email, [email]: true, card },
+    });
+    expect(new Redactor([]).redactMessages([message("a@example.com", 4111111111111111)])).toEqual([
+      message("[EMAIL_1]", "[CARD_1]"),
+    ]);
+  });
+
+  it("redacts a schema's sample values at any depth, and its unknown keywords", () => {
+    const tool = (email) => {
+      const named = { type: "object", default: { name: email }, example: email, "x-note": email, required: ["falcon"] };
+      const properties = { type: named, default: named, properties: { items: named } };
+      const parameters = { $comment: email, examples: [{ falcon: email }], properties, $ref: "#/$defs/falcon" };
+      return { type: "function", function: { name: "f", parameters } };
+    };
+    const { tools } = new Redactor(["falcon", "object"]).redactPrompt([], [tool("a@example.com")]);
+    expect(tools).toEqual([tool("[EMAIL_1]")]);
+  });
+
   it("redacts a speaker's name into one that providers accept", () => {
     const [message] = new Redactor(TERMS).redactMessages([{ ...user("I am Falcon"), name: "Falcon_2" }]);
     expect(message).toEqual({ ...user("I am [TERM_1]"), name: "TERM_1_2" });
@@ -150,7 +175,7 @@ describe("for any text and any chunking", () => {
     const property = fc.property(json, chunkSizes, (value, sizes) => {
       const { redactor, sent } = redact(JSON.stringify(value));
       expect(Object.keys(JSON.parse(sent))).toHaveLength(Object.keys(value).length);
-      expect(streamed(redactor.argumentsRestorer(), sent, sizes)).toBe(JSON.stringify(value));
+      expect(streamed(redactor.textRestorer(), sent, sizes)).toBe(JSON.stringify(value));
     });
     fc.assert(property, options);
   });

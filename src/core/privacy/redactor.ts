@@ -1,18 +1,10 @@
 import type { Message, Tool } from "../chat/schema.ts";
 import { findPii } from "./detect.ts";
+import { changeMessage, changeTool, mapStrings, VERBATIM_FIELDS } from "./fields.ts";
 import type { Finding } from "./finding.ts";
 import { fitToJson, isJson, readEscapes } from "./json-text.ts";
 import { Placeholders, type Restorer } from "./placeholders.ts";
 import { type TermFinder, termFinder } from "./terms.ts";
-
-/** A message's fields that a provider must get exactly: its structure, media and signatures. All others are text. */
-const VERBATIM_FIELDS = new Set([
-  ...["role", "type", "id", "tool_call_id", "name"],
-  ...["url", "image_url", "detail", "data", "format", "file_data", "file_id"],
-  ...["signature", "thought_signature", "encrypted_content"],
-]);
-/** A tool's fields that hold prose or sample values. Its name and its parameters' names must stay as they are. */
-const TOOL_TEXT_FIELDS = new Set(["description", "title", "enum", "const", "default", "examples"]);
 
 /** Replaces personal data in one call's request with placeholders, and puts it back in that call's answer. */
 export class Redactor {
@@ -30,7 +22,7 @@ export class Redactor {
   redactMessages(messages: Message[]): Message[] {
     this.#placeholders.avoid(messages);
     return messages.map((message) => {
-      const redacted = mapStrings(message, (text, field) => (VERBATIM_FIELDS.has(field) ? text : this.#redact(text)));
+      const redacted = changeMessage(message, (text) => this.#redact(text));
       // A speaker's name, unlike a tool's, is personal. Providers allow no brackets in it.
       if (message.role !== "tool" && typeof message.name === "string") {
         const name = this.#redact(message.name);
@@ -45,7 +37,7 @@ export class Redactor {
     this.#placeholders.avoid([messages, tools]);
     // Tools go first, so that their text stays the same as a conversation grows, and a provider's cache holds.
     return {
-      tools: mapStrings(tools, (text, field) => (TOOL_TEXT_FIELDS.has(field) ? this.#redact(text) : text)),
+      tools: tools?.map((tool) => changeTool(tool, (text) => this.#redact(text))),
       messages: this.redactMessages(messages),
     };
   }
@@ -59,13 +51,8 @@ export class Redactor {
     });
   }
 
-  /** For one streamed field of text. */
+  /** For one streamed field of text, or one tool call's arguments. */
   textRestorer(): Restorer {
-    return this.#placeholders.restorer();
-  }
-
-  /** For one streamed tool call. */
-  argumentsRestorer(): Restorer {
     return this.#placeholders.restorer();
   }
 
@@ -90,12 +77,4 @@ function replaceEach<F extends Finding>(text: string, findings: F[], replace: (f
     copied = finding.end;
   }
   return result + text.slice(copied);
-}
-
-/** A copy of a JSON value with each string changed. `field` is the nearest key above the string. */
-function mapStrings<T>(value: T, change: (text: string, field: string) => string, field = ""): T {
-  if (typeof value === "string") return change(value, field) as T;
-  if (Array.isArray(value)) return value.map((item) => mapStrings(item, change, field)) as T;
-  if (typeof value !== "object" || value === null) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, mapStrings(item, change, key)])) as T;
 }
