@@ -1,7 +1,8 @@
 import { normalizeFinishReason } from "../core/chat/finish-reason.ts";
 import type { Message, Reply } from "../core/chat/schema.ts";
+import { sanitizeJson } from "../core/json.ts";
 import { newId } from "../platform/ids.ts";
-import { MAX_REPLY_CHARS } from "../platform/limits.ts";
+import { MAX_JSON_DEPTH, MAX_REPLY_CHARS } from "../platform/limits.ts";
 import type { Exchange } from "./exchange.ts";
 
 /** The fields of a message that arrive as pieces of text. */
@@ -71,9 +72,9 @@ export class ReplyBuilder {
   toolCall(id: unknown, name: unknown, extra_content?: unknown): number {
     this.#chars += CHARS_PER_CALL;
     const call: BuiltCall = {
-      id: id ? this.#accept(id).toWellFormed() : newId("call"),
+      id: id ? this.#accept(id) : newId("call"),
       type: "function",
-      function: { name: this.#accept(name).toWellFormed(), arguments: "" },
+      function: { name: this.#accept(name), arguments: "" },
     };
     if (extra_content) call.extra_content = extra_content;
     const index = this.#calls.push(call) - 1;
@@ -100,6 +101,7 @@ export class ReplyBuilder {
 
   build(): Reply {
     if (this.#finishReason === undefined) this.#exchange.fail({ code: "incomplete_reply" });
+    this.#requireStorable([this.#lists, this.#calls, this.usageDetails, this.logprobs]);
     const reason = normalizeFinishReason(this.#finishReason);
     const message: Message = { role: "assistant", content: null, ...this.#lists };
     for (const field of TEXT_FIELDS) {
@@ -113,10 +115,18 @@ export class ReplyBuilder {
     for (const [index, call] of this.#calls.entries()) {
       // Anthropic streams nothing for a tool that takes no arguments.
       if (call.function.arguments === "" && reason !== "length") this.toolArguments(index, "{}");
-      call.function.arguments = call.function.arguments.toWellFormed();
     }
     message.tool_calls = this.#calls;
     return { message, finish_reason: reason === "stop" ? "tool_calls" : reason };
+  }
+
+  /** For the parts of a reply that are passed on without being read. */
+  #requireStorable(parts: unknown): void {
+    try {
+      sanitizeJson(parts, MAX_JSON_DEPTH);
+    } catch {
+      this.#exchange.fail({ code: "malformed_reply" });
+    }
   }
 
   #accept(piece: unknown): string {

@@ -211,3 +211,11 @@ describe("a route", () => {
     expect(await servers[1].requests()).toEqual([]);
   });
 });
+
+it.each([
+  ["nests without end", `${"[".repeat(20_000)}${"]".repeat(20_000)}`],
+  ["has a key that is not Unicode", '{"\\ud800":1}'],
+])("takes a reply for malformed if a part that is only passed on %s", async (_, annotation) => {
+  const choice = `{"delta":{"annotations":[${annotation}]},"finish_reason":"stop"}`;
+  expect((await failureOf({ chunks: [`data: {"choices":[${choice}]}\n\n`] })).code).toBe("malformed_reply");
+});
