@@ -11,7 +11,8 @@ class Client extends Anthropic {
     super({ ...SHARED_CLIENT_OPTIONS, baseURL, apiKey: apiKey ?? NO_KEY, webhookKey: null, openTelemetry: false });
     // Set afterwards, because the constructor adds ANTHROPIC_CUSTOM_HEADERS to them.
     const options: ClientOptions = Reflect.get(this as object, "_options");
-    options.defaultHeaders = apiKey ? undefined : { authorization: null };
+    // The SDK sends the key as a bearer token, but other servers of this format read only x-api-key.
+    options.defaultHeaders = apiKey ? { "x-api-key": apiKey } : { authorization: null };
   }
 }
 

@@ -50,7 +50,8 @@ describe.each(MAKERS)("%s", (provider) => {
       return ["authorization", "x-api-key", "x-goog-api-key"].flatMap((name) => headers[name] ?? []);
     };
     try {
-      expect(await keyHeaders("sesame")).toEqual([provider === "gemini" ? "sesame" : "Bearer sesame"]);
+      const expected = { openai: ["Bearer sesame"], anthropic: ["Bearer sesame", "sesame"], gemini: ["sesame"] };
+      expect(await keyHeaders("sesame")).toEqual(expected[provider]);
       expect(await keyHeaders(null)).toEqual([]);
     } finally {
       vi.unstubAllEnvs();
