@@ -1,6 +1,9 @@
+import { z } from "zod";
 import type { Message } from "../core/chat/schema.ts";
 import type { Redactor } from "../core/privacy/redactor.ts";
 import { type ChatRequest, NamedTool } from "./request.ts";
+
+const NamedFormat = z.object({ json_schema: z.object({ name: z.string() }) });
 
 /** A seed may look like a card's number, and a tool's name is never changed. */
 function isVerbatim([name, value]: [string, unknown]): boolean {
@@ -20,5 +23,8 @@ export function redactRequest(redactor: Redactor, request: ChatRequest): ChatReq
   const carrier: Message = { role: "user", content: JSON.stringify(Object.fromEntries(text)) };
   const { messages, tools } = redactor.redactPrompt([...request.messages, carrier], request.tools);
   const redacted = JSON.parse(String(messages.pop()?.content));
+  // Providers allow no brackets in a response format's name.
+  const format = NamedFormat.safeParse(redacted.response_format).data;
+  if (format) redacted.response_format.json_schema.name = format.json_schema.name.replace(/[[\]]/g, "");
   return { ...request, messages, tools, params: { ...redacted, ...Object.fromEntries(verbatim) } };
 }

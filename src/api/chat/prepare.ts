@@ -53,7 +53,8 @@ function loadSettings(tenant: Tenant, projectId: string, model: string) {
 
 async function promptOf(tenant: Tenant, projectId: string, body: ChatBody): Promise<Message[]> {
   // Typed clients insist on `messages`, so an empty list may accompany a template.
-  const { messages = [], template_id, variables } = body;
+  const { template_id, variables } = body;
+  const messages = body.messages ?? [];
   if (!template_id) {
     if (variables) throw invalid("variables fill a template. Add template_id, or remove them.", "variables");
     if (messages.length === 0) throw invalid("There is no prompt. Send messages, or template_id.", "messages");

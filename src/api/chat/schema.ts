@@ -7,9 +7,9 @@ const Limit = z.int().positive().nullish();
 export const ChatBody = z
   .looseObject({
     model: Name.describe("A pinned model's name, or `auto`."),
-    messages: z.array(Message).optional(),
-    template_id: Name.optional().describe("In place of `messages`: renders the template's published version."),
-    variables: z.record(z.string(), z.unknown()).optional(),
+    messages: z.array(Message).nullish(),
+    template_id: Name.nullish().describe("In place of `messages`: renders the template's published version."),
+    variables: z.record(z.string(), z.unknown()).nullish(),
     tools: z.array(Tool).nullish(),
     max_tokens: Limit,
     max_completion_tokens: Limit,
@@ -34,10 +34,13 @@ export const REFUSED_FIELDS = new Map([
   ["audio", "is not supported, because spoken answers can be neither restored nor judged. Remove it"],
 ]);
 
+/** JavaScript's `fetch` sends é as one Latin-1 byte. Read as UTF-8 it is lost, and the log would join no population. */
+const HeaderName = Name.refine((text) => !text.includes("\uFFFD"), "Is not UTF-8. Encode it so, or use ASCII");
+
 export const ChatHeaders = z.object({
   "X-Assay-Project": ProjectId,
-  "X-Assay-Tag": Name.optional().describe("The population to which the call's log belongs."),
-  "X-Assay-Conversation": Name.optional().describe("A run samples at most one log of a conversation."),
+  "X-Assay-Tag": HeaderName.optional().describe("The population to which the call's log belongs."),
+  "X-Assay-Conversation": HeaderName.optional().describe("A run samples at most one log of a conversation."),
 });
 
 export const ChatCompletion = z

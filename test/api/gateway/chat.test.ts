@@ -165,3 +165,19 @@ describe("redaction", () => {
     expect(echoed).toMatchObject({ ...request, model: "upstream" });
   });
 });
+
+it("takes a null for a field that is not set", async () => {
+  const api = await newWorkspace();
+  await pinScript(api, "m", { text: "Hello" });
+  const request = { model: "m", messages: user("Hi"), template_id: null, variables: null };
+  expect((await api.post("/v1/chat/completions", request)).status).toBe(200);
+});
+
+it("redacts a response format's name into one that providers accept", async () => {
+  const api = await newWorkspace();
+  await api.patch("/v1/projects/prj_default", { pii_terms: ["Falcon"] });
+  const server = await pinScript(api, "m", { text: "{}" });
+  const response_format = { type: "json_schema", json_schema: { name: "falcon_report", schema: {} } };
+  await api.post("/v1/chat/completions", { model: "m", messages: user("Hi"), response_format });
+  expect((await server.last()).body.response_format.json_schema.name).toBe("TERM_1_report");
+});
