@@ -2,14 +2,14 @@ import { waitUntil } from "cloudflare:workers";
 import { now } from "../platform/ids.ts";
 import { MAX_UNSAVED_USAGE_ROWS, USAGE_FLUSH_MS } from "../platform/limits.ts";
 import { logFault } from "../platform/log.ts";
-import { insertRows } from "../platform/rows.ts";
-import { usage } from "../platform/schema/usage.ts";
+import type { UsageRow } from "../platform/schema/usage.ts";
 import type { Tenant } from "../platform/tenant.ts";
 import type { Completion } from "./complete.ts";
+import { saveCalls } from "./usage-store.ts";
 
 // Production usage is written in groups, off the caller's path. A row leaves this set only once it is saved, and
 // saving it twice changes nothing, so any request may flush at any time.
-const unsaved = new Set<typeof usage.$inferSelect>();
+const unsaved = new Set<UsageRow>();
 let flushDueAt = 0;
 
 export function meterCall(
@@ -46,6 +46,6 @@ export function meterCall(
 export async function flushUsage(tenant: Tenant): Promise<void> {
   const rows = [...unsaved];
   if (rows.length === 0) return;
-  await insertRows(tenant, usage, rows).onConflictDoNothing();
+  await saveCalls(tenant, rows);
   for (const row of rows) unsaved.delete(row);
 }

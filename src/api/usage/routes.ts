@@ -1,18 +1,19 @@
-import { and, eq, gte, lt, max, sql } from "drizzle-orm";
 import { z } from "zod";
 import { flushUsage } from "../../gateway/meter.ts";
+import { type Sums, sumUsage } from "../../gateway/usage-store.ts";
 import { MAX_PAGE_SIZE } from "../../platform/limits.ts";
-import { matching } from "../../platform/rows.ts";
-import { usage } from "../../platform/schema/usage.ts";
 import { loadProject } from "../../platform/tenancy.ts";
-import type { Tenant } from "../../platform/tenant.ts";
 import { Name } from "../http/fields.ts";
 import { route } from "../http/route.ts";
 
-const TIME_RULE = "Must be an ISO 8601 date, or a time with its zone, such as 2026-03-01T00:00:00Z";
+const TIME_RULE = "Must be an ISO 8601 date, or a time with its zone, such as 2026-03-01T00:00:00Z. Write a + as %2B";
 const Time = z
-  .union([z.iso.datetime({ offset: true, error: TIME_RULE }), z.iso.date()])
-  .transform((text) => new Date(text).toISOString());
+  .union([
+    z.iso.datetime({ offset: true, error: TIME_RULE }),
+    z.iso.datetime({ offset: true, precision: z.TimePrecision.Minute }),
+    z.iso.date(),
+  ])
+  .transform(Date.parse);
 
 const UsageQuery = z
   .strictObject({
@@ -20,7 +21,7 @@ const UsageQuery = z
     until: Time.optional().describe("Exclusive."),
     project_id: Name.optional().describe("Default: every project."),
   })
-  .refine(({ since, until }) => !since || !until || since <= until, {
+  .refine(({ since = -Infinity, until = Infinity }) => since <= until, {
     path: ["until"],
     error: "Must not be before since",
   });
@@ -44,32 +45,6 @@ const Usage = z.object({
   by_model: z.array(Total.extend({ model: z.string() })),
 });
 
-function sumByRunAndModel({ db, workspaceId }: Tenant, { since, until, project_id }: z.infer<typeof UsageQuery>) {
-  return db
-    .select({
-      eval_run_id: usage.eval_run_id,
-      model: usage.model,
-      calls: sql<number>`total(${usage.calls})`,
-      input_tokens: sql<number>`total(${usage.input_tokens})`,
-      output_tokens: sql<number>`total(${usage.output_tokens})`,
-      unpriced_calls: sql<number>`total(${usage.calls}) filter (where ${usage.cost_usd} is null)`,
-      priced_cost_usd: sql<number>`total(${usage.cost_usd})`,
-    })
-    .from(usage)
-    .where(
-      and(
-        eq(usage.workspace_id, workspaceId),
-        since ? gte(usage.at, since) : undefined,
-        until ? lt(usage.at, until) : undefined,
-        matching(usage.project_id, project_id),
-      ),
-    )
-    .groupBy(usage.eval_run_id, usage.model)
-    .orderBy(sql`${max(usage.at)} desc`);
-}
-
-type Sums = Omit<z.infer<typeof Total>, "cost_usd">;
-
 function totalOf(groups: Sums[]): z.infer<typeof Total> {
   const sum = (field: keyof Sums) => groups.reduce((total, group) => total + group[field], 0);
   const [unpriced_calls, priced_cost_usd] = [sum("unpriced_calls"), sum("priced_cost_usd")];
@@ -90,13 +65,14 @@ export const usageRoutes = [
     async ({ caller, query }) => {
       if (query.project_id) await loadProject(caller, query.project_id, "project_id");
       await flushUsage(caller);
-      const groups = await sumByRunAndModel(caller, query);
-      const evals = groups.filter(({ eval_run_id }) => eval_run_id !== null);
+      const { production, evals } = await sumUsage(caller, query);
       const byRun = [...Map.groupBy(evals, ({ eval_run_id }) => String(eval_run_id))].slice(0, MAX_PAGE_SIZE);
-      const byModel = [...Map.groupBy(groups, ({ model }) => model)].sort(([a], [b]) => (a < b ? -1 : 1));
+      const byModel = [...Map.groupBy([...production, ...evals], ({ model }) => model)].sort(([a], [b]) =>
+        a < b ? -1 : 1,
+      );
       return {
         object: "assay.usage" as const,
-        production: totalOf(groups.filter(({ eval_run_id }) => eval_run_id === null)),
+        production: totalOf(production),
         eval: totalOf(evals),
         by_run: byRun.map(([eval_run_id, sums]) => ({ eval_run_id, ...totalOf(sums) })),
         by_model: byModel.map(([model, sums]) => ({ model, ...totalOf(sums) })),
