@@ -4,6 +4,7 @@ import { drainAllOutboxes } from "./audit/outbox.ts";
 import { consume } from "./engine/consumer/consume.ts";
 import type { TaskMessage } from "./engine/protocol.ts";
 import { tendRuns } from "./engine/upkeep.ts";
+import { prepareToStop } from "./gateway/stopping.ts";
 import type { Env } from "./platform/env.ts";
 import { logFault } from "./platform/log.ts";
 import { sweepPendingPacks } from "./platform/pending-packs.ts";
@@ -17,7 +18,9 @@ const CHORES = [drainAllOutboxes, tendRuns, sweepDatasets, sweepPendingPacks];
 export default {
   fetch: app.fetch,
   queue: consume,
-  async scheduled(_controller, env) {
+  async scheduled({ cron }, env) {
+    // No schedule can be written so: it is the notice that `assay serve` gives.
+    if (cron === "stop") return prepareToStop(env);
     for (const chore of CHORES) await chore(env).catch((error: unknown) => logFault("chore_failed", error));
   },
 } satisfies ExportedHandler<Env, TaskMessage>;

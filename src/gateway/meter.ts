@@ -37,9 +37,13 @@ export function meterCall(
   flushDueAt = Date.now() + USAGE_FLUSH_MS;
   const flushed = scheduler.wait(USAGE_FLUSH_MS).then(() => {
     flushDueAt = 0;
-    return flushUsage(tenant);
+    return flushUsageOrReport(tenant);
   });
-  waitUntil(flushed.catch((error) => logFault("usage_not_saved", error, { rows_waiting: unsaved.size })));
+  waitUntil(flushed);
+}
+
+export function flushUsageOrReport(tenant: Tenant): Promise<void> {
+  return flushUsage(tenant).catch((error) => logFault("usage_not_saved", error, { rows_waiting: unsaved.size }));
 }
 
 /** Saves what this isolate has metered. After a failure the rows wait for the next flush. */

@@ -46,6 +46,9 @@ export const MAX_REQUEST_ID_LENGTH = 190;
 export const MAX_LOG_PAGE_BYTES = 8 * MB;
 /** Room for a few inline images. Redacted and translated, a body takes several times its size in memory. */
 export const MAX_CHAT_BODY_BYTES = 8 * MB;
+/** Under `assay serve`, how long a log may wait for others, and how much text may wait in all. */
+export const LOG_FLUSH_MS = 200;
+export const MAX_UNSAVED_LOG_CHARS = 16_000_000;
 export const USAGE_FLUSH_MS = 200;
 /** A row is under 500 bytes, so this many fit in D1's 2 MB for a bound value. */
 export const MAX_UNSAVED_USAGE_ROWS = 4000;

@@ -61,11 +61,6 @@ export async function* readLogs(
   }
 }
 
-/** Stores one production call. Traffic is no change of state, so it has no audit row. */
-export function storeLog(tenant: Tenant, project: ProjectRow, log: NewLog): Promise<void> {
-  return storeLogs(tenant, project, [log], (writes) => tenant.db.batch(writes));
-}
-
 /** Stores all of the logs or none. `runBatch` must run the writes in one batch, which a taken id fails. */
 export function storeLogs(
   tenant: Tenant,

@@ -3,12 +3,9 @@ import * as fc from "fast-check";
 import { describe, expect, it, vi } from "vitest";
 import { ContentStore } from "../../src/platform/content-store.ts";
 import { newId } from "../../src/platform/ids.ts";
-import { loadLog, readLogs, storeLog } from "../../src/platform/log-store.ts";
 import { erasePacked, readPacked, writePack } from "../../src/platform/packs.ts";
 import { packAndSave, sweepPendingPacks } from "../../src/platform/pending-packs.ts";
-import { loadProject } from "../../src/platform/tenancy.ts";
 import { tenantOf } from "../../src/platform/tenant.ts";
-import { newWorkspace } from "../support/api.ts";
 import { storedText } from "../support/storage.ts";
 
 const newTenant = () => tenantOf(env, newId("ws"));
@@ -98,13 +95,4 @@ describe("text whose rows are not saved", () => {
     await sweepPendingPacks(env);
     expect(await storedText(tenant.workspaceId)).toBe("");
   });
-});
-
-it("stores a production call as a log that can be read back", async () => {
-  const tenant = tenantOf(env, (await newWorkspace()).id);
-  const messages = [{ role: "user", content: "Hi" }];
-  const content = { messages, response: { role: "assistant", content: "Hello" }, finish_reason: "stop" };
-  await storeLog(tenant, await loadProject(tenant, "prj_default"), { request_id: "r", tag: null, model: "m", content });
-  const row = await loadLog(tenant, "r");
-  expect(await Array.fromAsync(readLogs(tenant, "global", [row]))).toEqual([{ row, content }]);
 });

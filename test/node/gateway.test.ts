@@ -38,3 +38,29 @@ test("passes words on as they arrive, and stops the provider when the caller han
   await eventually(production).toMatchObject({ calls: 2, cost_usd: null, unpriced_calls: 2 });
   expect((await call("GET", "/v1/logs")).body.data).toEqual([]);
 });
+
+test("keeps the log and the usage of a call that was answered just before a stop", async () => {
+  const first = await testServer();
+  const wire = await startWireServer();
+  onTestFinished(wire.close);
+  const base_url = `${wire.url}/last`;
+  await fetch(base_url, { method: "PUT", body: JSON.stringify({ text: "Hello" }) });
+  await first.call("PUT", "/v1/models/m", { provider: "openai", upstream_model: "upstream", base_url });
+  await first.call("PATCH", "/v1/workspace", { request_logging: true });
+  const request = { model: "m", messages: [{ role: "user", content: "Hi" }] };
+  const ask = async () => (await first.call("POST", "/v1/chat/completions", request)).body.id;
+  expect((await first.call("GET", `/v1/logs/${await ask()}`)).status).toBe(200);
+  const id = await ask();
+  await first.close();
+
+  const { call } = await testServer({ dataDir: first.dataDir });
+  expect((await call("GET", `/v1/logs/${id}`)).status).toBe(200);
+  expect((await call("GET", "/v1/usage")).body.production.calls).toBe(2);
+});
+
+test("refuses a tag whose bytes are not UTF-8", async () => {
+  const { url, adminKey } = await testServer();
+  const { completions } = new OpenAI({ baseURL: `${url}/v1`, apiKey: adminKey }).chat;
+  const asking = completions.create({ model: "m", messages: [] }, { headers: { "X-Assay-Tag": "café" } });
+  await expect(asking).rejects.toMatchObject({ status: 400, param: "X-Assay-Tag" });
+});

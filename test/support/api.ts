@@ -4,9 +4,9 @@ import { expect, inject } from "vitest";
 export const providerUrl = inject("providerUrl");
 
 /** Calls the Worker with one key. Each verb resolves to `{status, headers, text, body}`. */
-export function client(key) {
+export function client(key, worker = exports.default) {
   const fetch = (path, init = {}) =>
-    exports.default.fetch(`http://assay.test${path}`, {
+    worker.fetch(`http://assay.test${path}`, {
       ...init,
       headers: { ...(key && { authorization: `Bearer ${key}` }), ...init.headers },
     });

@@ -1,5 +1,8 @@
+import { env } from "cloudflare:workers";
 import OpenAI from "openai";
 import { inject } from "vitest";
+import { app } from "../../src/api/app.ts";
+import { client } from "./api.ts";
 
 export const MAKERS = ["openai", "anthropic", "gemini"];
 
@@ -28,6 +31,12 @@ export function failing(status, body = {}, headers = {}) {
 
 /** A script of server-sent events, given as values. */
 export const events = (...values) => ({ chunks: values.map((value) => `data: ${JSON.stringify(value)}\n\n`) });
+
+/** A client of a Worker whose bindings differ. */
+export function apiUnder(bindings, key) {
+  const changed = { ...env, ...bindings };
+  return client(key, { fetch: (url, init) => app.request(url, init, changed) });
+}
 
 /** The `openai` package's client, pointed at the Worker. */
 export function openaiClient(api, defaultHeaders = {}) {

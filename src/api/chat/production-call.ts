@@ -1,7 +1,7 @@
 import { type Completion, complete, type ModelCall } from "../../gateway/complete.ts";
+import { logCall } from "../../gateway/log-writer.ts";
 import { meterCall } from "../../gateway/meter.ts";
-import { logFault } from "../../platform/log.ts";
-import { storeLog } from "../../platform/log-store.ts";
+import { flushIfStopping } from "../../gateway/stopping.ts";
 import type { Tenant } from "../../platform/tenant.ts";
 import type { PreparedCall } from "./prepare.ts";
 
@@ -28,7 +28,7 @@ export class ProductionCall {
     this.#labels = labels;
   }
 
-  /** Resolves once the log is readable, so that whoever has the whole reply can label it. */
+  /** Resolves once the next request would find the log, so that whoever has the whole reply can label or erase it. */
   async run(signal: AbortSignal, onDelta?: ModelCall["onDelta"]): Promise<Completion> {
     const { call, project, isLogged } = this.#prepared;
     const ids = { requestId: this.requestId, projectId: project.id };
@@ -54,6 +54,7 @@ export class ProductionCall {
     });
     meterCall(this.#tenant, ids, completion);
     if (isLogged) await this.#log(completion);
+    await flushIfStopping(this.#tenant.env);
     return completion;
   }
 
@@ -62,11 +63,6 @@ export class ProductionCall {
     const { messages, tools } = call.request;
     const content = { messages, tools, response: reply.message, finish_reason: reply.finish_reason };
     const log = { ...this.#labels, request_id: this.requestId, model: served_by, usage, content };
-    try {
-      await storeLog(this.#tenant, project, log);
-    } catch (error) {
-      this.logFailed = true;
-      logFault("log_not_stored", error, { request_id: this.requestId });
-    }
+    this.logFailed = !(await logCall(this.#tenant, project, log));
   }
 }

@@ -1,5 +1,6 @@
 import type { Context } from "hono";
 import { z } from "zod";
+import { flushLogs } from "../../gateway/log-writer.ts";
 import type { Env } from "../../platform/env.ts";
 import { MAX_JSON_BODY_BYTES } from "../../platform/limits.ts";
 import { authenticate, type Caller, type Permission, requirePermission } from "./caller.ts";
@@ -64,6 +65,8 @@ export function route<
   handler: (input: RouteInput<Path, z.output<Query>, z.output<Body>>) => Promise<z.input<Result> | Response>,
 ): Route {
   const isRead = spec.method === "get";
+  // Every route that reads, labels, samples or erases logs needs one of these.
+  const mayUseLogs = spec.scope === "content:read" || spec.scope === "evals:write";
   async function handle(http: Context<AppEnv>): Promise<Response> {
     const caller = await authenticate(http.env, http.req.header("authorization"), isRead);
     requirePermission(caller, spec.scope);
@@ -73,6 +76,7 @@ export function route<
       isRead || spec.form
         ? {}
         : validateBody(spec.body ?? Nothing, await readJson(http.req.raw, spec.maxBodyBytes ?? MAX_JSON_BODY_BYTES));
+    if (mayUseLogs) await flushLogs(caller);
     const input = { caller, params: http.req.param(), query, body, http };
     const result = await handler(input as Parameters<typeof handler>[0]);
     return result instanceof Response ? result : Response.json(result, { status: spec.status ?? 200 });

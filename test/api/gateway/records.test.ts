@@ -1,22 +1,14 @@
 import { env } from "cloudflare:workers";
 import { afterEach, describe, expect, it, vi } from "vitest";
-import { app } from "../../../src/api/app.ts";
 import { writesWell } from "../../../src/simulator/marks.ts";
 import { expectError, newWorkspace } from "../../support/api.ts";
 import { newCriterion, range, runEval } from "../../support/evals.ts";
-import { openaiClient, pinScript, user } from "../../support/gateway.ts";
+import { apiUnder, openaiClient, pinScript, user } from "../../support/gateway.ts";
 import { storedText } from "../../support/storage.ts";
 
 // What a production call leaves behind, and the settings that decide it.
 
 const HI = { model: "m", messages: user("Hi") };
-
-/** The `openai` client of a Worker whose bindings differ. */
-function clientUnder(bindings, key) {
-  const changed = { ...env, ...bindings };
-  const headers = (init) => ({ ...init.headers, authorization: `Bearer ${key}` });
-  return openaiClient({ key, fetch: (path, init) => app.request(path, { ...init, headers: headers(init) }, changed) });
-}
 
 afterEach(() => vi.restoreAllMocks());
 
@@ -47,10 +39,8 @@ describe("logs", () => {
     const api = await newWorkspace({ logging: true });
     await pinScript(api, "m", { text: "Hello" });
     const serverLog = vi.spyOn(console, "error").mockImplementation(() => {});
-    const { completions } = clientUnder(
-      { CONTENT_GLOBAL: { put: () => Promise.reject(new Error("Down")) } },
-      api.key,
-    ).chat;
+    const down = { CONTENT_GLOBAL: { put: () => Promise.reject(new Error("Down")) } };
+    const { completions } = openaiClient(apiUnder(down, api.key)).chat;
     expect(await completions.create(HI)).toMatchObject({
       choices: [{ message: { content: "Hello" } }],
       log_stored: false,
@@ -63,7 +53,7 @@ describe("logs", () => {
 it.each([{}, { ASSAY_LOCAL: "1" }])("applies a change of settings to the very next call (%o)", async (bindings) => {
   const api = await newWorkspace({ logging: true });
   const key = await api.create("/v1/keys", { actor: "app", scopes: ["inference"] });
-  const { completions } = clientUnder(bindings, key.secret).chat;
+  const { completions } = openaiClient(apiUnder(bindings, key.secret)).chat;
   const ask = () => completions.create({ model: "m", messages: user("pat@example.com") });
   await api.patch("/v1/projects/prj_default", { redact_pii: false });
   const server = await pinScript(api, "m", { text: "Old" });
