@@ -31,7 +31,7 @@ async function workspaceWithCalls() {
 
 it("totals exactly the calls in any range, each once", async () => {
   const { api, rows } = await workspaceWithCalls();
-  const property = fc.asyncProperty(time, time, async (...bounds) => {
+  const property = fc.asyncProperty(fc.tuple(time, time), async (bounds) => {
     const [since, until] = bounds.map(iso).sort();
     const inRange = rows.filter(({ at }) => at >= since && at < until);
     const sum = (field) => inRange.reduce((total, row) => total + row[field], 0);
