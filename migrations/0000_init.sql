@@ -314,4 +314,18 @@ CREATE TABLE `usage` (
 	`cost_usd` real
 );
 --> statement-breakpoint
-CREATE INDEX `usage_time` ON `usage` (`workspace_id`,`at`);
+CREATE INDEX `usage_of_production` ON `usage` (`workspace_id`,`at`) WHERE eval_run_id is null;--> statement-breakpoint
+CREATE INDEX `usage_of_evals` ON `usage` (`workspace_id`,`at`) WHERE eval_run_id is not null;--> statement-breakpoint
+CREATE TABLE `usage_totals` (
+	`workspace_id` text NOT NULL,
+	`period_ms` integer NOT NULL,
+	`starts_at` integer NOT NULL,
+	`project_id` text NOT NULL,
+	`model` text NOT NULL,
+	`calls` integer NOT NULL,
+	`input_tokens` integer NOT NULL,
+	`output_tokens` integer NOT NULL,
+	`unpriced_calls` integer NOT NULL,
+	`priced_cost_usd` real NOT NULL,
+	PRIMARY KEY(`workspace_id`, `period_ms`, `starts_at`, `project_id`, `model`)
+);
