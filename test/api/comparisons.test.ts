@@ -7,6 +7,7 @@ import {
   providerSaw,
   providerStats,
   questions,
+  range,
   runEval,
   samplesOf,
   scripted,
@@ -256,4 +257,30 @@ describe("warnings before the bill", () => {
     const compared = await runEval(api, { ...body, judge_model: "ranker" }, rows);
     expect(compared).toMatchObject({ rubric: "Best?", results: { per_candidate: [{ ties: 1 }] } });
   });
+});
+
+it("does not hold a logged answer that was cut off against the candidate", async () => {
+  const api = await newWorkspace({ logging: true });
+  const criterion = await newCriterion(api, "judge");
+  await api.pin("new", "echo");
+  const logged = (request_id, n, verdict) => ({
+    request_id,
+    messages: [{ role: "user", content: `Question ${n} [[say:pass]]` }],
+    response: `[[say:${verdict}]]`,
+    finish_reason: verdict === "pass" ? "stop" : "length",
+  });
+  const labels = range(40).map((n) => ({ request_id: `log-${n}`, verdict: n % 2 ? "pass" : "fail" }));
+  await api.create("/v1/logs/import", {
+    rows: labels.map(({ request_id, verdict }, n) => logged(request_id, n, verdict)),
+  });
+  await api.create(`/v1/criteria/${criterion.id}/labels`, { labels });
+  await api.post(`/v1/criteria/${criterion.id}/calibrate?wait=30`);
+  const run = await runEval(api, {
+    baseline_model: "__stored__",
+    candidate_models: ["new"],
+    criterion_id: criterion.id,
+  });
+  expect(run.results.per_model[0].truncated).toBe(20);
+  expect(run.results.per_candidate[0].worst_case).toEqual({ wins: 20, losses: 0 });
+  expect(run.gate_result.decision).toBe("pass");
 });

@@ -1,4 +1,4 @@
-import { scoredPairs, worstCasePairs } from "../results/candidate-tally.ts";
+import { limitsBaseline, scoredPairs, worstCasePairs } from "../results/candidate-tally.ts";
 import type { CandidateResults, ModelResults, PairCounts } from "../results/schema.ts";
 import type { FrozenRun } from "../run/frozen-run.ts";
 import { correctedRate } from "../stats/corrected.ts";
@@ -70,8 +70,8 @@ export function whyUnpaired({ run, arm, baseline }: Subject): string {
   return "Nothing judged the run's answers, so there are no pairs. Run again with a criterion_id or a rubric.";
 }
 
-export function pairGaps({ arm, baseline }: Subject, { unscored }: PairCounts): Gaps {
-  return { unscored, truncated: arm.truncated + baseline.truncated };
+export function pairGaps({ run, arm, baseline }: Subject, { unscored }: PairCounts): Gaps {
+  return { unscored, truncated: arm.truncated + (limitsBaseline(run) ? baseline.truncated : 0) };
 }
 
 interface Rates {

@@ -1,5 +1,5 @@
 import type { Verdict } from "../run/criterion.ts";
-import type { FrozenRun } from "../run/frozen-run.ts";
+import { type FrozenRun, STORED } from "../run/frozen-run.ts";
 import type { ArmLineage, ComparisonLineage } from "../run/lineage.ts";
 import { winRate } from "../stats/paired.ts";
 import { assertionVerdict } from "./answer.ts";
@@ -19,8 +19,9 @@ export class CandidateTally {
     this.#label = label;
   }
 
-  add(baseline: ArmLineage, candidate: ArmLineage, comparisons: ComparisonLineage[]): void {
+  add(given: ArmLineage, candidate: ArmLineage, comparisons: ComparisonLineage[]): void {
     const { rubric, criterion, assertions } = this.#run;
+    const baseline = given.truncated && !limitsBaseline(this.#run) ? { ...given, truncated: false } : given;
     if (rubric !== null) {
       const outcome = outcomeOfOrderings(comparisons.find(({ model }) => model === this.#label)?.orderings ?? []);
       // Nobody knows what the judge would have preferred had both answers been whole.
@@ -44,6 +45,11 @@ export class CandidateTally {
       null_reasons: rate ? {} : { win_rate: "no_samples" },
     };
   }
+}
+
+/** Whether the run's token limit can cut the baseline off. A stored answer, whole or not, is what its user really got. */
+export function limitsBaseline({ arms }: FrozenRun): boolean {
+  return arms[0]?.model !== STORED;
 }
 
 export function scoredPairs({ wins, losses, ties }: PairCounts) {
