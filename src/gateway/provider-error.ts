@@ -19,11 +19,7 @@ const FAILURES = {
 
   too_long: ["rejected", "found the request too long", "Shorten the prompt or lower the output limit"],
   blocked: ["rejected", "blocked the request under its provider's content policy", "Change the prompt"],
-  request_rejected: [
-    "rejected",
-    "refused the request",
-    "Check its messages, tools and parameters. POST /v1/chat/completions with the same request quotes the provider",
-  ],
+  request_rejected: ["rejected", "refused the request", "Check its messages, tools and parameters"],
   reply_too_large: ["rejected", "sent a reply over the size limit", "Lower the output limit"],
 
   missing_key: ["fatal", "has no API key for its provider", "Pin it again with an api_key"],
