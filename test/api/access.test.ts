@@ -42,6 +42,7 @@ async function furnish() {
   const evals = (await settled(api, await idOf(`/v1/evals/suites/${suites}/runs`))).id;
   const ids = {
     ...{ criteria, datasets, templates, suites, evals },
+    workspaces: api.id,
     runs: evals,
     reports: await idOf(`/v1/evals/runs/${evals}/report`),
     approvals: (await api.post(`/v1/templates/${templates}/publish`)).body.id,
@@ -113,6 +114,9 @@ describe.each(all.map((route) => [`${route.method} ${route.path}`, route]))("%s"
       }
     });
 
+  // Every workspace's keys have been refused above.
+  if (route.scope === "root") return;
+
   // A PUT makes the object, and the other routes without an id in their path or body act on the caller's own workspace.
   const namesAnObject = (route.path.includes("{") && route.method !== "put") || name in bodies({});
   if (namesAnObject)
@@ -135,7 +139,7 @@ describe.each(all.map((route) => [`${route.method} ${route.path}`, route]))("%s"
       expect(text).not.toContain(CONTENT);
     });
 
-  if (route.method === "get" && route.scope !== "root")
+  if (route.method === "get")
     it("answers as its schema says", async () => {
       const { status, body } = await call(owner.api);
       const schema = route.otherResponses?.[status] ?? route.response;

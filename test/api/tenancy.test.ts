@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { client, expectError, newWorkspace } from "../support/api.ts";
+import { client, expectError, newWorkspace, root } from "../support/api.ts";
 
 describe("keys", () => {
   it("shows a secret once, and refuses a revoked key's writes at once", async () => {
@@ -67,4 +67,18 @@ it("describes null where a field allows it, and patterns as JavaScript reads the
   expect(schemas.Results.type).toBe("object");
   expect(schemas.Run.properties.results.anyOf).toContainEqual({ type: "null" });
   expect("A name").toMatch(new RegExp(schemas.NewRun.properties.name.pattern, "u"));
+});
+
+it("lists workspaces for the root key, newest first and without their keys", async () => {
+  const [older, newer] = [await newWorkspace(), await newWorkspace()];
+  const listed = [];
+  for (let cursor = ""; !listed.some(({ id }) => id === older.id); ) {
+    const { data, next_cursor } = (await root.get(`/v1/workspaces?limit=1&cursor=${cursor}`)).body;
+    listed.push(...data);
+    cursor = next_cursor;
+  }
+  const shown = listed.filter(({ id }) => id === newer.id);
+  expect(shown).toEqual([(await root.get(`/v1/workspaces/${newer.id}`)).body]);
+  expect(JSON.stringify(shown)).not.toContain(newer.key);
+  expectError(await root.get("/v1/workspaces/ws_unknown"), 404, /not_found/);
 });

@@ -1,10 +1,11 @@
-import { eq } from "drizzle-orm";
+import { desc, eq, lt, sql } from "drizzle-orm";
 import { z } from "zod";
 import { commit } from "../../audit/commit.ts";
+import { page } from "../../platform/rows.ts";
 import { SCOPES, workspaces } from "../../platform/schema/tenancy.ts";
 import { loadWorkspace } from "../../platform/tenancy.ts";
 import type { Caller } from "../http/caller.ts";
-import { Name, resource } from "../http/fields.ts";
+import { listOf, Name, PageQuery, resource } from "../http/fields.ts";
 import { route } from "../http/route.ts";
 import { createWorkspace } from "./create.ts";
 
@@ -13,9 +14,26 @@ const OwnWorkspace = Workspace.extend({
   caller: z.object({ actor: z.string(), scopes: z.array(z.enum(SCOPES)) }).describe("Whose key made this request."),
 }).meta({ id: "Workspace" });
 
+const present = (row: typeof workspaces.$inferSelect) => ({ ...row, object: "assay.workspace" as const });
+
+async function listWorkspaces({ db }: Caller, { limit, cursor }: z.infer<typeof PageQuery>) {
+  const position = sql<number>`rowid`;
+  const found = await db
+    .select({ position, row: workspaces })
+    .from(workspaces)
+    .where(cursor === undefined ? undefined : lt(position, cursor))
+    .orderBy(desc(position))
+    .limit(limit + 1);
+  const shown = found.slice(0, limit);
+  return page(
+    shown.map(({ row }) => present(row)),
+    found.length > limit ? shown.at(-1)?.position : null,
+  );
+}
+
 async function ownWorkspace(caller: Caller): Promise<z.infer<typeof OwnWorkspace>> {
   const scopes = SCOPES.filter((scope) => caller.permissions.has(scope));
-  return { ...(await loadWorkspace(caller)), object: "assay.workspace", caller: { actor: caller.actor, scopes } };
+  return { ...present(await loadWorkspace(caller)), caller: { actor: caller.actor, scopes } };
 }
 
 export const workspaceRoutes = [
@@ -33,6 +51,21 @@ export const workspaceRoutes = [
       ...(await createWorkspace(caller.env, body.name)),
       object: "assay.workspace" as const,
     }),
+  ),
+  route(
+    {
+      method: "get",
+      path: "/v1/workspaces",
+      summary: "List workspaces",
+      scope: "root",
+      query: PageQuery,
+      response: listOf(Workspace),
+    },
+    ({ caller, query }) => listWorkspaces(caller, query),
+  ),
+  route(
+    { method: "get", path: "/v1/workspaces/{id}", summary: "Get a workspace", scope: "root", response: Workspace },
+    async ({ caller, params }) => present(await loadWorkspace({ ...caller, workspaceId: params.id })),
   ),
   route(
     { method: "get", path: "/v1/workspace", summary: "Get the key's workspace", scope: "any", response: OwnWorkspace },
