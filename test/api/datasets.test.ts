@@ -239,3 +239,16 @@ describe("an upload whose storage fails", () => {
     expect([await stored(api), (await api.get(PATH)).body.data]).toEqual([[], []]);
   });
 });
+
+it("reads the nulls that exports write for a message's and a tool's unset fields", async () => {
+  const api = await newWorkspace();
+  const [message, tool] = [{ role: "user", content: "Hi" }, { name: "find" }];
+  const { id } = await api.upload([
+    {
+      input: [{ ...message, tool_call_id: null }],
+      tools: [{ type: "function", function: { ...tool, description: null } }],
+    },
+  ]);
+  const [{ input, tools }] = await casesOf(api, id);
+  expect([input, tools[0].function]).toEqual([[message], tool]);
+});

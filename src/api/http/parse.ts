@@ -1,5 +1,6 @@
 import type { z } from "zod";
 import { sanitizeJson } from "../../core/json.ts";
+import { parseNullAsAbsent } from "../../core/null-as-absent.ts";
 import { ApiError, invalid } from "../../platform/errors.ts";
 import { MAX_JSON_DEPTH, MB } from "../../platform/limits.ts";
 
@@ -55,29 +56,11 @@ export function validate<S extends z.ZodType>(schema: S, value: unknown, noun: N
 /** NaN is written as null, so a null in these would turn a client's slip into a check that is never made. */
 const THRESHOLD_FIELDS: PropertyKey[] = ["gate", "promote_if"];
 
-/** As `validate`, but where null has no meaning of its own it stands for a field left out, as many clients send it. */
+/** As `validate`, but where null has no meaning of its own it stands for a field left out. */
 export function validateBody<S extends z.ZodType>(schema: S, body: unknown): z.output<S> {
-  for (;;) {
-    const parsed = schema.safeParse(body, { reportInput: true });
-    if (parsed.success) return parsed.data;
-    const dropped = refusedNulls(parsed.error.issues, []).filter((path) => dropField(body, path));
-    if (dropped.length === 0) throw explain(parsed.error.issues, [], "field");
-  }
-}
-
-function refusedNulls(issues: z.core.$ZodIssue[], parent: PropertyKey[]): PropertyKey[][] {
-  return issues.flatMap((issue) => {
-    const path = [...parent, ...issue.path];
-    if (issue.input === null) return [path];
-    return issue.code === "invalid_union" ? refusedNulls(issue.errors.flat(), path) : [];
-  });
-}
-
-function dropField(body: unknown, path: PropertyKey[]): boolean {
-  const [parents, name] = [path.slice(0, -1), path.at(-1)];
-  if (typeof name !== "string" || THRESHOLD_FIELDS.includes(parents[0] ?? "")) return false;
-  const holder = parents.reduce<unknown>((value, step) => Object(value)[step], body);
-  return Object(holder)[name] === null && Reflect.deleteProperty(Object(holder), name);
+  const parsed = parseNullAsAbsent(schema, body, THRESHOLD_FIELDS);
+  if (parsed.success) return parsed.data;
+  throw explain(parsed.error.issues, [], "field");
 }
 
 function explain(issues: z.core.$ZodIssue[], parent: PropertyKey[], noun: Noun): ApiError {

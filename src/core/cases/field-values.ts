@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { Message, Tool } from "../chat/schema.ts";
 import { InputError } from "../input-error.ts";
+import { parseNullAsAbsent } from "../null-as-absent.ts";
 import { quoted } from "./faults.ts";
 import { parseJsonCell } from "./json-text.ts";
 import { MAX_CASE_ID_LENGTH } from "./limits.ts";
@@ -30,7 +31,7 @@ const shown = (value: unknown) => quoted(isScalar(value) ? String(value) : JSON.
 
 /** Gives back the value itself, so that its keys keep their order. */
 function checked<S extends z.ZodType>(schema: S, value: unknown, field: string, shape: string): z.infer<S> {
-  const issue = schema.safeParse(value).error?.issues[0];
+  const issue = parseNullAsAbsent(schema, value).error?.issues[0];
   if (!issue) return value as z.infer<S>;
   throw new InputError(`${z.core.toDotPath([field, ...issue.path])}: ${issue.message}. Write it as ${shape}.`);
 }
