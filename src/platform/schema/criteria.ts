@@ -17,6 +17,7 @@ export const criteria = sqliteTable(
   },
   (table) => [
     ...ownedIndexes("criteria", table),
+    index("criteria_project").on(table.workspace_id, table.project_id),
     index("criteria_name").on(table.workspace_id, table.project_id, table.name),
   ],
 );

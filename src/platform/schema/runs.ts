@@ -59,6 +59,8 @@ export const runs = sqliteTable(
     index("runs_dataset").on(table.workspace_id, table.dataset_id),
     index("runs_criterion").on(table.workspace_id, table.criterion_id, table.purpose),
     index("runs_suite").on(table.workspace_id, table.suite_id),
+    index("runs_of_suites").on(table.workspace_id).where(sql`suite_id is not null`),
+    index("runs_of_suites_project").on(table.workspace_id, table.project_id).where(sql`suite_id is not null`),
     uniqueIndex("runs_idempotency").on(table.workspace_id, table.idempotency_key),
     index("runs_status").on(table.status, table.workspace_id),
     index("runs_sweep").on(table.sweep_at).where(sql`sweep_at is not null`),
