@@ -7,39 +7,41 @@ await buildDashboardIfStale();
 
 const secret = (fill: string) => Buffer.alloc(32, fill).toString("base64url");
 
+export const workerProject = {
+  plugins: [
+    cloudflareTest({
+      wrangler: { configPath: "./wrangler.toml" },
+      // Otherwise workerd prints an "uncaught exception" for every failed call, even one that is caught.
+      verbose: false,
+      miniflare: {
+        bindings: {
+          ASSAY_ADMIN_KEY: "assay_sk_root_key_for_tests_only",
+          ASSAY_ENCRYPTION_KEY: secret("e"),
+          ASSAY_SIGNING_KEY: secret("s"),
+          ASSAY_SEAL_KEY: secret("m"),
+          MIGRATIONS: await readD1Migrations("./migrations"),
+        },
+      },
+    }),
+  ],
+  test: {
+    name: "worker",
+    include: ["test/{api,core}/**/*.test.ts"],
+    globalSetup: "./test/support/start-providers.ts",
+    setupFiles: ["./test/support/flatten-proxies.ts", "./test/support/migrate.ts", "./test/support/enforce-limits.ts"],
+    testTimeout: 60_000,
+    // The fault tests spend their time waiting.
+    maxConcurrency: 20,
+    // Each test makes its own workspace, so the files can share one runtime and load the Worker once.
+    isolate: false,
+    maxWorkers: 1,
+  },
+};
+
 export default defineConfig({
   test: {
     projects: [
-      {
-        plugins: [
-          cloudflareTest({
-            wrangler: { configPath: "./wrangler.toml" },
-            // Otherwise workerd prints an "uncaught exception" for every failed call, even one that is caught.
-            verbose: false,
-            miniflare: {
-              bindings: {
-                ASSAY_ADMIN_KEY: "assay_sk_root_key_for_tests_only",
-                ASSAY_ENCRYPTION_KEY: secret("e"),
-                ASSAY_SIGNING_KEY: secret("s"),
-                ASSAY_SEAL_KEY: secret("m"),
-                MIGRATIONS: await readD1Migrations("./migrations"),
-              },
-            },
-          }),
-        ],
-        test: {
-          name: "worker",
-          include: ["test/{api,core}/**/*.test.ts"],
-          globalSetup: "./test/support/start-providers.ts",
-          setupFiles: ["./test/support/flatten-proxies.ts", "./test/support/migrate.ts"],
-          testTimeout: 60_000,
-          // The fault tests spend their time waiting.
-          maxConcurrency: 20,
-          // Each test makes its own workspace, so the files can share one runtime and load the Worker once.
-          isolate: false,
-          maxWorkers: 1,
-        },
-      },
+      workerProject,
       {
         test: {
           name: "node",

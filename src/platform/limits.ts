@@ -8,8 +8,12 @@ export const MB = 1024 * KB;
 export const PLATFORM = {
   d1BoundParameters: 100,
   d1RowBytes: 2_000_000,
+  d1StatementBytes: 100_000,
   d1QueriesPerInvocation: 1000,
+  r2MsBetweenWritesToKey: 1000,
+  queueMessageBytes: 128_000,
   queueMessagesPerSend: 100,
+  queueBytesPerSend: 256_000,
   queueInvocationMs: 15 * 60_000,
   connectionsAwaitingHeaders: 6,
 } as const;
