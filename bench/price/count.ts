@@ -1,4 +1,4 @@
-// Cloudflare's list price for a million cases, from the operations of real runs. Run it with `npm run bench:price`.
+// Cloudflare's list price for a million cases, from the operations of real runs.
 import { env } from "cloudflare:workers";
 import { expect, it } from "vitest";
 import { CHECKPOINT_DELAY_MS } from "../../src/platform/limits.ts";
