@@ -1,7 +1,7 @@
 import { env } from "cloudflare:workers";
 import { describe, expect, it } from "vitest";
 import { routes } from "../../../src/api/routes.ts";
-import { newWorkspace, providerUrl } from "../../support/api.ts";
+import { newWorkspace, providerUrl, root } from "../../support/api.ts";
 import { invoke } from "../../support/bindings.ts";
 import { range } from "../../support/evals.ts";
 import { breaches } from "../../support/production-limits.ts";
@@ -50,10 +50,11 @@ it("has an index for each filter of each list", async () => {
     .flat()
     .filter(({ method, path, query }) => method === "get" && !path.includes("{") && query?.shape.cursor);
   expect(lists.length).toBeGreaterThan(10);
-  for (const { path, query } of lists) {
+  for (const { path, query, scope } of lists) {
     const filters = Object.entries(query.shape).map(([name, field]) => {
       return `${name}=${name === "project_id" ? "prj_default" : (field.unwrap?.().options?.[0] ?? 1)}`;
     });
-    for (const filter of filters) expect((await api.get(`${path}?${filter}`)).status, `${path}?${filter}`).toBe(200);
+    const caller = scope === "root" ? root : api;
+    for (const filter of filters) expect((await caller.get(`${path}?${filter}`)).status, `${path}?${filter}`).toBe(200);
   }
 });

@@ -24,16 +24,22 @@ const ROUTES = {
   reordered: () => (messages) =>
     apart(messages.map((message, n) => ({ ...message, dueAt: Date.now() + 100 * (messages.length - n) }))),
   concurrent: () => (messages) => apart([...messages, ...messages]),
-  lost() {
-    const hasLostOne = new Set();
-    return (messages) => (hasLostOne.size === hasLostOne.add(messages[0].queue).size ? [messages] : []);
+  lost(trial) {
+    const hasLostSome = new Set();
+    return (messages) => {
+      if (hasLostSome.has(messages[0].queue)) return [messages];
+      hasLostSome.add(messages[0].queue);
+      // So that the next tick sends them again.
+      trial.skippedMs += 5000;
+      return [];
+    };
   },
 };
 
 describe.concurrent("the queue", { timeout: PATIENCE_MS }, () => {
   it.for(Object.keys(ROUTES))("changes nothing with %s messages", async (kind, context) => {
     const trial = await newTrial(context, { cases: 60 });
-    trial.route = ROUTES[kind]();
+    trial.route = ROUTES[kind](trial);
     const peaks = watchSlots(trial, () => scheduler.wait(20));
     const run = await trial.start();
     await expectUnharmed(context, trial, await trial.ended(run));
