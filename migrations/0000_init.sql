@@ -30,6 +30,7 @@ CREATE TABLE `criteria` (
 --> statement-breakpoint
 CREATE UNIQUE INDEX `criteria_id` ON `criteria` (`workspace_id`,`id`);--> statement-breakpoint
 CREATE INDEX `criteria_list` ON `criteria` (`workspace_id`);--> statement-breakpoint
+CREATE INDEX `criteria_project` ON `criteria` (`workspace_id`,`project_id`);--> statement-breakpoint
 CREATE INDEX `criteria_name` ON `criteria` (`workspace_id`,`project_id`,`name`);--> statement-breakpoint
 CREATE TABLE `labels` (
 	`seq` integer PRIMARY KEY AUTOINCREMENT NOT NULL,
@@ -193,6 +194,8 @@ CREATE INDEX `runs_project` ON `runs` (`workspace_id`,`project_id`,`purpose`);--
 CREATE INDEX `runs_dataset` ON `runs` (`workspace_id`,`dataset_id`);--> statement-breakpoint
 CREATE INDEX `runs_criterion` ON `runs` (`workspace_id`,`criterion_id`,`purpose`);--> statement-breakpoint
 CREATE INDEX `runs_suite` ON `runs` (`workspace_id`,`suite_id`);--> statement-breakpoint
+CREATE INDEX `runs_of_suites` ON `runs` (`workspace_id`) WHERE suite_id is not null;--> statement-breakpoint
+CREATE INDEX `runs_of_suites_project` ON `runs` (`workspace_id`,`project_id`) WHERE suite_id is not null;--> statement-breakpoint
 CREATE UNIQUE INDEX `runs_idempotency` ON `runs` (`workspace_id`,`idempotency_key`);--> statement-breakpoint
 CREATE INDEX `runs_status` ON `runs` (`status`,`workspace_id`);--> statement-breakpoint
 CREATE INDEX `runs_sweep` ON `runs` (`sweep_at`) WHERE sweep_at is not null;--> statement-breakpoint
