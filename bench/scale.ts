@@ -2,45 +2,46 @@
 
 import { openInspector } from "./support/inspector.ts";
 import { printTable, timed } from "./support/measure.ts";
-import { startRig } from "./support/rig.ts";
+import { type Rig, startRig } from "./support/rig.ts";
 import { prepare, workload } from "./support/workload.ts";
 
-async function measure(cases: number) {
-  await using rig = await startRig({ inspect: true });
-  using inspector = await openInspector(rig.server);
-  await (await prepare(rig, workload(2000))).all();
-  const steps = await prepare(rig, workload(cases));
-  const figures: { step: string; microseconds: number; heapMb: number }[] = [];
-  async function step<T>(name: string, work: () => Promise<T>): Promise<T> {
-    const working = timed(work);
-    const heapMb = await inspector.peakHeapMb(() => working);
-    const { seconds, value } = await working;
-    figures.push({ step: name, microseconds: (seconds * 1e6) / cases, heapMb });
-    return value;
-  }
+type Gauge = (work: () => Promise<unknown>) => Promise<number>;
 
-  const dataset = await step("upload", steps.upload);
-  const { id } = await step("run", async () => steps.finish(await steps.start(dataset)));
-  await step("list", async () => {
-    let listed = 0;
-    for await (const _ of rig.api.evals.samples(id)) listed++;
-    if (listed !== cases) throw new Error(`Only ${listed} samples were listed.`);
-  });
-  await step("export", async () => {
-    const { body } = await rig.api.raw("get", "/v1/evals/{id}/evidence", { params: { id } });
+/** Each step's reading on the gauge. */
+async function measure(rig: Rig, cases: number, gauge: Gauge): Promise<Record<string, number>> {
+  const { upload, start, finish } = await prepare(rig, workload(cases));
+  let [dataset, id] = ["", ""];
+  const exporting = (with_content: boolean) => async () => {
+    const { body } = await rig.api.raw("get", "/v1/evals/{id}/evidence", { params: { id }, query: { with_content } });
     await body?.pipeTo(new WritableStream());
-  });
-  return figures;
+  };
+  return {
+    upload: await gauge(async () => (dataset = await upload())),
+    run: await gauge(async () => ({ id } = await finish(await start(dataset)))),
+    list: await gauge(async () => {
+      let listed = 0;
+      for await (const _ of rig.api.evals.samples(id)) listed++;
+      if (listed !== cases) throw new Error(`Only ${listed} samples were listed.`);
+    }),
+    export: await gauge(exporting(false)),
+    "export with transcripts": await gauge(exporting(true)),
+  };
 }
 
-const [small, large] = [await measure(10_000), await measure(100_000)];
+await using rig = await startRig({ inspect: true });
+const microsecondsEach = (cases: number) =>
+  measure(rig, cases, async (work) => ((await timed(work)).seconds * 1e6) / cases);
+await microsecondsEach(5000);
+const [small, large] = [await microsecondsEach(10_000), await microsecondsEach(100_000)];
+using inspector = await openInspector(rig.server);
+const heap = await measure(rig, 100_000, inspector.peakHeapMb);
 printTable(
-  "Microseconds a case, and the Worker's peak heap with its garbage",
-  large.map(({ step, microseconds, heapMb }, position) => ({
+  "Microseconds a case, and the Worker's live heap",
+  Object.entries(large).map(([step, microseconds]) => ({
     step,
-    "10,000": small[position]?.microseconds,
+    "10,000": small[step],
     "100,000": microseconds,
-    ratio: microseconds / (small[position]?.microseconds ?? Number.NaN),
-    "heap at 100,000, MB": heapMb,
+    ratio: microseconds / (small[step] ?? Number.NaN),
+    "peak heap at 100,000, MB": heap[step],
   })),
 );

@@ -20,14 +20,19 @@ export async function openInspector(server: Server) {
   }
 
   return {
-    /** The most megabytes that objects and buffers take during `work`, garbage included. */
+    /**
+     * The most megabytes of objects and buffers that are live during `work`, which the collections make slow. Without
+     * them the figure is mostly garbage, because the local runtime has no memory limit to prompt one.
+     */
     async peakHeapMb(work: () => Promise<unknown>): Promise<number> {
       let [peak, isWorking] = [0, true];
       const done = work().finally(() => (isWorking = false));
       while (isWorking) {
+        // An idle isolate puts the collection off until its next request.
+        await Promise.race([call("HeapProfiler.collectGarbage"), done]);
         const heap = await call<{ usedSize: number; backingStorageSize?: number }>("Runtime.getHeapUsage");
         peak = Math.max(peak, heap.usedSize + (heap.backingStorageSize ?? 0));
-        await Promise.race([done, sleep(10)]);
+        await Promise.race([done, sleep(20)]);
       }
       await done;
       return peak / 2 ** 20;

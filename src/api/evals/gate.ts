@@ -22,19 +22,22 @@ const answers = new LRUCache<string, Answer>({
   sizeCalculation: ({ body }, key) => body.length + key.length,
 });
 
-export async function gateResponse(tenant: Tenant, id: string, { wait, ...question }: GateQuery): Promise<Response> {
-  const key = JSON.stringify([tenant.workspaceId, id, question]);
-  let answer = answers.get(key);
-  if (!answer) {
-    const row = await awaitRun(tenant, id, wait);
-    const { format, ...requested } = question;
-    const isTrusted = isIntact(tenant, row);
-    const gate: Gate = isTrusted
-      ? decideGate({ ...row, run: row.frozen }, requested)
-      : { pass: false, decision: "refused", status: row.status, reason: tamperedRun(id).message, checks: [] };
-    answer = render(row, gate, format);
-    if (isTrusted && row.status === "DONE") answers.set(key, answer);
-  }
+const keyOf = ({ workspaceId }: Tenant, url: string) => `${workspaceId} ${url}`;
+
+export function recallGate(tenant: Tenant, url: string): Response | undefined {
+  const answer = answers.get(keyOf(tenant, url));
+  return answer && new Response(answer.body, answer.init);
+}
+
+export async function gateResponse(tenant: Tenant, url: string, id: string, query: GateQuery): Promise<Response> {
+  const { wait, format, ...requested } = query;
+  const row = await awaitRun(tenant, id, wait);
+  const isTrusted = isIntact(tenant, row);
+  const gate: Gate = isTrusted
+    ? decideGate({ ...row, run: row.frozen }, requested)
+    : { pass: false, decision: "refused", status: row.status, reason: tamperedRun(id).message, checks: [] };
+  const answer = render(row, gate, format);
+  if (isTrusted && row.status === "DONE") answers.set(keyOf(tenant, url), answer);
   return new Response(answer.body, answer.init);
 }
 

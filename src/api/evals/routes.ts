@@ -14,7 +14,7 @@ import { requirePermission } from "../http/caller.ts";
 import { Deleted, listOf } from "../http/fields.ts";
 import { route } from "../http/route.ts";
 import { planEval } from "./create.ts";
-import { GATE_MEDIA_TYPES, gateResponse } from "./gate.ts";
+import { GATE_MEDIA_TYPES, gateResponse, recallGate } from "./gate.ts";
 import { idempotencyOf } from "./idempotency.ts";
 import { dryRun } from "./planning/dry-run.ts";
 import { requirePrices } from "./planning/planner.ts";
@@ -99,8 +99,9 @@ export const evalRoutes = [
       response: Gate,
       otherResponses: { 412: Gate },
       mediaTypes: Object.values(GATE_MEDIA_TYPES),
+      recall: recallGate,
     },
-    ({ caller, params, query }) => gateResponse(caller, params.id, query),
+    ({ caller, params, query, http }) => gateResponse(caller, http.req.url, params.id, query),
   ),
   route(
     {

@@ -34,6 +34,8 @@ export interface RouteSpec<
   otherResponses?: Record<number, z.ZodType>;
   /** Documents media types other than JSON in which it can answer. */
   mediaTypes?: string[];
+  /** An earlier answer to this very URL, if it still holds. It is asked after the key is checked, and spares the parsing. */
+  recall?: (caller: Caller, url: string) => Response | undefined;
 }
 
 export interface Route extends RouteSpec {
@@ -71,6 +73,8 @@ export function route<
     const caller = await authenticate(http.env, http.req.header("authorization"), isRead);
     requirePermission(caller, spec.scope);
     spendRequest(caller.keyId, isRead ? "read" : "write");
+    const recalled = spec.recall?.(caller, http.req.url);
+    if (recalled) return recalled;
     const query = validate(spec.query ?? Nothing, readQuery(http.req.url), "query parameter");
     const body =
       isRead || spec.form
