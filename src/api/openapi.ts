@@ -4,6 +4,9 @@ import type { Route } from "./http/route.ts";
 
 type JsonSchema = z.core.JSONSchema.BaseSchema;
 type Describe = (schema: z.ZodType) => JsonSchema;
+type Described = Partial<Route> & Pick<Route, "path" | "summary" | "response">;
+
+const Health = z.object({ status: z.literal("ok") });
 
 export function openApiDocument(routes: Record<string, Route[]>): object {
   const schemas: Record<string, JsonSchema> = {};
@@ -13,7 +16,7 @@ export function openApiDocument(routes: Record<string, Route[]>): object {
     Object.assign(schemas, $defs);
     return properties?.schema as JsonSchema;
   };
-  const paths: Record<string, Record<string, object>> = {};
+  const paths: Record<string, Record<string, object>> = { "/health": { get: healthOperation(describe) } };
   for (const [tag, group] of Object.entries(routes)) {
     for (const route of group) {
       paths[route.path] = { ...paths[route.path], [route.method]: operation(route, tag, describe) };
@@ -29,7 +32,13 @@ export function openApiDocument(routes: Record<string, Route[]>): object {
   return JSON.parse(JSON.stringify(document).replaceAll('"#/$defs/', '"#/components/schemas/'));
 }
 
-function operation(route: Route, tag: string, describe: Describe): object {
+/** It needs no key, so it is not one of the routes. */
+function healthOperation(describe: Describe): object {
+  const spec = { path: "/health", summary: "Check that the server is ready", response: Health };
+  return { ...operation(spec, "Health", describe), security: [] };
+}
+
+function operation(route: Described, tag: string, describe: Describe): object {
   const { path, summary, scope, query, headers, body, form } = route;
   const media = (type: string, schema: z.ZodType) => ({ [type]: { schema: describe(schema) } });
   const parameters = (place: string, shape: z.ZodObject["shape"] = {}) =>
@@ -50,7 +59,7 @@ function operation(route: Route, tag: string, describe: Describe): object {
   ]);
   return {
     summary,
-    description: `Scope: \`${scope}\`.`,
+    description: scope ? `Scope: \`${scope}\`.` : "Needs no key.",
     tags: [tag],
     parameters: [
       ...parameters("path", pathShape),

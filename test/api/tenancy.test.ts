@@ -60,6 +60,9 @@ describe("bad input", () => {
 it("serves its OpenAPI document without a key", async () => {
   const { body } = await client().get("/openapi.json");
   expect(body.components.schemas.Project.properties.region.enum).toEqual(["global", "eu", "us"]);
+  expect(body.paths["/health"].get.security).toEqual([]);
+  const { schema } = body.paths["/health"].get.responses[200].content["application/json"];
+  expect((await client().get("/health")).body).toEqual({ status: schema.properties.status.const });
 });
 
 it("describes null where a field allows it, and patterns as JavaScript reads them", async () => {
