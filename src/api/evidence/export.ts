@@ -25,7 +25,7 @@ export const EvidenceQuery = z.strictObject({
 });
 
 /** What another kind of evidence adds to a run's. The verifier finds its checks by `object`. */
-export interface Annex {
+interface Annex {
   object: string;
   /** More top-level members, which the signature covers. */
   sections: Record<string, unknown>;

@@ -12,7 +12,7 @@ interface ServeOptions {
 }
 
 export const serveCommand = new Command("serve")
-  .description("Run the API on this machine.")
+  .description("Run the API and the dashboard on this machine.")
   .option("--port <number>", "the port to listen on; 0 takes a free one", parsePort, 8787)
   .option("--host <address>", "the address to listen on", parseNonEmpty, "127.0.0.1")
   .option("--data <folder>", "where all state and the generated secrets are kept", parseNonEmpty, DEFAULT_DATA_FOLDER)

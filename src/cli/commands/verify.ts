@@ -18,7 +18,7 @@ const WITHOUT_PREVIOUS =
 
 export const verifyCommand = new Command("verify")
   .description("Check an evidence bundle, with no server.")
-  .argument("<bundle>", "the file that GET /v1/evals/{id}/evidence gave")
+  .argument("<bundle>", "the file that assay evidence, or the API, gave")
   .argument("[more_keys...]", "so that several keys can follow one --key")
   .requiredOption("--key <verifier_key>", "a key that you trust, from GET /v1/audit/key; may be repeated", gather)
   .option("--previous <file>", "an earlier bundle or checkpoint, whose log this one must extend")

@@ -16,6 +16,9 @@ export async function watchRun(client: Assay, id: string, title: string): Promis
     // In a log there is nothing to clear, and this spares a blank line.
     clearOnComplete: !process.stderr.isTTY,
   });
-  const onProgress = ({ progress: { done, total } }: Run) => (bar.isActive ? bar.update(done) : bar.start(total, done));
+  function onProgress({ status, progress: { done, total } }: Run): void {
+    if (bar.isActive) bar.update(done);
+    else if (status === "RUNNING") bar.start(total, done);
+  }
   return client.evals.wait(id, { onProgress }).finally(() => bar.stop());
 }
