@@ -1,5 +1,7 @@
-import { expect, test, vi } from "vitest";
-import { isCalibrated } from "../../src/cli/eval/criterion.ts";
+import { once } from "node:events";
+import { createServer, request as forward } from "node:http";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { isCalibrated } from "../../src/cli/eval/calibration.ts";
 import { raw } from "../../src/simulator/marks.ts";
 import { evalProject, jsonl, labels, project, sharedServer } from "./cli-support.ts";
 import { expectMistake } from "./support.ts";
@@ -77,9 +79,39 @@ test.each([
   ["trusted", true],
   ["stale", false],
 ])("a calibration that is %s is reused: %s", async (trust, isReused) => {
-  const criteria = { wait: async () => ({ trust, calibration_run_id: "evr_1", calibration_dataset_digest: "d" }) };
-  const evals = { get: async () => ({ status: "DONE", template_id: null, sample_tags: [null] }) };
+  const criteria = { wait: async () => ({ trust, calibration_run_id: "evr_1" }) };
+  const evals = { get: async () => ({ status: "DONE", dataset_digest: "d", template_id: null, sample_tags: [null] }) };
   expect(await isCalibrated({ criteria, evals }, { id: "crt_1", labels: { digest: "d", tag: null } })).toBe(isReused);
+});
+
+test("a calibration that failed is continued, and no verdict is paid for twice", async () => {
+  const { run, edit, spec, provider } = await evalProject();
+  let allowed = 15;
+  const rationing = createServer((request, response) => {
+    const spent = JSON.stringify({ error: { code: "insufficient_quota", message: "No credit left." } });
+    if (allowed-- > 0)
+      request.pipe(
+        forward(provider.url, { method: "POST" }, (reply) => reply.pipe(response.writeHead(200, reply.headers))),
+      );
+    else response.writeHead(429).end(spent);
+  });
+  await once(rationing.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => rationing.close().closeAllConnections());
+  const base_url = `http://127.0.0.1:${rationing.address().port}/v1`;
+  edit({ models: { ...spec.models, judge: { ...spec.models.judge, base_url } }, concurrency: 1 });
+
+  const stopped = await run("run");
+  expect([stopped.code, provider.stats[JUDGE].calls]).toEqual([2, 15]);
+  expect(lastLine(stopped)).toMatch(/calibration ended as ERROR.*continues it/);
+  allowed = Number.POSITIVE_INFINITY;
+  expect([(await run("run")).code, provider.stats[JUDGE].calls]).toEqual([0, 40 + 60]);
+});
+
+test("a dry run foresees no refusal that the calibration to come will prevent", async () => {
+  const { run, edit, spec } = await evalProject();
+  expect((await run("run", "--dry-run")).stderr).not.toContain("will refuse");
+  edit({ criterion: { ...spec.criterion, labels: undefined } });
+  expect((await run("run", "--dry-run")).stderr).toContain("will refuse");
 });
 
 test("prompts come from files, and a template edited on the server is not used", async () => {
@@ -195,8 +227,11 @@ test("a run that ended in an error resumes, if the file still describes it", asy
   const [, id] = /--resume (\w+)/.exec(lastLine(stopped));
   expect(stopped.code).toBe(2);
 
-  edit({ ...settings, gate: { min_pass_rate: 0.9 } });
-  expect(lastLine(await run("run", "--resume", id))).toMatch(/differ in their gate/);
+  const changes = { gate: { min_pass_rate: 0.9 }, sample_count: 30, max_output_tokens: 5 };
+  for (const [field, value] of Object.entries(changes)) {
+    edit({ ...settings, [field]: value });
+    expect(lastLine(await run("run", "--resume", id))).toContain(`differ in their ${field}`);
+  }
   edit(settings);
   expect((await run("run", "--resume", id)).code).toBe(0);
   expect(provider.stats["writer-p100"].calls).toBe(60);

@@ -1,9 +1,5 @@
-import { ApiError, type Assay, type Dataset } from "../../client/index.ts";
+import type { Dataset } from "../../client/index.ts";
 import { digestOf } from "../../core/digest.ts";
-import { judgeRecord } from "../output/figures.ts";
-import { watchRun } from "../output/progress.ts";
-import { note } from "../output/terminal.ts";
-import { cancelledOnSignal } from "./cancel.ts";
 import { type CheckedCases, ensureDataset, ensureTemplate, type Job, reuseOrCreate } from "./inputs.ts";
 import type { Models } from "./models.ts";
 import type { Criterion as CriterionSpec } from "./schema.ts";
@@ -48,34 +44,4 @@ export async function ensureCriterion(job: Job, spec: CriterionSpec, context: Co
     }),
   );
   return { id, labels, templateId };
-}
-
-/** Whether today's judge was measured on these very labels, recently. A voided calibration shows as none. */
-export async function isCalibrated(client: Assay, { id, labels, templateId }: Judge): Promise<boolean> {
-  const { trust, calibration_run_id, calibration_dataset_digest } = await client.criteria.wait(id);
-  if (!calibration_run_id || trust === "stale" || calibration_dataset_digest !== labels?.digest) return false;
-  const { status, template_id, sample_tags } = await client.evals.get(calibration_run_id);
-  return status === "DONE" && template_id === (templateId ?? null) && sample_tags[0] === labels.tag;
-}
-
-export async function calibrate(job: Job, judge: Judge): Promise<void> {
-  const { client, file } = job;
-  const body = { dataset_id: judge.labels?.id, template_id: judge.templateId, concurrency: file.spec.concurrency };
-  const start = async () => (await client.criteria.calibrate(judge.id, body)).calibration_run_id as string;
-  try {
-    const run = await cancelledOnSignal(client, start, (id) => watchRun(client, id, "Calibrating"));
-    if (run.status !== "DONE") throw new Error(`The calibration ended as ${run.status}. ${run.error?.message ?? ""}`);
-  } catch (error) {
-    if (!(error instanceof ApiError)) throw error;
-    const anotherJobDidIt = error.code === "conflict" && (await isCalibrated(client, judge));
-    if (anotherJobDidIt) return;
-    const advice = error.param === "template_id" ? " The labels' own is criterion.template, which may be null." : "";
-    throw file.mistake("criterion.labels", error.message + advice);
-  }
-}
-
-export async function noteRecord(client: Assay, { id }: Judge, isReused: boolean): Promise<void> {
-  const criterion = await client.criteria.get(id);
-  const since = isReused ? ` Calibration of ${criterion.calibration?.calibrated_at.slice(0, 10)} reused.` : "";
-  note(judgeRecord(criterion) + since);
 }

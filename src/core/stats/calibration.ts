@@ -3,7 +3,7 @@ import { judgeFault, kappa, youden } from "./judge.ts";
 import { observedRate } from "./proportion.ts";
 
 export const STALE_AFTER_DAYS = 30;
-const STALE_AFTER_MS = STALE_AFTER_DAYS * 24 * 60 * 60 * 1000;
+export const STALE_AFTER_MS = STALE_AFTER_DAYS * 24 * 60 * 60 * 1000;
 
 export function calibrationOf(confusion: Confusion, calibrated_at: string, tags: Calibration["tags"]): Calibration {
   const { tp, fn, tn, fp, unscored } = confusion;

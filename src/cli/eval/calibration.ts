@@ -1,0 +1,70 @@
+import { ApiError, type Assay, type NewRun, type Run } from "../../client/index.ts";
+import { STALE_AFTER_MS } from "../../core/stats/calibration.ts";
+import { judgeRecord } from "../output/figures.ts";
+import { watchRun } from "../output/progress.ts";
+import { note } from "../output/terminal.ts";
+import { cancelledOnSignal } from "./cancel.ts";
+import type { Judge } from "./criterion.ts";
+import type { Job } from "./inputs.ts";
+
+/** Reuses the judge's calibration, continues one that failed, or else pays for a new one. */
+export async function ensureCalibration(job: Job, body: NewRun, judge: Judge, isForced: boolean): Promise<void> {
+  const { client, file } = job;
+  const latest = await latestCalibration(client, judge);
+  const earlier = isForced ? undefined : latest;
+  const isReused = earlier?.status === "DONE";
+  if (!isReused) {
+    // A mistake in the run should show before the calibration is paid for.
+    await file.at("", () => client.evals.dryRun(body).catch(unless("judge_not_trusted")));
+    await calibrate(job, judge, earlier);
+  }
+  const criterion = await client.criteria.get(judge.id);
+  note(judgeRecord(criterion) + (isReused ? ` Calibration of ${earlier.created_at.slice(0, 10)} reused.` : ""));
+}
+
+/** Whether `ensureCalibration` would call no model. */
+export async function isCalibrated(client: Assay, judge: Judge): Promise<boolean> {
+  return (await latestCalibration(client, judge))?.status === "DONE";
+}
+
+/** The latest calibration of today's judge, if it is recent and of these very labels. A voided one shows as none. */
+async function latestCalibration(client: Assay, { id, labels, templateId }: Judge): Promise<Run | undefined> {
+  const { calibration_run_id, trust } = await client.criteria.wait(id);
+  if (!calibration_run_id || !labels) return undefined;
+  const run = await client.evals.get(calibration_run_id);
+  // `trust` is that of the last one that finished, and says nothing of a later one that failed.
+  const isStale = run.status === "DONE" ? trust === "stale" : Date.now() - Date.parse(run.created_at) > STALE_AFTER_MS;
+  const isOfLabels = run.dataset_digest === labels.digest && run.sample_tags[0] === labels.tag;
+  return !isStale && isOfLabels && run.template_id === (templateId ?? null) ? run : undefined;
+}
+
+async function calibrate(job: Job, judge: Judge, earlier: Run | undefined): Promise<void> {
+  const { client, file } = job;
+  const body = { dataset_id: judge.labels?.id, template_id: judge.templateId, concurrency: file.spec.concurrency };
+  async function start(): Promise<string> {
+    // The server refuses to resume one whose working files it has deleted.
+    if (earlier?.status === "ERROR" && (await client.evals.resume(earlier.id).catch(unless("conflict")))) {
+      note(`Continuing calibration ${earlier.id} with its own concurrency and timeout. --recalibrate starts afresh.`);
+      return earlier.id;
+    }
+    return (await client.criteria.calibrate(judge.id, body)).calibration_run_id as string;
+  }
+  try {
+    const { status, error } = await cancelledOnSignal(client, start, (id) => watchRun(client, id, "Calibrating"));
+    const cause = error ? ` ${error.message} The next assay run continues it, without paying twice.` : "";
+    if (status !== "DONE") throw new Error(`The calibration ended as ${status}.${cause}`);
+  } catch (error) {
+    if (!(error instanceof ApiError)) throw error;
+    const anotherJobDidIt = error.code === "conflict" && (await isCalibrated(client, judge));
+    if (anotherJobDidIt) return;
+    const advice = error.param === "template_id" ? " The labels' own is criterion.template, which may be null." : "";
+    throw file.mistake("criterion.labels", error.message + advice);
+  }
+}
+
+/** For `.catch`: lets one kind of refusal go. */
+function unless(code: ApiError["code"]) {
+  return (error: unknown): undefined => {
+    if (!(error instanceof ApiError && error.code === code)) throw error;
+  };
+}
