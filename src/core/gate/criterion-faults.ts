@@ -2,12 +2,12 @@ import type { Calibration, CriterionSnapshot } from "../run/criterion.ts";
 import { STALE_AFTER_DAYS } from "../stats/calibration.ts";
 import type { CorrectionRefusal } from "../stats/corrected.ts";
 import { judgeFault, MIN_LABELS_PER_CLASS } from "../stats/judge.ts";
-import { quoted } from "./wording.ts";
+import { armName, quoted } from "./wording.ts";
 
 export const NO_CRITERION = "The run has no criterion, so no answer has a verdict. Run again with a criterion_id.";
 
 export function nothingScored(model: string): string {
-  return `No sample of ${quoted(model)} was scored. Mend the errors that the run's samples list, and run again.`;
+  return `No sample of ${armName(model)} was scored. Mend the errors that the run's samples list, and run again.`;
 }
 
 type Standing = { calibration: Calibration; fault: null } | { calibration: null; fault: string };
@@ -39,7 +39,7 @@ function distrust({ calibration, trust }: CriterionSnapshot): string {
 export function rateFault(refused: CorrectionRefusal | null, model: string): string {
   if (refused !== "calibration_mismatch") return nothingScored(model);
   return (
-    `No true pass rate explains the verdicts on ${quoted(model)}: the judge does not err on its answers as it did on ` +
+    `No true pass rate explains the verdicts on ${armName(model)}: the judge does not err on its answers as it did on ` +
     "its labels. Label answers like these and calibrate the criterion, then run again."
   );
 }

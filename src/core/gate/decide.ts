@@ -13,7 +13,7 @@ import {
   winRateFinding,
 } from "./rate-checks.ts";
 import type { Gate, GateCheck } from "./schema.ts";
-import { ASSUMPTIONS, quoted } from "./wording.ts";
+import { ASSUMPTIONS, armName, quoted } from "./wording.ts";
 
 export interface RunState {
   run: FrozenRun;
@@ -111,7 +111,7 @@ function summary(checks: GateCheck[], decisive: GateCheck): string {
 /** What a reader must know to weigh the decision, whichever way it went. */
 function caveats(run: FrozenRun, model: string | undefined): string[] {
   const notes: string[] = [];
-  if (model !== undefined) notes.push(`This decides for ${quoted(model)} alone.`);
+  if (model !== undefined) notes.push(`This decides for ${armName(model)} alone.`);
   if (run.warnings.some(({ code }) => code === "population_mismatch")) {
     notes.push("The judge was calibrated on other traffic than this run's, where it may err differently.");
   }

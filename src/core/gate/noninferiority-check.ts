@@ -9,7 +9,7 @@ import { nothingScored, trustedCalibration } from "./criterion-faults.ts";
 import { type Finding, refusal } from "./finding.ts";
 import { pairGaps, type Subject, whyUnpaired } from "./rate-checks.ts";
 import type { Measure } from "./schema.ts";
-import { gapsRemedy, gapsText, MEASURE_NAMES, notInWorstCase, quoted, withInterval } from "./wording.ts";
+import { armName, gapsRemedy, gapsText, MEASURE_NAMES, notInWorstCase, withInterval } from "./wording.ts";
 
 /** The test of the criterion's verdicts and, if the run has assertions, the same test of those. */
 export function noninferiorityFindings(subject: Subject, margin: number): Finding[] {
@@ -35,7 +35,7 @@ function pairedFinding(measure: Measure, subject: Subject, counts: PairCounts, j
   const worst_case = worstTest.difference.ci[0];
 
   const conclude = (decision: Finding["decision"], ending: string): Finding => {
-    const name = `The ${MEASURE_NAMES[measure]} of ${quoted(arm.model)} minus that of ${quoted(baseline.model)}`;
+    const name = `The ${MEASURE_NAMES[measure]} of ${armName(arm.model)} minus that of ${armName(baseline.model)}`;
     const reason = `${name} is ${withInterval(difference, -margin)}, ${ending}`;
     return { measure, actual: difference.value, ci: difference.ci, worst_case, decision, reason };
   };

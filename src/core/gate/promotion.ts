@@ -5,7 +5,7 @@ import { rateFault, trustedCalibration } from "./criterion-faults.ts";
 import { checkOf, type Finding, gravest, refusal } from "./finding.ts";
 import type { GateCheck, PromotionCheck } from "./schema.ts";
 import { shareFinding } from "./share.ts";
-import { MEASURE_NAMES, quoted } from "./wording.ts";
+import { armName, MEASURE_NAMES, quoted } from "./wording.ts";
 
 const BOUNDS = ["min", "max"] as const;
 
@@ -59,7 +59,7 @@ function metricFinding(
 
   const worstHeld = bound === "min" ? counts.fewest_held : counts.most_held;
   const worst = scoreOf(worstHeld, counts.scored + counts.unscored, criterion).estimate;
-  return shareFinding(`The ${MEASURE_NAMES[measure]} of ${quoted(arm.model)} on ${name}`, bound, required, {
+  return shareFinding(`The ${MEASURE_NAMES[measure]} of ${armName(arm.model)} on ${name}`, bound, required, {
     measure,
     actual: estimate.value,
     ci: estimate.ci,

@@ -9,7 +9,7 @@ import { NO_CRITERION, nothingScored, rateFault, trustedCalibration } from "./cr
 import { type Finding, refusal } from "./finding.ts";
 import type { Measure } from "./schema.ts";
 import { shareFinding } from "./share.ts";
-import { type Gaps, MEASURE_NAMES, notInWorstCase, quoted, withInterval } from "./wording.ts";
+import { armName, type Gaps, MEASURE_NAMES, notInWorstCase, withInterval } from "./wording.ts";
 
 /** One arm of a finished run. */
 export interface Subject {
@@ -52,7 +52,7 @@ export function assertionRateFinding({ run, arm }: Subject, min: number): Findin
   const actual = arm.assertion_pass_rate;
   if (actual === null)
     return refusal(measure, "The run has no assertions. Run again with some, or drop this threshold.");
-  return shareFinding(`The assertion pass rate of ${quoted(arm.model)}`, "min", min, {
+  return shareFinding(`The assertion pass rate of ${armName(arm.model)}`, "min", min, {
     measure,
     actual,
     ci: null,
@@ -66,7 +66,7 @@ export function whyUnpaired({ run, arm, baseline }: Subject): string {
   if (run.arms.length === 1)
     return "The run has no candidate to compare with the baseline. Run again with candidate_models.";
   if (arm === baseline)
-    return `The arm ${quoted(arm.model)} is the baseline, which cannot be compared with itself. Set model to a candidate.`;
+    return `The baseline, ${armName(arm.model)}, cannot be compared with itself. Set model to a candidate.`;
   return "Nothing judged the run's answers, so there are no pairs. Run again with a criterion_id or a rubric.";
 }
 
@@ -85,7 +85,7 @@ function intervalFinding(measure: Measure, model: string, min: number, { scored,
   const [lower, upper] = scored.ci;
   const worst_case = worst?.ci[0] ?? null;
   const conclude = (decision: Finding["decision"], ending: string): Finding => {
-    const reason = `The ${MEASURE_NAMES[measure]} of ${quoted(model)} is ${withInterval(scored, min)}, ${ending}`;
+    const reason = `The ${MEASURE_NAMES[measure]} of ${armName(model)} is ${withInterval(scored, min)}, ${ending}`;
     return { measure, actual: scored.value, ci: scored.ci, worst_case, decision, reason };
   };
   if (upper < min) return conclude("fail", `below the required ${min}. Read its failing samples to see why.`);

@@ -1,3 +1,4 @@
+import { STORED } from "../run/frozen-run.ts";
 import type { Estimate } from "../stats/estimate.ts";
 import type { Measure } from "./schema.ts";
 
@@ -27,6 +28,9 @@ export const MEASURE_NAMES: Record<Measure, string> = {
 };
 
 export const quoted = (name: string) => JSON.stringify(name);
+
+/** An arm as a sentence names it. */
+export const armName = (label: string) => (label === STORED ? "the stored answers" : quoted(label));
 
 export const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 

@@ -14,6 +14,12 @@ const passing = (passes, fails, fields?) =>
     fields,
   );
 
+test("a reason calls the stored answers that, and its check keeps their label", () => {
+  const { reason, checks } = passing(80, 20, { labels: ["__stored__"] }).gate({ min_observed_pass_rate: 0.5 });
+  expect(reason).toContain("The observed pass rate of the stored answers is 0.800");
+  expect(checks[0].model).toBe("__stored__");
+});
+
 describe("a rate", () => {
   test.each([
     [{ min_pass_rate: 0.7 }, "pass", "meets the required 0.7"],
@@ -186,7 +192,7 @@ describe("the arms decided", () => {
   });
 
   test.each(["min_win_rate", "noninferiority_margin"])("cannot be the baseline for %s", (check) => {
-    const reason = expect.stringContaining("is the baseline");
+    const reason = expect.stringContaining("cannot be compared with itself");
     expect(gate({ [check]: 0.1, model: "old" })).toMatchObject({ decision: "refused", reason });
   });
 
