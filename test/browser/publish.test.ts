@@ -70,6 +70,8 @@ test("an author uploads, tests and asks to publish, and a reviewer approves", as
   await press(page, "Create the suite");
   await press(page, "Run the suite");
   await expectText(page.getByRole("table", { name: "Runs" }), / Pass /);
+  await press(page, "Run the suite");
+  await expectText(page.getByRole("table", { name: "Runs" }), /attempt 2 .* Pass .* Pass /);
   await follow(page, "Greeting");
   await press(page, "Request approval");
   await press(page.getByRole("dialog"), "Request approval");
@@ -79,6 +81,7 @@ test("an author uploads, tests and asks to publish, and a reviewer approves", as
   await follow(reviewer, "Greeting, version 2");
   await expectText(reviewer.locator("del mark"), /^once$/);
   await expectText(reviewer.locator("ins mark"), /^twice$/);
+  await expectText(reviewer.getByRole("main"), "is attempt 2 at this version");
   await expectText(region(reviewer, "Decision"), "Pass: every threshold is met");
   await expectText(region(reviewer, "exact_match"), /echo 100\.0% \(20\.7 to 100\.0\)/);
   await expectAccessible(reviewer);

@@ -8,12 +8,14 @@ import { MAX_ANSWERS } from "../../platform/limits.ts";
 import { requireSameProject } from "../../platform/rows.ts";
 import type { RunRow } from "../../platform/schema/runs.ts";
 import type { SuiteRow } from "../../platform/schema/suites.ts";
+import { loadTemplateVersion } from "../../platform/template-store.ts";
 import { loadProject } from "../../platform/tenancy.ts";
 import type { Tenant } from "../../platform/tenant.ts";
 import { Planner } from "../evals/planning/planner.ts";
 import { datasetSource } from "../evals/planning/sources.ts";
 import { presentRun } from "../evals/present.ts";
 import type { Caller } from "../http/caller.ts";
+import { authorOf, launcherOf, repeatedMessages, selfCalibration } from "./cautions.ts";
 import { latestRun, seriesOf, suiteOf } from "./history.ts";
 import type { NewSuiteRun, SuiteRun } from "./schema.ts";
 import { resolveSuite } from "./setup.ts";
@@ -40,11 +42,16 @@ export async function planSuiteRun(
   const version = template_id === null ? null : await planner.useTemplate(template_id, template_version);
   const { metrics } = await resolveSuite(caller, project, { ...suite, models }, planner);
   if (isLockedOut(caller, project)) await requireSameCriteria(caller, suite, metrics);
-  return planner.plan(
+  const launch = await planner.plan(
     datasetSource(caller, dataset),
     { ...options, name, metrics, assertions, promote_if, max_output_tokens, suite: { id, name, version: 0 } },
     { idempotency, series: seriesOf(template_id, version) },
   );
+  const tested = template_id && version && (await loadTemplateVersion(caller, template_id, version)).version;
+  const parties = [...(tested ? [authorOf(tested)] : []), launcherOf(caller)];
+  if (tested) launch.run.warnings.push(...(await repeatedMessages(caller, id, tested)));
+  launch.run.warnings.push(...(await selfCalibration(caller, metrics, parties)));
+  return launch;
 }
 
 async function datasetOf(tenant: Tenant, suite: SuiteRow) {

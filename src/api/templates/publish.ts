@@ -3,6 +3,8 @@ import { commit } from "../../audit/commit.ts";
 import { digestOf } from "../../core/digest.ts";
 import { type ApprovalRequest, requestEventId } from "../../core/report/approval.ts";
 import type { Report } from "../../core/report/schema.ts";
+import type { Warning } from "../../core/run/frozen-run.ts";
+import { loadRun } from "../../engine/run-row.ts";
 import { ApiError } from "../../platform/errors.ts";
 import { newId, now } from "../../platform/ids.ts";
 import { byId } from "../../platform/rows.ts";
@@ -22,6 +24,8 @@ import { type PublishRequest, partyOf, presentApproval } from "../approvals/sche
 import { guardPromotion } from "../approvals/snapshot.ts";
 import type { Caller } from "../http/caller.ts";
 import { loadReport } from "../reports/store.ts";
+import { authorOf, launcherOf, repeatedAttempt, repeatedMessages, selfCalibration } from "../suites/cautions.ts";
+import { suiteOf } from "../suites/history.ts";
 
 /** A version that someone wants published. What is read after it was loaded stays true while `guard` holds. */
 interface Candidate {
@@ -83,7 +87,7 @@ export async function publish(caller: Caller, id: string, body: PublishRequest) 
   const candidate = await loadCandidate(caller, id, body);
   const { project, guard } = candidate;
   const checked_run_ids = await requireEvals(caller, candidate, project.evals_required);
-  const request = requestOf(caller, candidate);
+  const request = requestOf(caller, candidate, await warningsOf(caller, candidate, checked_run_ids));
   const conflict = () => changedMeanwhile(id);
   if (!project.dual_control) {
     const event = { type: "template.published", subject: id, data: { ...request, checked_run_ids } };
@@ -97,7 +101,28 @@ export async function publish(caller: Caller, id: string, body: PublishRequest) 
   return presentApproval(row);
 }
 
-function requestOf(caller: Caller, { project, template, version, report }: Candidate): ApprovalRequest {
+/** Covers every run that the request rests on, since the approver is shown the report of only one. */
+async function warningsOf(caller: Caller, { version, report }: Candidate, checkedRunIds: string[]): Promise<Warning[]> {
+  const ids = new Set(report ? [report.run_id, ...checkedRunIds] : checkedRunIds);
+  const requester = { actor: caller.actor, stake: "asked to publish this version" };
+  const byRun = await Promise.all(
+    [...ids].map(async (id) => {
+      const { frozen } = await loadRun(caller, id);
+      return [
+        ...repeatedAttempt(frozen),
+        ...(await repeatedMessages(caller, suiteOf(frozen).id, version)),
+        ...(await selfCalibration(caller, frozen.metrics, [authorOf(version), requester, launcherOf(frozen)])),
+      ];
+    }),
+  );
+  return [...new Map(byRun.flat().map((warning) => [warning.message, warning])).values()];
+}
+
+function requestOf(
+  caller: Caller,
+  { project, template, version, report }: Candidate,
+  warnings: Warning[],
+): ApprovalRequest {
   return {
     project_id: project.id,
     template_id: template.id,
@@ -111,5 +136,6 @@ function requestOf(caller: Caller, { project, template, version, report }: Candi
     report_digest: report && digestOf(report),
     report_passed: report?.passed ?? null,
     run_id: report?.run_id ?? null,
+    warnings,
   };
 }

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { sha256Hex } from "../digest.ts";
+import { Warning } from "../run/frozen-run.ts";
 
 export const Party = z
   .object({
@@ -27,6 +28,7 @@ export const ApprovalRequest = z.object({
   report_digest: z.string().nullable(),
   report_passed: z.boolean().nullable(),
   run_id: z.string().nullable().describe("The report's run."),
+  warnings: z.array(Warning).describe("What the approver should weigh, in any of the runs that the request rests on."),
 });
 export type ApprovalRequest = z.infer<typeof ApprovalRequest>;
 

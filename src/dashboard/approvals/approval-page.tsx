@@ -35,11 +35,12 @@ function Review({ approval, template }: { approval: Approval; template: Template
   return (
     <div className="with-aside">
       <Stack>
+        <Warnings warnings={approval.warnings} />
         <Section title="The change" about={about}>
           <TemplateDiff id={template.id} base={base} version={version} />
         </Section>
         {run_id ? (
-          <Report runId={run_id} />
+          <Report runId={run_id} told={approval.warnings} />
         ) : (
           <Banner name="Decision" tone="warning" label="No report">
             No test of this version came with the request.
@@ -51,7 +52,8 @@ function Review({ approval, template }: { approval: Approval; template: Template
   );
 }
 
-function Report({ runId }: { runId: string }) {
+/** `told` are the warnings that the page already shows. */
+function Report({ runId, told }: { runId: string; told: Approval["warnings"] }) {
   const query = useGet("/v1/evals/{id}", { params: { id: runId } });
   const href = useReportHref()(runId);
   return (
@@ -59,7 +61,7 @@ function Report({ runId }: { runId: string }) {
       {(run) => (
         <>
           <Decision run={run} />
-          <Warnings warnings={warningsOf(run)} />
+          <Warnings warnings={warningsOf(run).filter(({ code }) => !told.some((warning) => warning.code === code))} />
           <Group gap="xs" justify="space-between">
             <span className="dimmed">{`${runTitle(run)} · ${runKind(run)}`}</span>
             <Group gap="xs">

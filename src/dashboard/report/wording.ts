@@ -55,7 +55,8 @@ export function runTitle({ name, arms }: Run): string {
 }
 
 export function runKind(run: Run): string {
-  return `${designOf(run)} · ${plural(run.sample_count, "sample")}`;
+  const retry = (run.attempt ?? 1) > 1 ? [`attempt ${run.attempt}`] : [];
+  return [designOf(run), ...retry, plural(run.sample_count, "sample")].join(" · ");
 }
 
 function designOf({ suite, template_version, certified, eval_kind, criterion }: Run): string {

@@ -101,11 +101,12 @@ function report(evidence: Evidence) {
 }
 
 function actors(evidence: Evidence) {
-  const { requester, approver, author } = sectionsOf(evidence).approval;
+  const { requester, approver, author, warnings } = sectionsOf(evidence).approval;
   if (!approver) throw new Error("The approval names no approver.");
   const [asked, agreed] = [requester, approver].map((party) => `${party.actor} (key issued by ${party.key_issued_by})`);
+  const told = warnings.map(({ message }) => ` The request warned: ${message}`).join("");
   return {
-    proves: `${asked} asked, and ${agreed} approved, who is neither the requester nor the version's author.`,
+    proves: `${asked} asked, and ${agreed} approved, who is neither the requester nor the version's author.${told}`,
     failures: [
       ...unless(!isSameActor(approver.actor, requester.actor), "The approver is the actor who made the request."),
       ...unless(!isSameActor(approver.actor, author), "The approver is the actor who wrote the version."),
