@@ -33,25 +33,12 @@ export function RunForm({ onDone }: { onDone(): void }) {
 }
 
 function SampleFields({ form }: Fields) {
-  const { projectId } = useSession();
   return (
     <FieldGroup legend="Samples">
       <div className="fields">
-        <Picker
-          label="From"
-          of="/v1/evals/datasets"
-          projectId={projectId}
-          none="Logged traffic"
-          {...form.getInputProps("dataset_id")}
-        />
+        <Picker label="From" of="/v1/evals/datasets" none="Logged traffic" {...form.getInputProps("dataset_id")} />
         {form.values.dataset_id ? (
-          <Picker
-            label="Template"
-            of="/v1/templates"
-            projectId={projectId}
-            none="None"
-            {...form.getInputProps("template_id")}
-          />
+          <Picker label="Template" of="/v1/templates" none="None" {...form.getInputProps("template_id")} />
         ) : (
           <TextInput label="Tag" placeholder="Any" {...form.getInputProps("tag")} />
         )}
@@ -83,16 +70,9 @@ function ModelFields({ form }: Fields) {
 }
 
 function CheckFields({ form }: Fields) {
-  const { projectId } = useSession();
   return (
     <FieldGroup legend="Checks">
-      <Picker
-        label="Judge"
-        of="/v1/criteria"
-        projectId={projectId}
-        none="None"
-        {...form.getInputProps("criterion_id")}
-      />
+      <Picker label="Judge" of="/v1/criteria" none="None" {...form.getInputProps("criterion_id")} />
       {isPairwise(form.values) && (
         <div className="fields">
           <Textarea label="Or compare pairs by a rubric" rows={1} resize="vertical" {...form.getInputProps("rubric")} />

@@ -8,16 +8,19 @@ import {
   type TagsInputProps,
 } from "@mantine/core";
 import { useAll } from "../data/queries.ts";
+import { useSession } from "../session/session.ts";
 
 interface PickerProps extends NativeSelectProps {
   of: "/v1/evals/datasets" | "/v1/criteria" | "/v1/templates";
-  projectId: string;
+  /** Default: the project in view. */
+  projectId?: string;
   /** What choosing nothing means. */
   none: string;
 }
 
 export function Picker({ of, projectId, none, ...select }: PickerProps) {
-  const { data = [], error } = useAll(of, { query: { project_id: projectId } });
+  const session = useSession();
+  const { data = [], error } = useAll(of, { query: { project_id: projectId ?? session.projectId } });
   const choices = data.map((item) => ({
     value: item.id,
     label: "trust" in item ? `${item.name} (${item.trust.replace("_", " ")})` : item.name,
