@@ -63,5 +63,5 @@ test("an admin issues and revokes a key, turns logging off, and switches project
   await expectText(region(page, "Projects"), /Europe \S+ eu On On On/);
   await page.getByRole("combobox", { name: "Project" }).selectOption({ label: "Europe" });
   await follow(page, "Datasets");
-  await expectText(page.getByRole("main"), "No datasets yet");
+  await expectText(page.getByRole("main"), "No datasets in this project");
 });

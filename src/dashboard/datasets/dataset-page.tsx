@@ -2,7 +2,7 @@ import { Stack } from "@mantine/core";
 import { useLocation } from "wouter";
 import type { Case, Dataset } from "../../client/index.ts";
 import { useGet, usePages } from "../data/queries.ts";
-import { useSession } from "../session/session.ts";
+import { useProjectOf, useSession } from "../session/session.ts";
 import { ConfirmButton } from "../ui/buttons.tsx";
 import { asText, count, moment } from "../ui/format.ts";
 import { Facts, Page, Section } from "../ui/layout.tsx";
@@ -14,6 +14,7 @@ export function DatasetPage({ id }: { id: string }) {
   const { api } = useSession();
   const [, navigate] = useLocation();
   const query = useGet("/v1/evals/datasets/{id}", { params: { id } });
+  useProjectOf(query.data);
   const erase = query.data && (
     <ConfirmButton
       label="Erase"
@@ -60,7 +61,7 @@ function CaseRow({ id, input, ...rest }: Case) {
     <article className="well case" aria-label={id}>
       <Passage label="Id" text={id} />
       <Stack gap="xs">
-        {Array.isArray(input) ? <Transcript messages={input} /> : <Passage label="Input" text={asText(input)} />}
+        <Input input={input} />
       </Stack>
       <Stack gap="xs">
         {Object.entries(rest).map(([field, value]) => (
@@ -69,4 +70,12 @@ function CaseRow({ id, input, ...rest }: Case) {
       </Stack>
     </article>
   );
+}
+
+function Input({ input }: Pick<Case, "input">) {
+  if (Array.isArray(input)) return <Transcript messages={input} />;
+  if (typeof input === "string") return <Passage label="Input" text={input} />;
+  return Object.entries(input).map(([name, value]) => (
+    <Passage key={name} label={`Variable ${name}`} text={asText(value)} />
+  ));
 }

@@ -3,8 +3,9 @@ import { usePages } from "../data/queries.ts";
 import { useSession } from "../session/session.ts";
 import { DialogButton } from "../ui/buttons.tsx";
 import { DataTable } from "../ui/data-table.tsx";
+import { EmptyProject } from "../ui/empty-project.tsx";
 import { count, moment } from "../ui/format.ts";
-import { Captioned, Empty, Page } from "../ui/layout.tsx";
+import { Captioned, Page } from "../ui/layout.tsx";
 import { Paged } from "../ui/loaded.tsx";
 import { UploadForm } from "./upload-form.tsx";
 
@@ -17,10 +18,10 @@ export function DatasetsPage() {
     </DialogButton>
   );
   const empty = (
-    <Empty title="No datasets yet">
+    <EmptyProject of="/v1/evals/datasets" noun="datasets">
       Upload a JSONL or CSV file with a case on each line, such as{" "}
       <code>{'{"input": "What is 2 + 2?", "expected": "4"}'}</code>
-    </Empty>
+    </EmptyProject>
   );
   return (
     <Page title="Datasets" about="Fixed sets of cases. Once uploaded, one never changes." actions={upload}>

@@ -3,6 +3,7 @@ import { useLocation } from "wouter";
 import type { Criterion } from "../../client/index.ts";
 import { pollInterval, useGet } from "../data/queries.ts";
 import { RunProgress } from "../runs/run-controls.tsx";
+import { useProjectOf } from "../session/session.ts";
 import { DialogButton, GuardedButton } from "../ui/buttons.tsx";
 import { moment } from "../ui/format.ts";
 import { Facts, Page, Section } from "../ui/layout.tsx";
@@ -23,6 +24,7 @@ export function JudgePage({ id }: { id: string }) {
     { params: { id } },
     { refetchInterval: ({ state }) => pollInterval(state.data?.calibrating) },
   );
+  useProjectOf(query.data);
   return (
     <Page
       title={query.data?.name ?? "Judge"}

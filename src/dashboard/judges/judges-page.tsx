@@ -4,8 +4,9 @@ import { usePages } from "../data/queries.ts";
 import { useSession } from "../session/session.ts";
 import { DialogButton } from "../ui/buttons.tsx";
 import { DataTable } from "../ui/data-table.tsx";
+import { EmptyProject } from "../ui/empty-project.tsx";
 import { Figure } from "../ui/figure.tsx";
-import { Captioned, Empty, Page } from "../ui/layout.tsx";
+import { Captioned, Page } from "../ui/layout.tsx";
 import { Paged } from "../ui/loaded.tsx";
 import { Status } from "../ui/status.tsx";
 import { JudgeForm } from "./judge-form.tsx";
@@ -20,7 +21,9 @@ export function JudgesPage() {
     </DialogButton>
   );
   const empty = (
-    <Empty title="No judges yet">Choose New judge, say what a good answer is, then label some answers.</Empty>
+    <EmptyProject of="/v1/criteria" noun="judges">
+      Choose New judge, say what a good answer is, then label some answers.
+    </EmptyProject>
   );
   return (
     <Page

@@ -1,7 +1,8 @@
 import { Link } from "wouter";
 import { useSession } from "../session/session.ts";
 import { DialogButton } from "../ui/buttons.tsx";
-import { Empty, Page } from "../ui/layout.tsx";
+import { EmptyProject } from "../ui/empty-project.tsx";
+import { Page } from "../ui/layout.tsx";
 import { RunForm } from "./run-form.tsx";
 import { RunList } from "./run-list.tsx";
 
@@ -13,10 +14,10 @@ export function RunsPage() {
     </DialogButton>
   );
   const empty = (
-    <Empty title="No runs yet">
+    <EmptyProject of="/v1/evals" noun="runs">
       <Link href="/settings/models">Add a model</Link> and <Link href="/datasets">upload a dataset</Link>, then choose
       New run.
-    </Empty>
+    </EmptyProject>
   );
   return (
     <Page title="Runs" about="Is a change of model, prompt or routing safe to ship?" actions={newRun}>

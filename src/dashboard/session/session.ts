@@ -1,4 +1,4 @@
-import { createContext, use } from "react";
+import { createContext, use, useEffect, useEffectEvent } from "react";
 import { Assay, type Workspace } from "../../client/index.ts";
 
 export type Scope = Workspace["caller"]["scopes"][number];
@@ -19,6 +19,15 @@ export function useSession(): Session {
   const session = use(SessionContext);
   if (!session) throw new Error("useSession needs <SignedIn> above it.");
   return session;
+}
+
+/** Opening an object chooses its project, so that the way back leads to a list that holds it. */
+export function useProjectOf(object: { project_id: string } | undefined): void {
+  const choose = useEffectEvent(useSession().setProjectId);
+  const id = object?.project_id;
+  useEffect(() => {
+    if (id) choose(id);
+  }, [id]);
 }
 
 export function clientFor(apiKey: string): Assay {

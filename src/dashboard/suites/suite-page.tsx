@@ -4,7 +4,7 @@ import { useAction } from "../data/action.ts";
 import { useGet } from "../data/queries.ts";
 import { assertionName, promotionLines } from "../report/wording.ts";
 import { RunList } from "../runs/run-list.tsx";
-import { useSession } from "../session/session.ts";
+import { useProjectOf, useSession } from "../session/session.ts";
 import { ConfirmButton, DialogButton, GuardedButton } from "../ui/buttons.tsx";
 import { ErrorMessage } from "../ui/error-message.tsx";
 import { Empty, Facts, Page } from "../ui/layout.tsx";
@@ -16,6 +16,7 @@ export function SuitePage({ id }: { id: string }) {
   const { api } = useSession();
   const [, navigate] = useLocation();
   const query = useGet("/v1/evals/suites/{id}", { params: { id } });
+  useProjectOf(query.data);
   const start = useAction(() => api.post("/v1/evals/suites/{id}/runs", { params: { id } }));
   const actions = query.data && (
     <>

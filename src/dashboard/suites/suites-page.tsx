@@ -5,7 +5,8 @@ import { promotionLines } from "../report/wording.ts";
 import { useSession } from "../session/session.ts";
 import { DialogButton } from "../ui/buttons.tsx";
 import { DataTable } from "../ui/data-table.tsx";
-import { Empty, Page } from "../ui/layout.tsx";
+import { EmptyProject } from "../ui/empty-project.tsx";
+import { Page } from "../ui/layout.tsx";
 import { Paged } from "../ui/loaded.tsx";
 import { SuiteForm } from "./suite-form.tsx";
 
@@ -18,10 +19,10 @@ export function SuitesPage() {
     </DialogButton>
   );
   const empty = (
-    <Empty title="No suites yet">
+    <EmptyProject of="/v1/evals/suites" noun="suites">
       <Link href="/datasets">Upload a dataset</Link>, then choose New suite to set the scores that a template must
       reach.
-    </Empty>
+    </EmptyProject>
   );
   return (
     <Page title="Suites" about="The tests that a template takes before it is published." actions={newSuite}>

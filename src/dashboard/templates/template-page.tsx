@@ -2,6 +2,7 @@ import { NativeSelect } from "@mantine/core";
 import { useState } from "react";
 import type { Template } from "../../client/index.ts";
 import { useGet } from "../data/queries.ts";
+import { useProjectOf } from "../session/session.ts";
 import { DialogButton } from "../ui/buttons.tsx";
 import { moment } from "../ui/format.ts";
 import { Page, Section } from "../ui/layout.tsx";
@@ -12,6 +13,7 @@ import { TemplateForm } from "./template-form.tsx";
 
 export function TemplatePage({ id }: { id: string }) {
   const query = useGet("/v1/templates/{id}", { params: { id } });
+  useProjectOf(query.data);
   const newVersion = query.data && (
     <DialogButton label="New version" scope="evals:write" variant="default">
       {(close) => <TemplateForm template={query.data} onDone={close} />}

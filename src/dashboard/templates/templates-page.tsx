@@ -4,8 +4,9 @@ import { usePages } from "../data/queries.ts";
 import { useSession } from "../session/session.ts";
 import { DialogButton } from "../ui/buttons.tsx";
 import { DataTable } from "../ui/data-table.tsx";
+import { EmptyProject } from "../ui/empty-project.tsx";
 import { moment } from "../ui/format.ts";
-import { Empty, Page } from "../ui/layout.tsx";
+import { Page } from "../ui/layout.tsx";
 import { Paged } from "../ui/loaded.tsx";
 import { TemplateForm } from "./template-form.tsx";
 
@@ -17,7 +18,11 @@ export function TemplatesPage() {
       {(close) => <TemplateForm onDone={close} />}
     </DialogButton>
   );
-  const empty = <Empty title="No templates yet">Choose New template to put a prompt under version control.</Empty>;
+  const empty = (
+    <EmptyProject of="/v1/templates" noun="templates">
+      Choose New template to put a prompt under version control.
+    </EmptyProject>
+  );
   return (
     <Page
       title="Templates"
