@@ -32,7 +32,6 @@ export const Criterion = resource("assay.criterion")
     calibrating: z.boolean(),
     calibration_run_id: z.string().nullable().describe("The latest calibration, which is a run like any other."),
     calibration_error: Warning.nullable().describe("Why the latest calibration failed, if it did."),
-    calibration_dataset_digest: z.string().nullable().describe("Of the dataset behind `calibration`, if any."),
   })
   .meta({ id: "Criterion" });
 export type Criterion = z.infer<typeof Criterion>;

@@ -83,7 +83,7 @@ function snapshot(
   return { id, name, judge_prompt, judge_model, population, trust: trustOf(calibration, now()), calibration };
 }
 
-export function presentCriterion({ row, snapshot, latest, measured }: Standing): Criterion {
+export function presentCriterion({ row, snapshot, latest }: Standing): Criterion {
   return {
     ...snapshot,
     object: "assay.criterion",
@@ -92,7 +92,6 @@ export function presentCriterion({ row, snapshot, latest, measured }: Standing):
     calibrating: latest?.status === "RUNNING",
     calibration_run_id: latest?.id ?? null,
     calibration_error: latest?.error ?? null,
-    calibration_dataset_digest: measured?.frozen.dataset_digest ?? null,
   };
 }
 
