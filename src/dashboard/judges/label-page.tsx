@@ -10,7 +10,7 @@ import { Empty, Page } from "../ui/layout.tsx";
 import { Loaded, Spinner } from "../ui/loaded.tsx";
 import { NeedsScope } from "../ui/needs-scope.tsx";
 import { Notice } from "../ui/status.tsx";
-import { useLabelCounts } from "./label-counts.ts";
+import { useLabelCounts, useLabelTally } from "./label-counts.ts";
 import { type Step, useLabelQueue } from "./label-queue.ts";
 import { LoggedAnswer } from "./logged-answer.tsx";
 
@@ -110,10 +110,24 @@ function Keys({ queue }: { queue: Queue }) {
 }
 
 function NothingLeft({ judge: { id, population } }: { judge: Criterion }) {
+  const tally = useLabelTally(id);
+  const remedy = (
+    <>
+      {population && ` tagged ${population}`}, <Link href="/settings/logging">turn on logging</Link> and send traffic
+      through the gateway, or import logs.
+    </>
+  );
+  if (tally && tally.pass + tally.fail === 0) {
+    return (
+      <Empty title="No logged answers to label">
+        For answers{remedy} Or <Link href="/datasets">upload a dataset</Link> with the fields output and label, and
+        calibrate on that.
+      </Empty>
+    );
+  }
   return (
     <Empty title="Nothing is left to label">
-      <Link href={`/judges/${id}`}>Go back and calibrate the judge</Link>. For more answers
-      {population && ` tagged ${population}`}, turn on logging and send traffic through the gateway, or import logs.
+      <Link href={`/judges/${id}`}>Go back and calibrate the judge</Link>. For more answers{remedy}
     </Empty>
   );
 }

@@ -66,9 +66,11 @@ function designOf({ suite, template_version, certified, eval_kind, criterion }: 
   return criterion ? "Judged" : "Assertions only";
 }
 
+const FORECASTS = ["likely_underpowered", "judge_not_trusted", "gate_unsupported"];
+
 /** A forecast says nothing once the result is in. */
 export const warningsOf = ({ warnings, status }: Run) =>
-  warnings.filter(({ code }) => status !== "DONE" || code !== "likely_underpowered");
+  warnings.filter(({ code }) => status !== "DONE" || !FORECASTS.includes(code));
 
 export function assertionName({ type, value }: Run["assertions"][number]): string {
   return value === undefined || type === "json_schema" ? type : `${type} ${JSON.stringify(value)}`;

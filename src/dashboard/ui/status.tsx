@@ -10,6 +10,7 @@ import {
   TriangleAlert,
 } from "lucide-react";
 import type { ReactNode } from "react";
+import { Link } from "wouter";
 
 /** Only `good` is green, and only a pass or its like may have it. Each tone has a shape too, for those who see no hue. */
 const ICONS = {
@@ -63,6 +64,16 @@ export function Notice({ tone = "warning", role, children }: { tone?: Tone; role
   );
 }
 
-export function Warnings({ warnings }: { warnings: { message: string }[] }) {
-  return warnings.map(({ message }) => <Notice key={message}>{message}</Notice>);
+/** The API's remedy is a request, and here it is a switch. */
+const CONTENT_NOT_KEPT = (
+  <>
+    Without logging, a run's answers and the judge's reasons are deleted when it ends. To keep those of later runs, turn
+    it on in <Link href="/settings/logging">Settings</Link>.
+  </>
+);
+
+export function Warnings({ warnings }: { warnings: { code: string; message: string }[] }) {
+  return warnings.map(({ code, message }) => (
+    <Notice key={message}>{code === "content_not_kept" ? CONTENT_NOT_KEPT : message}</Notice>
+  ));
 }
