@@ -75,9 +75,9 @@ test("what a key's scopes forbid is explained, and never requested", async () =>
 });
 
 test("the API reference renders, and tries a request, with nothing from another origin", async () => {
-  const page = await newPage({ refusals: [401] });
+  const page = await newPage();
   await page.goto("/docs");
   await page.getByRole("button", { name: "Test Request" }).first().click();
   await page.getByRole("button", { name: /^Send/ }).first().click();
-  await expectText(page.getByRole("dialog"), "401");
+  await expectText(page.getByRole("dialog"), /200 OK.*"status": ?"ok"/);
 });
