@@ -1,4 +1,5 @@
 // How `run` and `gate` end: the results, the decision, the files for CI and the exit code.
+import { resolve } from "node:path";
 import type { Assay, Gate, GateQuestion, Run, RunSample } from "../client/index.ts";
 import { messageText } from "../core/chat/text.ts";
 import { markdownText } from "../core/gate/format.ts";
@@ -14,11 +15,11 @@ const LET_THROUGH = "The gate did NOT pass: it is underpowered, and --allow-unde
 const MAX_QUOTE_LENGTH = 300;
 
 /** Finds a bad path before anything is paid for, and leaves no earlier pass in a file for CI to pick up. */
-export function emptyOutputs({ summary, junit, evidence }: OutcomeOptions): void {
+export function emptyOutputs({ summary, junit, evidence }: OutcomeOptions, inputs: string[] = []): void {
   const paths = [summary, junit, evidence].filter((path) => path !== undefined);
   // As in `assay run --junit eval.yaml`, where the option's own file was forgotten.
-  const evalFile = paths.find((path) => /\.ya?ml$/i.test(path));
-  if (evalFile) throw new InputError(`${evalFile} looks like an eval file, and would be overwritten. Name another.`);
+  const input = paths.find((path) => /\.(ya?ml|[ct]sv|jsonl)$/i.test(path) || inputs.includes(resolve(path)));
+  if (input) throw new InputError(`${input} looks like an eval's input, and would be overwritten. Name another.`);
   for (const path of paths) writeFile(path, "");
 }
 

@@ -248,3 +248,10 @@ test("a model's answer cannot steer the terminal", async () => {
   expect(json.stdout).not.toMatch(/[^\P{Cc}\n]/u);
   expect(JSON.parse(json.stdout).failures[0].arms[0].answer).toBe(reply.message.content);
 });
+
+test("an output never replaces one of the eval's own files", async () => {
+  const { start, read } = project().withExample();
+  const prompt = read("prompt.txt");
+  await expectMistake(start(["run", "--summary", "./prompt.txt"]), /would be overwritten/);
+  expect(read("prompt.txt")).toBe(prompt);
+});

@@ -1,10 +1,10 @@
-import type { Message } from "../../core/chat/schema.ts";
 import { compileTemplate } from "../../core/templates/render.ts";
 import type { ModelCall } from "../../gateway/complete.ts";
 import { credentialsOf } from "../../gateway/credentials.ts";
 import { lowestLimit } from "../../gateway/request.ts";
 import { resolveModels } from "../../gateway/routing.ts";
 import { invalid } from "../../platform/errors.ts";
+import { DEFAULT_PROJECT_ID } from "../../platform/ids.ts";
 import { requireSameProject } from "../../platform/rows.ts";
 import type { ProjectRow } from "../../platform/schema/tenancy.ts";
 import { untilNextCommit } from "../../platform/settings-cache.ts";
@@ -20,7 +20,11 @@ export interface PreparedCall {
 }
 
 /** Turns a request into a call under today's settings. Whatever is refused is refused here, before anything is sent. */
-export async function prepareCall(tenant: Tenant, projectId: string, body: ChatBody): Promise<PreparedCall> {
+export async function prepareCall(
+  tenant: Tenant,
+  projectId: string | undefined,
+  body: ChatBody,
+): Promise<PreparedCall> {
   const { model, messages, template_id, variables, tools, max_tokens, max_completion_tokens, ...others } = body;
   const { stream, stream_options, n, metadata, ...params } = others;
   for (const [name, value] of Object.entries(params)) {
@@ -28,9 +32,10 @@ export async function prepareCall(tenant: Tenant, projectId: string, body: ChatB
     if (refusal) throw invalid(`The field ${name} ${refusal}.`, name);
   }
 
-  const { project, isLogged, route, credentials } = await loadSettings(tenant, projectId, model);
+  const prompt = await promptOf(tenant, projectId, body);
+  const { project, isLogged, route, credentials } = await loadSettings(tenant, prompt.projectId, model);
   const request = {
-    messages: await promptOf(tenant, projectId, body),
+    messages: prompt.messages,
     tools: tools ?? undefined,
     max_tokens: lowestLimit(max_tokens, max_completion_tokens),
     params,
@@ -51,14 +56,15 @@ function loadSettings(tenant: Tenant, projectId: string, model: string) {
   });
 }
 
-async function promptOf(tenant: Tenant, projectId: string, body: ChatBody): Promise<Message[]> {
+/** The messages, and the project whose region, redaction and routing apply to them. */
+async function promptOf(tenant: Tenant, projectId: string | undefined, body: ChatBody) {
   // Typed clients insist on `messages`, so an empty list may accompany a template.
   const { template_id, variables } = body;
   const messages = body.messages ?? [];
   if (!template_id) {
     if (variables) throw invalid("variables fill a template. Add template_id, or remove them.", "variables");
     if (messages.length === 0) throw invalid("There is no prompt. Send messages, or template_id.", "messages");
-    return messages;
+    return { messages, projectId: projectId ?? DEFAULT_PROJECT_ID };
   }
   if (messages.length > 0) throw invalid("template_id replaces messages. Send only one of them.", "template_id");
   const { template, render } = await untilNextCommit(
@@ -69,6 +75,6 @@ async function promptOf(tenant: Tenant, projectId: string, body: ChatBody): Prom
       return { template, render: compileTemplate(version.messages) };
     },
   );
-  requireSameProject(template, projectId, "template_id");
-  return render(variables ?? {});
+  if (projectId) requireSameProject(template, projectId, "X-Assay-Project");
+  return { messages: render(variables ?? {}), projectId: template.project_id };
 }

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { Message, Tool } from "../../core/chat/schema.ts";
-import { Name, ProjectId } from "../http/fields.ts";
+import { Name } from "../http/fields.ts";
 
 const Limit = z.int().positive().nullish();
 
@@ -38,7 +38,7 @@ export const REFUSED_FIELDS = new Map([
 const HeaderName = Name.refine((text) => !text.includes("\uFFFD"), "Is not UTF-8. Encode it so, or use ASCII");
 
 export const ChatHeaders = z.object({
-  "X-Assay-Project": ProjectId,
+  "X-Assay-Project": HeaderName.optional().describe("Default: the template's project, or else `prj_default`."),
   "X-Assay-Tag": HeaderName.optional().describe("The population to which the call's log belongs."),
   "X-Assay-Conversation": HeaderName.optional().describe("A run samples at most one log of a conversation."),
 });

@@ -1,5 +1,5 @@
-import { dirname, isAbsolute, join } from "node:path";
-import { type Document, isAlias, isMap, isNode, isSeq, LineCounter, type Node, parseDocument } from "yaml";
+import { dirname, isAbsolute, join, resolve } from "node:path";
+import { type Document, isAlias, isMap, isNode, isSeq, LineCounter, type Node, parseDocument, visit } from "yaml";
 import { validate } from "../../api/http/parse.ts";
 import { ApiError } from "../../client/index.ts";
 import { InputError } from "../../core/input-error.ts";
@@ -16,6 +16,15 @@ const YAML_ADVICE: Record<string, string> = {
   NON_STRING_KEY: 'Text that starts with a brace needs quotes, as in "{{ input }}".',
   MULTIPLE_DOCS: "An eval file is one YAML document. Remove the second.",
 };
+
+/** The eval file and whatever it may name as a file, even if it has mistakes or cannot be read. */
+export async function pathsNamedIn(path: string): Promise<string[]> {
+  const paths = [resolve(path)];
+  visit(parseDocument(await readText(path).catch(() => "")), {
+    Scalar: (_, { value }) => void paths.push(resolve(dirname(path), String(value))),
+  });
+  return paths;
+}
 
 /** A checked eval file that knows the line of each of its fields. */
 export class EvalFile {

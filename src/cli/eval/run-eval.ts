@@ -7,7 +7,7 @@ import { note } from "../output/terminal.ts";
 import { ensureCalibration } from "./calibration.ts";
 import { cancelledOnSignal } from "./cancel.ts";
 import { showDryRun } from "./dry-run.ts";
-import { EvalFile } from "./eval-file.ts";
+import { EvalFile, pathsNamedIn } from "./eval-file.ts";
 import type { Job } from "./inputs.ts";
 import { Models } from "./models.ts";
 import { buildRequest, checkCaseFiles } from "./request.ts";
@@ -21,7 +21,7 @@ export interface RunOptions extends OutcomeOptions {
 }
 
 export async function runEval(path: string, options: RunOptions): Promise<void> {
-  emptyOutputs(options);
+  emptyOutputs(options, await pathsNamedIn(path));
   const file = await EvalFile.read(path);
   const caseFiles = await checkCaseFiles(file);
 

@@ -181,3 +181,13 @@ it("redacts a response format's name into one that providers accept", async () =
   await api.post("/v1/chat/completions", { model: "m", messages: user("Hi"), response_format });
   expect((await server.last()).body.response_format.json_schema.name).toBe("TERM_1_report");
 });
+
+it("holds a call that names only a template to that template's project", async () => {
+  const api = await newWorkspace();
+  await Promise.all([api.pin("abroad", "echo"), api.pin("local", "echo", { region: "eu" })]);
+  await api.create("/v1/projects", { id: "prj_eu", name: "EU", region: "eu", dual_control: false });
+  await api.create("/v1/templates", { id: "tpl_eu", project_id: "prj_eu", name: "Greeting", prompt: "Hello" });
+  await api.post("/v1/templates/tpl_eu/publish");
+  expect((await api.post(CHAT, { model: "local", template_id: "tpl_eu" })).status).toBe(200);
+  expectError(await api.post(CHAT, { model: "abroad", template_id: "tpl_eu" }), 400, /residency_violation/);
+});
