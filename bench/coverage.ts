@@ -1,4 +1,4 @@
-// Prints the simulated figures of docs/statistics.md. Run it with `node bench/coverage.ts`.
+// Prints the simulated figures of docs/statistics.md. Run it with `npm run bench -- coverage`.
 
 import { samplesForEqualModels } from "../src/core/stats/power.ts";
 import { coverage, grid, judgedShares, type PairedSetting, passShare, type Setting } from "./support/simulate.ts";

@@ -1,4 +1,4 @@
-// Prints the redaction figures of docs/privacy.md. Run it with `node bench/redaction.ts`.
+// Prints the redaction figures of docs/privacy.md. Run it with `npm run bench -- redaction`.
 
 import { readFileSync } from "node:fs";
 import { Redactor } from "../src/core/privacy/redactor.ts";

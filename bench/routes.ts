@@ -56,7 +56,7 @@ async function fill({ api, pin }: Rig, logCount: number, runCount: number): Prom
   return {
     ...{ models, criteria: criterion.id, datasets: dataset_id, templates: template_id, suites: suite.id },
     ...{ evals: run, runs: run, reports: report.id, approvals: approval.id, logs: "req_0" },
-    ...{ projects: "prj_default", versions: "1", audit: "1" },
+    ...{ workspaces: "ws_default", projects: "prj_default", versions: "1", audit: "1" },
     keys: (await api.post("/v1/keys", { body: { actor: "reader", scopes: ["evals:read"] } })).id,
     routing_policies: (await api.post("/v1/routing_policies", { body: { models: [models] } })).id,
   };
