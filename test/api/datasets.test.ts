@@ -99,6 +99,13 @@ describe("uploading", () => {
     expect(await api.create(PATH, form({ tag: "early", file: megabytes(17) }))).toMatchObject({ case_count: 34 });
   });
 
+  it("stores no large file before its region is known", async () => {
+    const api = await newWorkspace();
+    await api.create("/v1/projects", { id: "prj_eu", name: "EU", region: "eu" });
+    const late = form({ tag: "early", file: megabytes(17), project_id: "prj_eu" });
+    expectError(await api.post(PATH, late), 400, /region must be known first/);
+  });
+
   it("gives an id to one of two uploads that race for it", async () => {
     const api = await newWorkspace();
     const replies = await Promise.all(

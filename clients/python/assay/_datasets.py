@@ -16,7 +16,7 @@ class Datasets(Group):
         filename: str | None = None,
         id: str | None = None,
         name: str | None = None,
-        project_id: str | None = None,
+        project_id: str = "prj_default",
         tag: str | None = None,
         columns: Mapping[str, str | None] | None = None,
     ) -> Dataset:

@@ -41,7 +41,7 @@ export async function uploadDataset(acting: Acting, request: Request): Promise<z
       `${id} is taken. Datasets never change: choose another id, or delete that one.`,
       "id",
     );
-  if (!form.isComplete && Object.keys(form.fields).length === 0) await requireOnlyGlobalProjects(acting);
+  if (!form.isComplete && form.fields.project_id === undefined) await requireOnlyGlobalProjects(acting);
   const store = new ContentStore(acting, region);
 
   const storage_id = newId("blocks");
@@ -80,7 +80,7 @@ export async function uploadDataset(acting: Acting, request: Request): Promise<z
   }
 }
 
-/** A form that starts with a large file may name a regional project after it, when its cases would be stored abroad. */
+/** A form may name a regional project after a large file, when its cases would be stored abroad. */
 async function requireOnlyGlobalProjects({ db, workspaceId }: Tenant): Promise<void> {
   const isRegional = and(eq(projects.workspace_id, workspaceId), ne(projects.region, "global"));
   const [regional] = await db.select({ id: projects.id }).from(projects).where(isRegional).limit(1);
