@@ -3,11 +3,10 @@ import { type SQL, sql } from "drizzle-orm";
 import type { BatchItem } from "drizzle-orm/batch";
 import { ApiError } from "../platform/errors.ts";
 import { newId, now } from "../platform/ids.ts";
-import { logFault } from "../platform/log.ts";
 import { outbox } from "../platform/schema/outbox.ts";
 import { noteCommit } from "../platform/settings-cache.ts";
 import type { Acting } from "../platform/tenant.ts";
-import { drainOutbox } from "./outbox.ts";
+import { tryToDrainOutbox } from "./outbox.ts";
 
 export interface AuditEvent {
   /** Give one to find the row again. The log ignores an id that it has seen. */
@@ -43,16 +42,16 @@ export async function commit(acting: Acting, { event, writes = [], guard, confli
   try {
     await db.batch([record, ...writes]);
   } catch (error) {
-    if (!isConflict(error)) throw error;
+    if (!brokeConstraint(error)) throw error;
     const cause = guard ? "was changed by another request. Read it again and retry" : "is taken. Choose another id";
     throw conflict?.() ?? new ApiError("conflict", `${event.subject} ${cause}.`);
   } finally {
     noteCommit();
   }
   // The event is safe in the outbox, and is drained again before the log is read.
-  waitUntil(drainOutbox(acting).catch((error) => logFault("outbox_drain_failed", error, { workspace: workspaceId })));
+  waitUntil(tryToDrainOutbox(acting));
 }
 
-function isConflict(error: unknown): boolean {
+function brokeConstraint(error: unknown): boolean {
   return error instanceof Error && /UNIQUE constraint failed|constraint failed: outbox\.guard_held/.test(error.message);
 }

@@ -13,10 +13,17 @@ export function drainOutbox(tenant: Tenant): Promise<void> {
   return logOf(tenant).drain();
 }
 
+/** A failure is only logged: the events stay in the outbox for the next drain. */
+export function tryToDrainOutbox(tenant: Tenant): Promise<void> {
+  return drainOutbox(tenant).catch((error) =>
+    logFault("outbox_drain_failed", error, { workspace: tenant.workspaceId }),
+  );
+}
+
 /** For the cron: picks up the events whose own drain was cut short. */
 export async function drainAllOutboxes(env: Env): Promise<void> {
   for (const { id } of await database(env).selectDistinct({ id: outbox.workspace_id }).from(outbox)) {
-    await drainOutbox(tenantOf(env, id)).catch((error) => logFault("outbox_drain_failed", error, { workspace: id }));
+    await tryToDrainOutbox(tenantOf(env, id));
   }
 }
 

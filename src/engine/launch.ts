@@ -1,10 +1,10 @@
 import { and, eq, type SQL, sql } from "drizzle-orm";
 import { commit } from "../audit/commit.ts";
-import { drainOutbox } from "../audit/outbox.ts";
+import { tryToDrainOutbox } from "../audit/outbox.ts";
 import { digestOf } from "../core/digest.ts";
 import { openingEventId } from "../core/proof/claim.ts";
 import type { FrozenRun } from "../core/run/frozen-run.ts";
-import { ApiError } from "../platform/errors.ts";
+import { ApiError, isConflict } from "../platform/errors.ts";
 import { KB, MAX_RUN_SETTINGS_BYTES, MAX_RUNNING_RUNS } from "../platform/limits.ts";
 import { logFault } from "../platform/log.ts";
 import { findRow } from "../platform/rows.ts";
@@ -68,7 +68,7 @@ export async function launchRun(acting: Acting, launch: Launch): Promise<RunRow>
     }
   }
   // The thresholds are already in the outbox, ahead of any result; this puts them in the log as well.
-  await drainOutbox(acting).catch((error: unknown) => logFault("outbox_drain_failed", error, { run: run.id }));
+  await tryToDrainOutbox(acting);
   const row = await persistently(() => loadRun(acting, run.id));
   await wake(acting, ref);
   return row;
@@ -132,7 +132,7 @@ async function insertRun(acting: Acting, launch: Launch, blocks: Block[]): Promi
     try {
       return await commit(acting, { ...opening(acting, { ...launch, run }, blocks), guard });
     } catch (error) {
-      const lostRace = error instanceof ApiError && error.code === "conflict";
+      const lostRace = isConflict(error);
       if (!lostRace || tries === MAX_NUMBERING_TRIES || (await findReplay(acting, launch.idempotency))) throw error;
     }
   }

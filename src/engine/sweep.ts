@@ -1,12 +1,11 @@
 import { and, eq, sql } from "drizzle-orm";
+import { fromNow } from "../platform/ids.ts";
 import { PLATFORM, RESUME_WINDOW_DAYS } from "../platform/limits.ts";
 import { type RunRow, runLogs } from "../platform/schema/runs.ts";
 import type { Tenant } from "../platform/tenant.ts";
 import { persistently } from "./persistently.ts";
 import { itemAt, Plan } from "./plan.ts";
 import { RunFiles } from "./run-files.ts";
-
-const fromNow = (ms: number) => new Date(Date.now() + ms).toISOString();
 
 /** By then, no consumer that was working on the run can still be alive to write a transcript. */
 export const afterLateWrites = () => fromNow(PLATFORM.queueInvocationMs);

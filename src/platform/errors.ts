@@ -47,6 +47,10 @@ export class ApiError extends Error {
   }
 }
 
+export function isConflict(error: unknown): boolean {
+  return error instanceof ApiError && error.code === "conflict";
+}
+
 export function invalid(message: string, param: string | null = null): ApiError {
   return new ApiError("invalid_request", message, param);
 }

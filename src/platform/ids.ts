@@ -12,3 +12,7 @@ export function newId(prefix: string): string {
 export function now(): string {
   return new Date().toISOString();
 }
+
+export function fromNow(ms: number): string {
+  return new Date(Date.now() + ms).toISOString();
+}

@@ -6,7 +6,7 @@ import type { BatchItem } from "drizzle-orm/batch";
 import type { Region } from "../core/run/model-pin.ts";
 import { ContentStore } from "./content-store.ts";
 import type { Env } from "./env.ts";
-import { newId, now } from "./ids.ts";
+import { fromNow, newId, now } from "./ids.ts";
 import { logFault } from "./log.ts";
 import { type PackRef, writePack } from "./packs.ts";
 import { pendingPacks } from "./schema/logs.ts";
@@ -41,7 +41,7 @@ export async function packAndSave(
 
 /** Deletes the text of writes that crashed before they stored their rows. */
 export async function sweepPendingPacks(env: Env): Promise<void> {
-  const isAbandoned = lt(pendingPacks.started_at, new Date(Date.now() - ABANDONED_AFTER_MS).toISOString());
+  const isAbandoned = lt(pendingPacks.started_at, fromNow(-ABANDONED_AFTER_MS));
   await discard(env, await database(env).select().from(pendingPacks).where(isAbandoned).limit(SWEEP_SIZE));
 }
 

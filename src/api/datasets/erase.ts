@@ -4,7 +4,7 @@ import { erasureOfDataset } from "../../engine/erasure.ts";
 import { ContentStore } from "../../platform/content-store.ts";
 import { folderPath, loadDataset } from "../../platform/dataset-store.ts";
 import type { Env } from "../../platform/env.ts";
-import { now } from "../../platform/ids.ts";
+import { fromNow, now } from "../../platform/ids.ts";
 import { logFault } from "../../platform/log.ts";
 import { byId, rowExists } from "../../platform/rows.ts";
 import { datasets, type LooseFolder, looseFolders } from "../../platform/schema/datasets.ts";
@@ -30,7 +30,7 @@ export async function eraseDataset(acting: Acting, id: string): Promise<void> {
 
 async function withdraw(acting: Acting, id: string): Promise<LooseFolder> {
   const { storage_id, workspace_id, region, digest } = await loadDataset(acting, id);
-  const sweep_at = new Date(Date.now() + ERASURE_GRACE_MS).toISOString();
+  const sweep_at = fromNow(ERASURE_GRACE_MS);
   const folder = { storage_id, workspace_id, region, erased_dataset_id: id, sweep_at };
   const inRuns = erasureOfDataset(acting, id);
   await inRuns.check();

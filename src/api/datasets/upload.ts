@@ -6,7 +6,7 @@ import { FileError } from "../../core/cases/faults.ts";
 import { ContentStore } from "../../platform/content-store.ts";
 import { writeCases } from "../../platform/dataset-store.ts";
 import { ApiError, invalid } from "../../platform/errors.ts";
-import { newId, now } from "../../platform/ids.ts";
+import { fromNow, newId, now } from "../../platform/ids.ts";
 import { MAX_UPLOAD_BUFFER_BYTES, MAX_UPLOAD_MS, MB } from "../../platform/limits.ts";
 import { logFault } from "../../platform/log.ts";
 import { findRow, rowExists } from "../../platform/rows.ts";
@@ -45,7 +45,7 @@ export async function uploadDataset(acting: Acting, request: Request): Promise<z
   const store = new ContentStore(acting, region);
 
   const storage_id = newId("blocks");
-  const sweep_at = new Date(Date.now() + MAX_UPLOAD_MS).toISOString();
+  const sweep_at = fromNow(MAX_UPLOAD_MS);
   try {
     await db.insert(looseFolders).values({ storage_id, workspace_id, region, sweep_at });
     const block_sizes = await writeCases(store, storage_id, file.read(form.file()));

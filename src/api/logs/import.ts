@@ -1,7 +1,7 @@
 import { and, eq } from "drizzle-orm";
 import { commit } from "../../audit/commit.ts";
 import { digestOf } from "../../core/digest.ts";
-import { ApiError } from "../../platform/errors.ts";
+import { ApiError, isConflict } from "../../platform/errors.ts";
 import { type NewLog, storeLogs } from "../../platform/log-store.ts";
 import { inList } from "../../platform/rows.ts";
 import { logs } from "../../platform/schema/logs.ts";
@@ -36,7 +36,7 @@ export async function importLogs(acting: Acting, body: LogImport) {
       if (fresh.length > 0) await commitLogs(acting, project, body, fresh);
       return { imported: fresh.length, request_ids: ids.filter((id) => taken.has(id)) };
     } catch (error) {
-      if (!(error instanceof ApiError && error.code === "conflict") || attempt === ATTEMPTS) throw error;
+      if (!isConflict(error) || attempt === ATTEMPTS) throw error;
     }
   }
 }

@@ -1,7 +1,7 @@
 import { eq } from "drizzle-orm";
 import { commit, type Mutation } from "../../audit/commit.ts";
 import type { Env } from "../../platform/env.ts";
-import { ApiError } from "../../platform/errors.ts";
+import { isConflict } from "../../platform/errors.ts";
 import { DEFAULT_PROJECT_ID, DEFAULT_WORKSPACE_ID, newId, now } from "../../platform/ids.ts";
 import { keys, projects, workspaces } from "../../platform/schema/tenancy.ts";
 import { type Acting, tenantOf } from "../../platform/tenant.ts";
@@ -39,7 +39,7 @@ export async function ensureDefaultWorkspace(env: Env): Promise<void> {
   const root = { ...tenantOf(env, DEFAULT_WORKSPACE_ID), actor: ROOT_ACTOR };
   if ((await root.db.$count(workspaces, eq(workspaces.id, DEFAULT_WORKSPACE_ID))) === 0) {
     await commit(root, founding(root, "Default")).catch((error: unknown) => {
-      const lostTheRace = error instanceof ApiError && error.code === "conflict";
+      const lostTheRace = isConflict(error);
       if (!lostTheRace) throw error;
     });
   }

@@ -1,6 +1,6 @@
 import { type AuditEvent, commit } from "../../audit/commit.ts";
 import { type Claim, claimDigest, closingEventId } from "../../core/proof/claim.ts";
-import { ApiError } from "../../platform/errors.ts";
+import { isConflict } from "../../platform/errors.ts";
 import { now, SERVER_ACTOR } from "../../platform/ids.ts";
 import type { Progress, RunError, RunRow } from "../../platform/schema/runs.ts";
 import { usage } from "../../platform/schema/usage.ts";
@@ -36,7 +36,7 @@ async function end(tenant: Tenant, row: RunRow, totals: Totals, event: AuditEven
   try {
     await commit({ ...tenant, actor: SERVER_ACTOR }, { event, guard: stillIn(tenant, row, "RUNNING"), writes });
   } catch (error) {
-    if (!(error instanceof ApiError && error.code === "conflict")) throw error;
+    if (!isConflict(error)) throw error;
   }
 }
 
