@@ -31,7 +31,6 @@ export interface Launch {
   /** Its `attempt` and its suite's `version` are filled in here. Reading the samples may add to its warnings. */
   run: FrozenRun;
   purpose: RunRow["purpose"];
-  criterionId: string | null;
   series: string[];
   piiTerms: string[];
   samples: AsyncIterable<Iterable<Sample>>;
@@ -97,8 +96,8 @@ async function insertRun(acting: Acting, launch: Launch, blocks: Block[]): Promi
   const countOf = (...conditions: (SQL | undefined)[]) =>
     sql<number>`(select count(*) from ${runs} where ${and(eq(runs.workspace_id, workspaceId), ...conditions)})`;
   const hasRoom = sql`${countOf(eq(runs.status, "RUNNING"))} < ${MAX_RUNNING_RUNS}`;
-  const { suite } = launch.run;
-  const sibling = suite ? eq(runs.suite_id, suite.id) : eq(runs.criterion_id, launch.criterionId ?? "");
+  const { suite, criterion_id } = launch.run;
+  const sibling = suite ? eq(runs.suite_id, suite.id) : eq(runs.criterion_id, criterion_id ?? "");
   const isNumbered = launch.purpose === "eval" && launch.series.length > 0;
   const isRival = [
     sibling,
@@ -125,7 +124,7 @@ async function insertRun(acting: Acting, launch: Launch, blocks: Block[]): Promi
     if (!state.sources)
       throw new ApiError("conflict", "Some of the samples were erased just now. Start the run again.");
     if (state.rivals > 0)
-      throw new ApiError("conflict", `${launch.criterionId} is already calibrating. Wait for it with ?wait=30.`);
+      throw new ApiError("conflict", `${criterion_id} is already calibrating. Wait for it with ?wait=30.`);
     const numbers = { attempt: state.attempts + 1, suite: suite && { ...suite, version: state.siblings + 1 } };
     const run = isNumbered ? { ...launch.run, ...numbers } : launch.run;
     const guard = sql`${hasRoom} and ${launch.sourcesExist} and ${rivals} = 0 and ${siblings} = ${state.siblings}`;
@@ -138,9 +137,9 @@ async function insertRun(acting: Acting, launch: Launch, blocks: Block[]): Promi
   }
 }
 
-function opening(tenant: Tenant, { run, purpose, criterionId, series, logSeqs, idempotency }: Launch, blocks: Block[]) {
+function opening(tenant: Tenant, { run, purpose, series, logSeqs, idempotency }: Launch, blocks: Block[]) {
   const { db, workspaceId } = tenant;
-  const { id, created_at, project_id, gate, promote_if, certified, attempt, max_cost_usd } = run;
+  const { id, created_at, project_id, criterion_id, gate, promote_if, certified, attempt, max_cost_usd } = run;
   const sealed = { id, frozen: run, series, results: null };
   const insert = db.insert(runs).values({
     ...{ ...sealed, workspace_id: workspaceId, created_at, project_id, purpose, max_cost_usd, blocks },
@@ -148,7 +147,7 @@ function opening(tenant: Tenant, { run, purpose, criterionId, series, logSeqs, i
     content: "held",
     resumes: 0,
     dataset_id: run.sample_filters.dataset_id,
-    criterion_id: criterionId,
+    criterion_id,
     suite_id: run.suite?.id,
     idempotency_key: idempotency?.key,
     request_digest: idempotency?.requestDigest,
@@ -156,6 +155,6 @@ function opening(tenant: Tenant, { run, purpose, criterionId, series, logSeqs, i
     seal: sealRun(tenant, sealed),
   });
   const copies = db.insert(runLogs).select(sql`select value, ${id}, key, 0 from json_each(${JSON.stringify(logSeqs)})`);
-  const data = { purpose, criterion_id: criterionId, gate, promote_if, certified, attempt, run_digest: digestOf(run) };
+  const data = { purpose, criterion_id, gate, promote_if, certified, attempt, run_digest: digestOf(run) };
   return { event: { id: openingEventId(id), type: "run.started", subject: id, data }, writes: [insert, copies] };
 }

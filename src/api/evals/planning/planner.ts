@@ -128,7 +128,6 @@ export class Planner {
     if (!isCalibration) run.warnings.push(...warningsFor(run));
     return {
       ...{ run, purpose, series, idempotency },
-      criterionId: run.criterion_id,
       piiTerms: this.#project.pii_terms,
       samples: prepareSamples({ run, source, templates: this.#renders, isCalibration }),
       logSeqs: source.logSeqs,
