@@ -1,6 +1,6 @@
 // Prints the simulated figures of docs/statistics.md. Run it with `npm run bench -- coverage`.
 
-import { samplesForEqualModels } from "../src/core/stats/power.ts";
+import { samplesForEqualModels } from "../src/core/stats/noninferiority.ts";
 import { coverage, grid, judgedShares, type PairedSetting, passShare, type Setting } from "./support/simulate.ts";
 
 const TRIALS = 20_000;

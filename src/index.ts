@@ -1,19 +1,19 @@
 import { app } from "./api/app.ts";
-import { sweepDatasets } from "./api/datasets/erase.ts";
 import { drainAllOutboxes } from "./audit/outbox.ts";
+import { sweepDatasets } from "./content/datasets.ts";
 import { consume } from "./engine/consumer/consume.ts";
 import type { TaskMessage } from "./engine/protocol.ts";
-import { tendRuns } from "./engine/upkeep.ts";
+import { recoverRuns } from "./engine/recovery.ts";
 import { prepareToStop } from "./gateway/stopping.ts";
 import type { Env } from "./platform/env.ts";
-import { logFault } from "./platform/log.ts";
-import { sweepPendingPacks } from "./platform/pending-packs.ts";
+import { logFault } from "./platform/errors.ts";
+import { sweepPendingPacks } from "./platform/record-files.ts";
 
 export { AuditLog } from "./audit/audit-log.ts";
 export { RunCoordinator } from "./engine/coordinator/coordinator.ts";
 
 /** Each finishes what a crash may have cut short. */
-const CHORES = [drainAllOutboxes, tendRuns, sweepDatasets, sweepPendingPacks];
+const CHORES = [drainAllOutboxes, recoverRuns, sweepDatasets, sweepPendingPacks];
 
 export default {
   fetch: app.fetch,

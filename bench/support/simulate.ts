@@ -2,10 +2,9 @@
 
 import { randomBinomial, randomLcg } from "d3-random";
 import type { Confusion, Interval } from "../../src/core/run/criterion.ts";
-import { correctedRate } from "../../src/core/stats/corrected.ts";
-import { judgeFault, youden } from "../../src/core/stats/judge.ts";
+import { correctedRate, judgeFault, youden } from "../../src/core/stats/calibration.ts";
+import { wilson } from "../../src/core/stats/intervals.ts";
 import { noninferiority } from "../../src/core/stats/noninferiority.ts";
-import { wilson } from "../../src/core/stats/proportion.ts";
 
 export interface Setting {
   /** The true pass rate. In a paired test, the baseline's. */

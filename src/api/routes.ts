@@ -1,22 +1,19 @@
-import { approvalRoutes } from "./approvals/routes.ts";
-import { auditRoutes } from "./audit/routes.ts";
+import { approvalRoutes } from "./approvals.ts";
 import { chatRoutes } from "./chat/routes.ts";
-import { labelRoutes } from "./criteria/label-routes.ts";
-import { criterionRoutes } from "./criteria/routes.ts";
-import { datasetRoutes } from "./datasets/routes.ts";
-import { evalRoutes } from "./evals/routes.ts";
-import { evidenceRoutes } from "./evidence/routes.ts";
+import { criterionRoutes, labelRoutes } from "./criteria.ts";
+import { datasetRoutes } from "./datasets.ts";
+import { evalRoutes } from "./evals.ts";
+import { auditRoutes, evidenceRoutes } from "./evidence.ts";
 import type { Route } from "./http/route.ts";
-import { keyRoutes } from "./keys/routes.ts";
-import { logRoutes } from "./logs/routes.ts";
-import { modelRoutes } from "./models/routes.ts";
-import { projectRoutes } from "./projects/routes.ts";
-import { reportRoutes } from "./reports/routes.ts";
-import { routingPolicyRoutes } from "./routing-policies/routes.ts";
-import { suiteRoutes } from "./suites/routes.ts";
-import { templateRoutes } from "./templates/routes.ts";
-import { usageRoutes } from "./usage/routes.ts";
-import { workspaceRoutes } from "./workspaces/routes.ts";
+import { logRoutes } from "./logs.ts";
+import { modelRoutes } from "./models.ts";
+import { projectRoutes } from "./projects.ts";
+import { reportRoutes } from "./reports.ts";
+import { routingPolicyRoutes } from "./routing-policies.ts";
+import { suiteRoutes } from "./suites.ts";
+import { templateRoutes } from "./templates.ts";
+import { usageRoutes } from "./usage.ts";
+import { keyRoutes, workspaceRoutes } from "./workspaces.ts";
 
 /** Every route that needs a key, under its heading in the reference. */
 export const routes: Record<string, Route[]> = {

@@ -1,7 +1,5 @@
-import { type Attestation, outcomeOf, type Problem } from "../core/proof/attestation.ts";
-import { signDocument } from "../core/proof/manifest.ts";
-import { invalid } from "../platform/errors.ts";
-import { logFault } from "../platform/log.ts";
+import { type Attestation, outcomeOf, type Problem, signDocument } from "../core/proof/attestation.ts";
+import { invalid, logFault } from "../platform/errors.ts";
 import type { Tenant } from "../platform/tenant.ts";
 import type { ProofRequest } from "./proofs.ts";
 import { signerOf } from "./signing-keys.ts";

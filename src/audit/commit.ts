@@ -3,9 +3,9 @@ import { type SQL, sql } from "drizzle-orm";
 import type { BatchItem } from "drizzle-orm/batch";
 import { ApiError } from "../platform/errors.ts";
 import { newId, now } from "../platform/ids.ts";
-import { outbox } from "../platform/schema/outbox.ts";
+import { outbox } from "../platform/schema/tenancy.ts";
 import { noteCommit } from "../platform/settings-cache.ts";
-import type { Acting } from "../platform/tenant.ts";
+import type { ActorContext } from "../platform/tenant.ts";
 import { tryToDrainOutbox } from "./outbox.ts";
 
 export interface AuditEvent {
@@ -27,8 +27,8 @@ export interface Mutation {
 }
 
 /** The one way to change state: the writes and their audit event land together, or not at all. */
-export async function commit(acting: Acting, { event, writes = [], guard, conflict }: Mutation): Promise<void> {
-  const { db, workspaceId, actor } = acting;
+export async function commit(context: ActorContext, { event, writes = [], guard, conflict }: Mutation): Promise<void> {
+  const { db, workspaceId, actor } = context;
   const record = db.insert(outbox).values({
     workspace_id: workspaceId,
     event_id: event.id ?? newId("evt"),
@@ -49,7 +49,7 @@ export async function commit(acting: Acting, { event, writes = [], guard, confli
     noteCommit();
   }
   // The event is safe in the outbox, and is drained again before the log is read.
-  waitUntil(tryToDrainOutbox(acting));
+  waitUntil(tryToDrainOutbox(context));
 }
 
 function brokeConstraint(error: unknown): boolean {

@@ -1,6 +1,5 @@
 import type { Problem } from "../core/proof/attestation.ts";
 import { type ChainHead, EMPTY_CHAIN } from "../core/proof/chain.ts";
-import { openCheckpoint, signCheckpoint } from "../core/proof/checkpoint.ts";
 import {
   consistencyPath,
   inclusionPath,
@@ -10,6 +9,7 @@ import {
   treeHead,
 } from "../core/proof/merkle.ts";
 import type { NoteSigner } from "../core/proof/note.ts";
+import { openCheckpoint, signCheckpoint } from "../core/proof/note.ts";
 import type { Tenant } from "../platform/tenant.ts";
 import { CheckpointStore } from "./checkpoint-store.ts";
 import { type Rehashed, Rehasher } from "./rehasher.ts";

@@ -1,9 +1,9 @@
 import { and, between, eq, sql } from "drizzle-orm";
 import type { Env } from "../platform/env.ts";
+import { logFault } from "../platform/errors.ts";
 import { AUDIT_PAGE_BYTES, AUDIT_PAGE_ROWS } from "../platform/limits.ts";
-import { logFault } from "../platform/log.ts";
 import { firstPage } from "../platform/rows.ts";
-import { outbox } from "../platform/schema/outbox.ts";
+import { outbox } from "../platform/schema/tenancy.ts";
 import { database, type Tenant, tenantOf } from "../platform/tenant.ts";
 import type { IdentifiedEvent } from "./row-store.ts";
 import { logOf } from "./stub.ts";

@@ -1,5 +1,5 @@
 import { sha256Hex } from "../core/digest.ts";
-import { sanitizeJson } from "../core/json.ts";
+import { sanitizeJson } from "../core/input.ts";
 import { type ChainHead, EMPTY_CHAIN, type LoggedEvent, rowAfter, type StoredRow } from "../core/proof/chain.ts";
 import { AUDIT_PAGE_BYTES } from "../platform/limits.ts";
 import { firstPage, type Sized } from "../platform/rows.ts";

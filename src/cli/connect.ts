@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { Assay } from "../client/index.ts";
-import { InputError } from "../core/input-error.ts";
+import { InputError } from "../core/input.ts";
 import { createWorkspace, openWorkspace, readKey } from "./local-workspace.ts";
 import { note } from "./output/terminal.ts";
 import { addressFile, FolderInUse, secretFile } from "./server/data-folder.ts";

@@ -4,7 +4,7 @@ import { dirname } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { Faults, FileError } from "../core/cases/faults.ts";
 import { decodeText } from "../core/cases/text.ts";
-import { InputError } from "../core/input-error.ts";
+import { InputError } from "../core/input.ts";
 
 /** Of an eval file or a prompt. The API takes less than this in one request. */
 const MAX_TEXT_LENGTH = 1024 * 1024;

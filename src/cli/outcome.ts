@@ -1,9 +1,9 @@
 // How `run` and `gate` end: the results, the decision, the files for CI and the exit code.
 import { resolve } from "node:path";
 import type { Assay, Gate, GateQuestion, Run, RunSample } from "../client/index.ts";
-import { messageText } from "../core/chat/text.ts";
+import { messageText } from "../core/chat.ts";
 import { markdownText } from "../core/gate/format.ts";
-import { InputError } from "../core/input-error.ts";
+import { InputError } from "../core/input.ts";
 import { writeFile } from "./files.ts";
 import type { OutcomeOptions } from "./options.ts";
 import { resultRows } from "./output/figures.ts";

@@ -4,27 +4,31 @@ import { outcomeOfOrderings, outcomeOfVerdicts } from "../core/results/compariso
 import type { Verdict } from "../core/run/criterion.ts";
 import type { ArmLineage, ComparisonLineage, PairVerdict, SampleContent, SampleLineage } from "../core/run/lineage.ts";
 import { PLATFORM } from "../platform/limits.ts";
-import type { RecordedOutcome, Transcript } from "./outcome.ts";
-import { itemAt, type Plan } from "./plan.ts";
+import type { RecordedOutcome, Transcript } from "./protocol.ts";
 import type { RunFiles } from "./run-files.ts";
-import { promptFor, type Sample, sharedPrompt } from "./sample.ts";
+import { promptFor, type Sample, sharedPrompt } from "./samples.ts";
+import { itemAt, type TaskGrid } from "./task-grid.ts";
 
 /** Turns a block's outcomes, which arrive by task, into entries by sample. Samples not yet begun are left out. */
-export function assembleLineage(plan: Plan, block: number, outcomes: RecordedOutcome[]): SampleLineage[] {
+export function assembleLineage(grid: TaskGrid, block: number, outcomes: RecordedOutcome[]): SampleLineage[] {
   const byTask = new Map(outcomes.map((outcome) => [outcome.task, outcome]));
-  return plan.indexesOf(block).flatMap((index) => {
-    const byLane = plan.lanes.map((_, lane) => byTask.get(plan.task(lane, index)));
-    return sampleLineage(plan, index, byLane) ?? [];
+  return grid.indexesOf(block).flatMap((index) => {
+    const byLane = grid.lanes.map((_, lane) => byTask.get(grid.task(lane, index)));
+    return sampleLineage(grid, index, byLane) ?? [];
   });
 }
 
-function sampleLineage(plan: Plan, index: number, byLane: (RecordedOutcome | undefined)[]): SampleLineage | undefined {
-  const { run } = plan;
+function sampleLineage(
+  grid: TaskGrid,
+  index: number,
+  byLane: (RecordedOutcome | undefined)[],
+): SampleLineage | undefined {
+  const { run } = grid;
   const source = byLane.find((outcome) => outcome?.answer)?.answer;
   if (!source) return undefined;
   const arms = run.arms.map(({ label }, arm) => armLineage(label, byLane[arm]));
   const orderings = run.arms.map((): ComparisonLineage["orderings"] => []);
-  plan.lanes.forEach((lane, number) => {
+  grid.lanes.forEach((lane, number) => {
     const outcome = byLane[number];
     if (lane.kind === "compare") {
       itemAt(orderings, lane.arm).push({ order: lane.order, verdict: (outcome?.verdict as PairVerdict) ?? null });
@@ -64,7 +68,7 @@ function armLineage(model: string, outcome: RecordedOutcome | undefined): ArmLin
 /** Gathers the text of each of a block's samples from the run's working files. */
 export async function assembleContent(
   files: RunFiles,
-  plan: Plan,
+  grid: TaskGrid,
   block: number,
   outcomes: RecordedOutcome[],
 ): Promise<SampleContent[]> {
@@ -72,9 +76,9 @@ export async function assembleContent(
     files.read<Sample[]>(files.samples(block)),
     readTranscripts(files, outcomes),
   ]);
-  return plan.indexesOf(block).map((index, offset) => {
-    const byLane = plan.lanes.map((_, lane) => transcripts.get(plan.task(lane, index)));
-    return sampleContent(plan, itemAt(samples, offset), byLane);
+  return grid.indexesOf(block).map((index, offset) => {
+    const byLane = grid.lanes.map((_, lane) => transcripts.get(grid.task(lane, index)));
+    return sampleContent(grid, itemAt(samples, offset), byLane);
   });
 }
 
@@ -91,7 +95,7 @@ async function readTranscripts(
   return transcripts;
 }
 
-function sampleContent({ run, lanes }: Plan, sample: Sample, byLane: (Transcript | undefined)[]): SampleContent {
+function sampleContent({ run, lanes }: TaskGrid, sample: Sample, byLane: (Transcript | undefined)[]): SampleContent {
   const prompt = sharedPrompt(sample);
   const arms = run.arms.map((_, arm): SampleContent["arms"][number] => {
     const own = promptFor(sample, run.arms, arm);

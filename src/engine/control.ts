@@ -1,21 +1,20 @@
 import { eq } from "drizzle-orm";
 import { commit } from "../audit/commit.ts";
-import { ApiError } from "../platform/errors.ts";
+import { ApiError, logFault } from "../platform/errors.ts";
 import { now } from "../platform/ids.ts";
-import { logFault } from "../platform/log.ts";
+import { retryStorage } from "../platform/retry.ts";
 import { type Progress, type RunRow, runs } from "../platform/schema/runs.ts";
-import type { Acting, Tenant } from "../platform/tenant.ts";
+import type { ActorContext, Tenant } from "../platform/tenant.ts";
 import { coordinatorOf, refOf } from "./coordinator/stub.ts";
-import { persistently } from "./persistently.ts";
+import { afterLateWrites, sweepRun } from "./erasure.ts";
 import { loadRun, loadUncheckedRun, type RunRef, stillIn, updateRun } from "./run-row.ts";
-import { afterLateWrites, sweepRun } from "./sweep.ts";
 
 /**
  * Tells the coordinator that the row may have changed, as it may even after a write that reported a failure. The
  * change stands even if this fails: the cron wakes it too.
  */
 export async function wake({ env }: Tenant, run: RunRef): Promise<void> {
-  await persistently(() => coordinatorOf(env, run).wake(refOf(run))).catch((error: unknown) =>
+  await retryStorage(() => coordinatorOf(env, run).wake(refOf(run))).catch((error: unknown) =>
     logFault("wake_failed", error, { run: run.id }),
   );
 }
@@ -33,25 +32,25 @@ export async function awaitRun(tenant: Tenant, id: string, seconds: number): Pro
   const row = await loadUncheckedRun(tenant, id);
   if (row.status !== "RUNNING" || seconds === 0) return row;
   const deadline = Date.now() + seconds * 1000;
-  await persistently(() => coordinatorOf(tenant.env, row).untilSettled(refOf(row), Math.max(0, deadline - Date.now())));
+  await retryStorage(() => coordinatorOf(tenant.env, row).untilSettled(refOf(row), Math.max(0, deadline - Date.now())));
   return loadUncheckedRun(tenant, id);
 }
 
-export async function cancelRun(acting: Acting, id: string): Promise<RunRow> {
-  const row = await loadRun(acting, id);
+export async function cancelRun(context: ActorContext, id: string): Promise<RunRow> {
+  const row = await loadRun(context, id);
   const changes = { status: "CANCELLED" as const, finished_at: now(), sweep_at: afterLateWrites() };
-  await commit(acting, {
+  await commit(context, {
     event: { type: "run.cancelled", subject: id },
-    guard: stillIn(acting, row, "RUNNING"),
-    writes: [updateRun(acting, id, { ...changes, progress: await liveProgress(acting, row) })],
+    guard: stillIn(context, row, "RUNNING"),
+    writes: [updateRun(context, id, { ...changes, progress: await liveProgress(context, row) })],
     conflict: () => new ApiError("conflict", `Run ${id} has already ended. Only a running run can be cancelled.`),
-  }).finally(() => wake(acting, row));
-  const cancelled = await loadRun(acting, id);
-  await sweepRun(acting, cancelled);
+  }).finally(() => wake(context, row));
+  const cancelled = await loadRun(context, id);
+  await sweepRun(context, cancelled);
   return cancelled;
 }
 
-export async function resumeRun(acting: Acting, row: RunRow, maxCostUsd: number | null): Promise<RunRow> {
+export async function resumeRun(context: ActorContext, row: RunRow, maxCostUsd: number | null): Promise<RunRow> {
   const { id, status, content } = row;
   const refusal =
     status === "ERROR" && content !== "held"
@@ -64,11 +63,11 @@ export async function resumeRun(acting: Acting, row: RunRow, maxCostUsd: number 
     finished_at: null,
     sweep_at: null,
   };
-  await commit(acting, {
+  await commit(context, {
     event: { type: "run.resumed", subject: id, data: { max_cost_usd: maxCostUsd } },
-    guard: stillIn(acting, row, "ERROR", eq(runs.content, "held")),
-    writes: [updateRun(acting, id, { status: "RUNNING", ...changes })],
+    guard: stillIn(context, row, "ERROR", eq(runs.content, "held")),
+    writes: [updateRun(context, id, { status: "RUNNING", ...changes })],
     conflict: () => new ApiError("conflict", refusal),
-  }).finally(() => wake(acting, row));
-  return loadRun(acting, id);
+  }).finally(() => wake(context, row));
+  return loadRun(context, id);
 }

@@ -2,22 +2,21 @@ import { and, eq, type SQL, sql } from "drizzle-orm";
 import { commit } from "../audit/commit.ts";
 import { tryToDrainOutbox } from "../audit/outbox.ts";
 import { digestOf } from "../core/digest.ts";
-import { openingEventId } from "../core/proof/claim.ts";
-import type { FrozenRun } from "../core/run/frozen-run.ts";
-import { ApiError, isConflict } from "../platform/errors.ts";
+import { openingEventId } from "../core/proof/bundle.ts";
+import type { RunSpec } from "../core/run/spec.ts";
+import { ApiError, isConflict, logFault } from "../platform/errors.ts";
 import { KB, MAX_RUN_SETTINGS_BYTES, MAX_RUNNING_RUNS } from "../platform/limits.ts";
-import { logFault } from "../platform/log.ts";
+import { retryStorage } from "../platform/retry.ts";
 import { findRow } from "../platform/rows.ts";
 import { type Block, type RunRow, runLogs, runs } from "../platform/schema/runs.ts";
-import type { Acting, Tenant } from "../platform/tenant.ts";
+import type { ActorContext, Tenant } from "../platform/tenant.ts";
 import { wake } from "./control.ts";
 import { coordinatorOf } from "./coordinator/stub.ts";
-import { persistently } from "./persistently.ts";
-import { lanesOf } from "./plan.ts";
 import { RunFiles } from "./run-files.ts";
 import { loadRun, type RunRef, sealRun } from "./run-row.ts";
-import type { Sample } from "./sample.ts";
-import { writeSamples } from "./write-samples.ts";
+import type { Sample } from "./samples.ts";
+import { writeSamples } from "./samples.ts";
+import { lanesOf } from "./task-grid.ts";
 
 /** Runs that start together compete for the next attempt number. */
 const MAX_NUMBERING_TRIES = 20;
@@ -29,7 +28,7 @@ export interface Idempotency {
 
 export interface Launch {
   /** Its `attempt` and its suite's `version` are filled in here. Reading the samples may add to its warnings. */
-  run: FrozenRun;
+  run: RunSpec;
   purpose: RunRow["purpose"];
   series: string[];
   piiTerms: string[];
@@ -42,10 +41,10 @@ export interface Launch {
 }
 
 /** Freezes the samples, writes the run and its opening audit row, and sets it going. A refusal leaves nothing. */
-export async function launchRun(acting: Acting, launch: Launch): Promise<RunRow> {
+export async function launchRun(context: ActorContext, launch: Launch): Promise<RunRow> {
   const { run } = launch;
-  const ref = { workspace_id: acting.workspaceId, id: run.id };
-  const files = new RunFiles(acting, run);
+  const ref = { workspace_id: context.workspaceId, id: run.id };
+  const files = new RunFiles(context, run);
   if (Buffer.byteLength(JSON.stringify(run)) > MAX_RUN_SETTINGS_BYTES) {
     const limit = MAX_RUN_SETTINGS_BYTES / KB;
     throw new ApiError(
@@ -53,23 +52,23 @@ export async function launchRun(acting: Acting, launch: Launch): Promise<RunRow>
       `The run's prompts, assertions and pins are over ${limit} KB together. Shorten them.`,
     );
   }
-  await persistently(() => coordinatorOf(acting.env, ref).expect({ ...ref, region: run.region }));
+  await retryStorage(() => coordinatorOf(context.env, ref).expect({ ...ref, region: run.region }));
   try {
     await files.write(files.piiTerms, JSON.stringify(launch.piiTerms));
-    await insertRun(acting, launch, await writeSamples(files, run, launch.samples));
+    await insertRun(context, launch, await writeSamples(files, run, launch.samples));
   } catch (error) {
     // The write may have failed after it took effect, and then the run exists.
-    if (!(await findRow(acting, runs, run.id))) {
-      await discardFiles(acting, files, ref).catch((cause) => logFault("discard_failed", cause, { run: run.id }));
-      const replayed = await findReplay(acting, launch.idempotency);
+    if (!(await findRow(context, runs, run.id))) {
+      await discardFiles(context, files, ref).catch((cause) => logFault("discard_failed", cause, { run: run.id }));
+      const replayed = await findReplay(context, launch.idempotency);
       if (replayed) return replayed;
       throw error;
     }
   }
   // The thresholds are already in the outbox, ahead of any result; this puts them in the log as well.
-  await tryToDrainOutbox(acting);
-  const row = await persistently(() => loadRun(acting, run.id));
-  await wake(acting, ref);
+  await tryToDrainOutbox(context);
+  const row = await retryStorage(() => loadRun(context, run.id));
+  await wake(context, ref);
   return row;
 }
 
@@ -91,8 +90,8 @@ export async function findReplay(tenant: Tenant, idempotency: Idempotency | null
   throw new ApiError("conflict", `This Idempotency-Key started run ${row.id} with another request. Use a new key.`);
 }
 
-async function insertRun(acting: Acting, launch: Launch, blocks: Block[]): Promise<void> {
-  const { db, workspaceId } = acting;
+async function insertRun(context: ActorContext, launch: Launch, blocks: Block[]): Promise<void> {
+  const { db, workspaceId } = context;
   const countOf = (...conditions: (SQL | undefined)[]) =>
     sql<number>`(select count(*) from ${runs} where ${and(eq(runs.workspace_id, workspaceId), ...conditions)})`;
   const hasRoom = sql`${countOf(eq(runs.status, "RUNNING"))} < ${MAX_RUNNING_RUNS}`;
@@ -129,10 +128,10 @@ async function insertRun(acting: Acting, launch: Launch, blocks: Block[]): Promi
     const run = isNumbered ? { ...launch.run, ...numbers } : launch.run;
     const guard = sql`${hasRoom} and ${launch.sourcesExist} and ${rivals} = 0 and ${siblings} = ${state.siblings}`;
     try {
-      return await commit(acting, { ...opening(acting, { ...launch, run }, blocks), guard });
+      return await commit(context, { ...opening(context, { ...launch, run }, blocks), guard });
     } catch (error) {
       const lostRace = isConflict(error);
-      if (!lostRace || tries === MAX_NUMBERING_TRIES || (await findReplay(acting, launch.idempotency))) throw error;
+      if (!lostRace || tries === MAX_NUMBERING_TRIES || (await findReplay(context, launch.idempotency))) throw error;
     }
   }
 }

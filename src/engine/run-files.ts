@@ -1,7 +1,7 @@
-import type { FrozenRun } from "../core/run/frozen-run.ts";
+import type { RunSpec } from "../core/run/spec.ts";
 import { ContentStore } from "../platform/content-store.ts";
+import { retryStorage } from "../platform/retry.ts";
 import type { Tenant } from "../platform/tenant.ts";
-import { persistently } from "./persistently.ts";
 
 /** Where a run's objects lie in its region's bucket. */
 export class RunFiles {
@@ -16,7 +16,7 @@ export class RunFiles {
   readonly piiTerms: string;
   readonly claim: string;
 
-  constructor(tenant: Tenant, { id, region }: Pick<FrozenRun, "id" | "region">) {
+  constructor(tenant: Tenant, { id, region }: Pick<RunSpec, "id" | "region">) {
     this.store = new ContentStore(tenant, region);
     this.root = `runs/${id}/`;
     this.work = `${this.root}work/`;
@@ -29,15 +29,15 @@ export class RunFiles {
   // A large run makes thousands of these calls in a row, so one that fails must not undo the rest.
 
   write(path: string, text: string): Promise<void> {
-    return persistently(() => this.store.put(path, text));
+    return retryStorage(() => this.store.put(path, text));
   }
 
   read<T>(path: string): Promise<T> {
-    return persistently(() => this.store.json<T>(path));
+    return retryStorage(() => this.store.json<T>(path));
   }
 
   deleteAll(prefix: string): Promise<void> {
-    return persistently(() => this.store.deleteAll(prefix));
+    return retryStorage(() => this.store.deleteAll(prefix));
   }
 
   /** `Sample[]`. */

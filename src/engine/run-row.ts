@@ -1,5 +1,5 @@
 import { and, eq, type SQL } from "drizzle-orm";
-import type { RunStatus } from "../core/run/frozen-run.ts";
+import type { RunStatus } from "../core/run/spec.ts";
 import { ApiError } from "../platform/errors.ts";
 import { byId, loader, rowExists } from "../platform/rows.ts";
 import { type RunRow, runs } from "../platform/schema/runs.ts";

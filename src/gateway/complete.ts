@@ -1,5 +1,5 @@
-import type { Reply } from "../core/chat/schema.ts";
-import { InputError } from "../core/input-error.ts";
+import type { Reply } from "../core/chat.ts";
+import { InputError } from "../core/input.ts";
 import { Redactor } from "../core/privacy/redactor.ts";
 import type { ModelPin, Provider } from "../core/run/model-pin.ts";
 import { type Credentials, keyFor } from "./credentials.ts";

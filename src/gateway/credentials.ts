@@ -1,6 +1,6 @@
 import { createCipheriv, createDecipheriv, hash, randomBytes } from "node:crypto";
 import type { ModelPin } from "../core/run/model-pin.ts";
-import { logFault } from "../platform/log.ts";
+import { logFault } from "../platform/errors.ts";
 import type { Tenant } from "../platform/tenant.ts";
 import { findModels, type Model, serverKey } from "./pins.ts";
 

@@ -1,4 +1,4 @@
-import type { Message } from "../core/chat/schema.ts";
+import type { Message } from "../core/chat.ts";
 import type { Restorer } from "../core/privacy/placeholders.ts";
 import type { Redactor } from "../core/privacy/redactor.ts";
 import { type BuiltCall, LIST_FIELDS, type ReplyListener, type TextField } from "./reply-builder.ts";

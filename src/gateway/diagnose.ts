@@ -1,5 +1,5 @@
+import { isJsonObject, parseJson } from "../core/answers/values.ts";
 import type { ModelPin } from "../core/run/model-pin.ts";
-import { isJsonObject, parseJson } from "../core/scoring/answer-json.ts";
 import type { Circumstances, FailureCode } from "./provider-error.ts";
 
 // Providers share HTTP's statuses but not their meanings: a spent quota is a 429, a 402 or a 400, and Gemini's bad key

@@ -1,8 +1,8 @@
 import { waitUntil } from "cloudflare:workers";
+import { logFault } from "../platform/errors.ts";
 import { now } from "../platform/ids.ts";
 import { MAX_UNSAVED_USAGE_ROWS, USAGE_FLUSH_MS } from "../platform/limits.ts";
-import { logFault } from "../platform/log.ts";
-import type { UsageRow } from "../platform/schema/usage.ts";
+import type { UsageRow } from "../platform/schema/models.ts";
 import type { Tenant } from "../platform/tenant.ts";
 import type { Completion } from "./complete.ts";
 import { saveCalls } from "./usage-store.ts";

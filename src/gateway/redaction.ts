@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Message } from "../core/chat/schema.ts";
+import type { Message } from "../core/chat.ts";
 import type { Redactor } from "../core/privacy/redactor.ts";
 import { type ChatRequest, NamedTool } from "./request.ts";
 

@@ -1,6 +1,6 @@
-import { normalizeFinishReason } from "../core/chat/finish-reason.ts";
-import type { Message, Reply } from "../core/chat/schema.ts";
-import { sanitizeJson } from "../core/json.ts";
+import type { Message, Reply } from "../core/chat.ts";
+import { normalizeFinishReason } from "../core/chat.ts";
+import { sanitizeJson } from "../core/input.ts";
 import { newId } from "../platform/ids.ts";
 import { MAX_JSON_DEPTH, MAX_REPLY_CHARS } from "../platform/limits.ts";
 import type { Exchange } from "./exchange.ts";

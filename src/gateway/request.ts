@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Message, Tool } from "../core/chat/schema.ts";
+import type { Message, Tool } from "../core/chat.ts";
 import type { ModelPin } from "../core/run/model-pin.ts";
 
 export type Params = Record<string, unknown>;

@@ -4,7 +4,7 @@
 import { and, desc, eq, gte, isNotNull, isNull, lt, max, type SQL, sql } from "drizzle-orm";
 import type { SQLiteColumn } from "drizzle-orm/sqlite-core";
 import { insertRows, matching } from "../platform/rows.ts";
-import { type UsageRow, usage, usageTotals } from "../platform/schema/usage.ts";
+import { type UsageRow, usage, usageTotals } from "../platform/schema/models.ts";
 import type { Tenant } from "../platform/tenant.ts";
 
 /** Longest first, and each a multiple of the next. */

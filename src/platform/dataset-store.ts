@@ -4,7 +4,7 @@ import { ContentStore } from "./content-store.ts";
 import { ApiError } from "./errors.ts";
 import { DATASET_BLOCK, MAX_DATASET_STORED_BYTES, MB } from "./limits.ts";
 import { loader } from "./rows.ts";
-import { datasets } from "./schema/datasets.ts";
+import { datasets } from "./schema/content.ts";
 import type { Tenant } from "./tenant.ts";
 
 export type DatasetRow = typeof datasets.$inferSelect;

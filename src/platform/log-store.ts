@@ -1,14 +1,13 @@
 import type { BatchItem } from "drizzle-orm/batch";
-import type { Message, Tool } from "../core/chat/schema.ts";
+import type { Message, Tool } from "../core/chat.ts";
 import { canonicalJson } from "../core/digest.ts";
 import type { Region } from "../core/run/model-pin.ts";
 import { ContentStore } from "./content-store.ts";
 import { now } from "./ids.ts";
 import { MAX_LOG_PAGE_BYTES } from "./limits.ts";
-import { readPacked } from "./packs.ts";
-import { packAndSave } from "./pending-packs.ts";
+import { packAndSave, readPacked } from "./record-files.ts";
 import { insertRows, loader } from "./rows.ts";
-import { type LogRow, logs } from "./schema/logs.ts";
+import { type LogRow, logs } from "./schema/content.ts";
 import type { ProjectRow } from "./schema/tenancy.ts";
 import { seal } from "./seal.ts";
 import type { Tenant } from "./tenant.ts";

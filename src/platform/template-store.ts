@@ -1,7 +1,7 @@
 import { and, eq, type SQL } from "drizzle-orm";
 import { ApiError, invalid } from "./errors.ts";
 import { loader } from "./rows.ts";
-import { templates, templateVersions } from "./schema/templates.ts";
+import { templates, templateVersions } from "./schema/publishing.ts";
 import type { Tenant } from "./tenant.ts";
 
 export type TemplateRow = typeof templates.$inferSelect;

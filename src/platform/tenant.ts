@@ -1,5 +1,9 @@
+import { eq } from "drizzle-orm";
 import { type DrizzleD1Database, drizzle } from "drizzle-orm/d1";
 import type { Env } from "./env.ts";
+import { notFound } from "./errors.ts";
+import { loader } from "./rows.ts";
+import { projects, workspaces } from "./schema/tenancy.ts";
 
 /** The storage of one workspace. Ids are unique only inside it, so every query and key starts from here. */
 export interface Tenant {
@@ -9,7 +13,7 @@ export interface Tenant {
 }
 
 /** A tenant, and who is acting in it. */
-export interface Acting extends Tenant {
+export interface ActorContext extends Tenant {
   actor: string;
 }
 
@@ -26,4 +30,12 @@ export function database(env: Env): DrizzleD1Database {
 
 export function tenantOf(env: Env, workspaceId: string): Tenant {
   return { env, db: database(env), workspaceId };
+}
+
+export const loadProject = loader(projects, "project");
+
+export async function loadWorkspace({ db, workspaceId }: Tenant) {
+  const [workspace] = await db.select().from(workspaces).where(eq(workspaces.id, workspaceId));
+  if (!workspace) throw notFound("workspace", workspaceId);
+  return workspace;
 }

@@ -1,8 +1,7 @@
 import { env } from "cloudflare:workers";
 import * as fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { eraseDataset, sweepDatasets } from "../../src/api/datasets/erase.ts";
-import { uploadDataset } from "../../src/api/datasets/upload.ts";
+import { eraseDataset, sweepDatasets, uploadDataset } from "../../src/content/datasets.ts";
 import { loadDataset, readCases } from "../../src/platform/dataset-store.ts";
 import { tenantOf } from "../../src/platform/tenant.ts";
 import { expectError, newWorkspace } from "../support/api.ts";

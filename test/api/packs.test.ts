@@ -3,8 +3,7 @@ import * as fc from "fast-check";
 import { describe, expect, it, vi } from "vitest";
 import { ContentStore } from "../../src/platform/content-store.ts";
 import { newId } from "../../src/platform/ids.ts";
-import { erasePacked, readPacked, writePack } from "../../src/platform/packs.ts";
-import { packAndSave, sweepPendingPacks } from "../../src/platform/pending-packs.ts";
+import { erasePacked, packAndSave, readPacked, sweepPendingPacks, writePack } from "../../src/platform/record-files.ts";
 import { tenantOf } from "../../src/platform/tenant.ts";
 import { storedText } from "../support/storage.ts";
 

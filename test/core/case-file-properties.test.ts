@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { expect, it } from "vitest";
 import { HEAD_LENGTH } from "../../src/core/cases/format.ts";
-import { InputError } from "../../src/core/input-error.ts";
+import { InputError } from "../../src/core/input.ts";
 import { readFile } from "../support/case-file.ts";
 
 const RUNS = { seed: 7, numRuns: 150 };

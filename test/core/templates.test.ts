@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { expect, it } from "vitest";
-import { InputError } from "../../src/core/input-error.ts";
-import { compileTemplate } from "../../src/core/templates/render.ts";
+import { InputError } from "../../src/core/input.ts";
+import { compileTemplate } from "../../src/core/templates.ts";
 
 const render = (content, variables = {}) => compileTemplate([{ role: "user", content }])(variables)[0].content;
 

@@ -2,7 +2,7 @@
 
 import { decideGate } from "../../src/core/gate/decide.ts";
 import { Tally } from "../../src/core/results/tally.ts";
-import { FrozenRun } from "../../src/core/run/frozen-run.ts";
+import { RunSpec } from "../../src/core/run/spec.ts";
 import { calibrationOf, trustOf } from "../../src/core/stats/calibration.ts";
 
 const NOW = "2026-03-01T00:00:00.000Z";
@@ -72,9 +72,9 @@ function sampleOf(run, entries, index) {
 }
 
 function frozenRun(labels, fields) {
-  const nullable = Object.entries(FrozenRun.shape).filter(([, schema]) => schema.type === "nullable");
+  const nullable = Object.entries(RunSpec.shape).filter(([, schema]) => schema.type === "nullable");
   const template = { template_id: null, template_version: null };
-  return FrozenRun.parse({
+  return RunSpec.parse({
     ...Object.fromEntries(nullable.map(([name]) => [name, null])),
     id: "evr_1",
     object: "assay.eval.run",

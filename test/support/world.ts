@@ -1,7 +1,7 @@
 // A workspace with a queue, a cron and a clock of its own, so that tests can break things side by side.
 import { createExecutionContext, createMessageBatch, getQueueResult } from "cloudflare:test";
 import { env } from "cloudflare:workers";
-import { tendRuns } from "../../src/engine/upkeep.ts";
+import { recoverRuns } from "../../src/engine/recovery.ts";
 import worker from "../../src/index.ts";
 import { newWorkspace } from "./api.ts";
 import { currentInvocation, intercept, invoke } from "./bindings.ts";
@@ -107,7 +107,7 @@ class World {
 
   /** The engine's part of the cron. */
   cron() {
-    return invoke({ handler: "scheduled", input: { workspace_id: this.api.id } }, () => tendRuns(env));
+    return invoke({ handler: "scheduled", input: { workspace_id: this.api.id } }, () => recoverRuns(env));
   }
 
   async close() {

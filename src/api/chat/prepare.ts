@@ -1,4 +1,4 @@
-import { compileTemplate } from "../../core/templates/render.ts";
+import { compileTemplate } from "../../core/templates.ts";
 import type { ModelCall } from "../../gateway/complete.ts";
 import { credentialsOf } from "../../gateway/credentials.ts";
 import { lowestLimit } from "../../gateway/request.ts";
@@ -9,8 +9,8 @@ import { requireSameProject } from "../../platform/rows.ts";
 import type { ProjectRow } from "../../platform/schema/tenancy.ts";
 import { untilNextCommit } from "../../platform/settings-cache.ts";
 import { loadTemplateVersion } from "../../platform/template-store.ts";
-import { loadProject, loadWorkspace } from "../../platform/tenancy.ts";
 import type { Tenant } from "../../platform/tenant.ts";
+import { loadProject, loadWorkspace } from "../../platform/tenant.ts";
 import { type ChatBody, REFUSED_FIELDS } from "./schema.ts";
 
 export interface PreparedCall {

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { Message, Tool } from "../../core/chat/schema.ts";
-import { Name } from "../http/fields.ts";
+import { Message, Tool } from "../../core/chat.ts";
+import { Name } from "../../platform/fields.ts";
 
 const Limit = z.int().positive().nullish();
 

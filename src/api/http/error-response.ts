@@ -1,7 +1,6 @@
 import { z } from "zod";
-import { InputError } from "../../core/input-error.ts";
-import { ApiError, ERROR_CODES, invalid } from "../../platform/errors.ts";
-import { logFault } from "../../platform/log.ts";
+import { InputError } from "../../core/input.ts";
+import { ApiError, ERROR_CODES, invalid, logFault } from "../../platform/errors.ts";
 
 export const ErrorBody = z
   .object({

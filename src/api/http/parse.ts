@@ -1,6 +1,5 @@
 import type { z } from "zod";
-import { sanitizeJson } from "../../core/json.ts";
-import { parseNullAsAbsent } from "../../core/null-as-absent.ts";
+import { parseNullAsAbsent, sanitizeJson } from "../../core/input.ts";
 import { ApiError, invalid } from "../../platform/errors.ts";
 import { MAX_JSON_DEPTH, MB } from "../../platform/limits.ts";
 

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Command } from "commander";
-import { InputError } from "../../core/input-error.ts";
+import { InputError } from "../../core/input.ts";
 import { print, printJson } from "../output/terminal.ts";
 import { PACKAGE_ROOT } from "../package.ts";
 

@@ -1,7 +1,7 @@
 import { createReadStream } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
 import { Command } from "commander";
-import { InputError } from "../../core/input-error.ts";
+import { InputError } from "../../core/input.ts";
 import type { BundleSource } from "../../core/proof/verify/read.ts";
 import type { Verdict } from "../../core/proof/verify/verify.ts";
 import { print, printJson } from "../output/terminal.ts";

@@ -1,11 +1,11 @@
 // An eval file is the body of `POST /v1/evals`, in which files and definitions may stand where the API takes ids.
 import { z } from "zod";
-import { NewCriterion } from "../../api/criteria/schema.ts";
-import { Instructions, NewRun } from "../../api/evals/schema.ts";
-import { Name } from "../../api/http/fields.ts";
-import { ModelName, NewModel } from "../../api/models/schema.ts";
 import { ColumnChoices } from "../../core/cases/columns.ts";
-import { Message } from "../../core/chat/schema.ts";
+import { Message } from "../../core/chat.ts";
+import { ModelName, NewModel } from "../../gateway/schema.ts";
+import { NewCriterion } from "../../judges/schema.ts";
+import { Name } from "../../platform/fields.ts";
+import { Instructions, NewRun } from "../../runs/schema.ts";
 
 const Path = z.string().min(1).describe("Relative to the eval file.");
 

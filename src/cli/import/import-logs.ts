@@ -2,7 +2,7 @@ import { createReadStream } from "node:fs";
 import { ApiError, type Assay, type BodyOf, ConnectionError } from "../../client/index.ts";
 import { digestOf } from "../../core/digest.ts";
 import { counted } from "../../core/gate/wording.ts";
-import { InputError } from "../../core/input-error.ts";
+import { InputError } from "../../core/input.ts";
 import { MAX_IMPORT_BODY_BYTES, MAX_IMPORT_ROWS } from "../../platform/limits.ts";
 import { connected } from "../connect.ts";
 import { PlacedError, reading } from "../files.ts";

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { type AddressInfo, createServer, isIPv6 } from "node:net";
-import { InputError } from "../../core/input-error.ts";
+import { InputError } from "../../core/input.ts";
 
 /** Binds the address for a moment, to learn why it cannot be used, or else the IP address that `host` stands for. */
 export async function resolveFreeAddress(host: string, port: number): Promise<string> {

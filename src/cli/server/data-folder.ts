@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { DatabaseSync } from "node:sqlite";
-import { InputError } from "../../core/input-error.ts";
+import { InputError } from "../../core/input.ts";
 import { REQUIRED_SECRETS, type RequiredSecret } from "../../platform/secrets.ts";
 import { keptSecrets } from "./secret-folder.ts";
 

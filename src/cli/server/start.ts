@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { runtimeFolder } from "#runtime";
-import { InputError } from "../../core/input-error.ts";
+import { InputError } from "../../core/input.ts";
 import { KEY_VARIABLES } from "../../platform/secrets.ts";
 import { hostAndPort, localUrl, resolveFreeAddress } from "./address.ts";
 import { DataFolder, secretFile } from "./data-folder.ts";

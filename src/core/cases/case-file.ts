@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { canonicalJson } from "../digest.ts";
-import { InputError } from "../input-error.ts";
+import { InputError } from "../input.ts";
 import { CaseIds } from "./case-ids.ts";
 import { CaseField, type ColumnChoices, Columns } from "./columns.ts";
 import { Faults, quoted } from "./faults.ts";

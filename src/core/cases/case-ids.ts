@@ -1,5 +1,5 @@
 import { sha256Hex } from "../digest.ts";
-import { InputError } from "../input-error.ts";
+import { InputError } from "../input.ts";
 import { quoted } from "./faults.ts";
 
 /** The ids that a file gives. */

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { InputError } from "../input-error.ts";
+import { InputError } from "../input.ts";
 import { quoted } from "./faults.ts";
 import { Case } from "./schema.ts";
 

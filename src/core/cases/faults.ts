@@ -1,4 +1,4 @@
-import { InputError } from "../input-error.ts";
+import { InputError } from "../input.ts";
 import { MAX_FAULTS } from "./limits.ts";
 
 export interface LineFault {

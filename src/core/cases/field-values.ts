@@ -1,7 +1,6 @@
 import { z } from "zod";
-import { Message, Tool } from "../chat/schema.ts";
-import { InputError } from "../input-error.ts";
-import { parseNullAsAbsent } from "../null-as-absent.ts";
+import { Message, Tool } from "../chat.ts";
+import { InputError, parseNullAsAbsent } from "../input.ts";
 import { quoted } from "./faults.ts";
 import { parseJsonCell } from "./json-text.ts";
 import { MAX_CASE_ID_LENGTH } from "./limits.ts";

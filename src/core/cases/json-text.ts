@@ -1,5 +1,4 @@
-import { InputError } from "../input-error.ts";
-import { sanitizeJson } from "../json.ts";
+import { InputError, sanitizeJson } from "../input.ts";
 import { quoted } from "./faults.ts";
 import { MAX_CASE_DEPTH } from "./limits.ts";
 

@@ -1,5 +1,5 @@
 import { distance } from "fastest-levenshtein";
-import type { Warning } from "../run/frozen-run.ts";
+import type { Warning } from "../run/spec.ts";
 import { CaseField } from "./columns.ts";
 import { quoted } from "./faults.ts";
 import { MAX_REPORTED_NAMES } from "./limits.ts";

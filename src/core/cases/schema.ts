@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Message, Tool } from "../chat/schema.ts";
+import { Message, Tool } from "../chat.ts";
 import { Verdict } from "../run/criterion.ts";
 
 /** A dataset's row as it was understood. */

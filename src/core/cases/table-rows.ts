@@ -1,4 +1,4 @@
-import { InputError } from "../input-error.ts";
+import { InputError } from "../input.ts";
 import { quoted } from "./faults.ts";
 import { MAX_CASE_BYTES, MAX_COLUMNS, MAX_EMPTY_ROWS } from "./limits.ts";
 import { CASE_TOO_LARGE, countLines, type Reading, type RowReader } from "./rows.ts";

@@ -1,4 +1,4 @@
-import { InputError } from "../input-error.ts";
+import { InputError } from "../input.ts";
 import type { CaseField } from "./columns.ts";
 import { quoted } from "./faults.ts";
 import { readId, readInput, readLabel, readOutput, readRubric, readTools } from "./field-values.ts";

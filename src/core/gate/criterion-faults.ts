@@ -1,7 +1,6 @@
 import type { Calibration, CriterionSnapshot } from "../run/criterion.ts";
-import { STALE_AFTER_DAYS } from "../stats/calibration.ts";
-import type { CorrectionRefusal } from "../stats/corrected.ts";
-import { judgeFault, MIN_LABELS_PER_CLASS } from "../stats/judge.ts";
+import type { CorrectionRefusal } from "../stats/calibration.ts";
+import { judgeFault, MIN_LABELS_PER_CLASS, STALE_AFTER_DAYS } from "../stats/calibration.ts";
 import { armName, quoted } from "./wording.ts";
 
 export const NO_CRITERION = "The run has no criterion, so no answer has a verdict. Run again with a criterion_id.";

@@ -1,7 +1,7 @@
-import { InputError } from "../input-error.ts";
+import { InputError } from "../input.ts";
 import type { Results } from "../results/schema.ts";
-import type { FrozenRun, RunStatus } from "../run/frozen-run.ts";
-import { Thresholds } from "../run/thresholds.ts";
+import type { RunStatus } from "../run/spec.ts";
+import { type RunSpec, Thresholds } from "../run/spec.ts";
 import { checkOf, type Finding, gravest } from "./finding.ts";
 import { noninferiorityFindings } from "./noninferiority-check.ts";
 import { suiteChecks } from "./promotion.ts";
@@ -16,7 +16,7 @@ import type { Gate, GateCheck } from "./schema.ts";
 import { ASSUMPTIONS, armName, quoted } from "./wording.ts";
 
 export interface RunState {
-  run: FrozenRun;
+  run: RunSpec;
   status: RunStatus;
   results: Results | null;
   error?: { code: string; message: string } | null;
@@ -62,12 +62,12 @@ export function decideGate({ run, status, results, error }: RunState, requested:
 }
 
 /** The decision under the run's own thresholds, or null if it has none. */
-export function ownGate(run: FrozenRun, results: Results): Gate | null {
+export function ownGate(run: RunSpec, results: Results): Gate | null {
   const declared = [run.gate ?? {}, ...Object.values(run.promote_if ?? {})].flatMap((each) => Object.values(each));
   return declared.some((value) => value !== undefined) ? decideGate({ run, status: "DONE", results }, {}) : null;
 }
 
-function armsToDecide(run: FrozenRun, model: string | undefined): string[] {
+function armsToDecide(run: RunSpec, model: string | undefined): string[] {
   const labels = run.arms.map(({ label }) => label);
   // A suite's first model is no incumbent: it has to meet the thresholds like the rest.
   if (model === undefined) return run.suite || labels.length === 1 ? labels : labels.slice(1);
@@ -75,7 +75,7 @@ function armsToDecide(run: FrozenRun, model: string | undefined): string[] {
   throw new InputError(`The run has no arm ${quoted(model)}. Use one of ${labels.map(quoted).join(", ")}.`, "model");
 }
 
-function subjectsOf(run: FrozenRun, { per_model, per_candidate }: Results): Subject[] {
+function subjectsOf(run: RunSpec, { per_model, per_candidate }: Results): Subject[] {
   return per_model.map((arm) => ({
     run,
     arm,
@@ -109,7 +109,7 @@ function summary(checks: GateCheck[], decisive: GateCheck): string {
 }
 
 /** What a reader must know to weigh the decision, whichever way it went. */
-function caveats(run: FrozenRun, model: string | undefined): string[] {
+function caveats(run: RunSpec, model: string | undefined): string[] {
   const notes: string[] = [];
   if (model !== undefined) notes.push(`This decides for ${armName(model)} alone.`);
   if (run.warnings.some(({ code }) => code === "population_mismatch")) {

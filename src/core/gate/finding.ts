@@ -1,4 +1,4 @@
-import type { Estimate } from "../stats/estimate.ts";
+import type { Estimate } from "../stats/intervals.ts";
 import type { CheckDecision, GateCheck } from "./schema.ts";
 import { ASSUMPTIONS } from "./wording.ts";
 

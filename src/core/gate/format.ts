@@ -1,9 +1,9 @@
-import type { FrozenRun } from "../run/frozen-run.ts";
+import type { RunSpec } from "../run/spec.ts";
 import type { Gate, GateCheck } from "./schema.ts";
 import { figure, span } from "./wording.ts";
 
 /** For a pull-request comment or a job summary. */
-export function gateMarkdown(run: FrozenRun, gate: Gate): string {
+export function gateMarkdown(run: RunSpec, gate: Gate): string {
   const title = run.name === null ? run.id : `${run.name} (${run.id})`;
   const lines = [`## Assay gate: ${gate.decision}`, "", `Run ${markdownText(title)}`, "", markdownText(gate.reason)];
   if (gate.checks.length > 0) {
@@ -18,7 +18,7 @@ export function gateMarkdown(run: FrozenRun, gate: Gate): string {
 
 /** A test case for each check. All but a pass is a failure, since CI shows a skipped or empty suite as green. */
 export function gateJUnit(
-  run: Pick<FrozenRun, "id" | "name">,
+  run: Pick<RunSpec, "id" | "name">,
   gate: Pick<Gate, "reason" | "checks"> & { decision: string },
 ): string {
   const cases =

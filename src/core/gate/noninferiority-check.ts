@@ -1,10 +1,8 @@
 import { scoredPairs, worstCasePairs } from "../results/candidate-tally.ts";
 import type { PairCounts } from "../results/schema.ts";
-import type { Estimate } from "../stats/estimate.ts";
-import { EXACT_JUDGE, youden } from "../stats/judge.ts";
-import { MIN_PAIRS, noninferiority } from "../stats/noninferiority.ts";
-import type { Pairs } from "../stats/paired.ts";
-import { requiredSamples } from "../stats/power.ts";
+import { EXACT_JUDGE, youden } from "../stats/calibration.ts";
+import type { Estimate, Pairs } from "../stats/intervals.ts";
+import { MIN_PAIRS, noninferiority, requiredSamples } from "../stats/noninferiority.ts";
 import { nothingScored, trustedCalibration } from "./criterion-faults.ts";
 import { type Finding, refusal } from "./finding.ts";
 import { pairGaps, type Subject, whyUnpaired } from "./rate-checks.ts";

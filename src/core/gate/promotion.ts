@@ -1,6 +1,6 @@
 import type { ModelResults, Results } from "../results/schema.ts";
-import type { FrozenRun } from "../run/frozen-run.ts";
-import { scoreOf } from "../stats/corrected.ts";
+import type { RunSpec } from "../run/spec.ts";
+import { scoreOf } from "../stats/calibration.ts";
 import { rateFault, trustedCalibration } from "./criterion-faults.ts";
 import { checkOf, type Finding, gravest, refusal } from "./finding.ts";
 import type { GateCheck, PromotionCheck } from "./schema.ts";
@@ -10,7 +10,7 @@ import { armName, MEASURE_NAMES, quoted } from "./wording.ts";
 const BOUNDS = ["min", "max"] as const;
 
 /** A report's checks. `passed` needs every model to meet every threshold, and is false with no thresholds. */
-export function promotionChecks(run: FrozenRun, results: Results): { passed: boolean; checks: PromotionCheck[] } {
+export function promotionChecks(run: RunSpec, results: Results): { passed: boolean; checks: PromotionCheck[] } {
   const checks = results.per_model.flatMap((arm) =>
     [...Map.groupBy(suiteChecks(run, arm), ({ check }) => check)].flatMap(([metric, bounds]) => {
       const decisive = gravest(bounds);
@@ -26,7 +26,7 @@ export function promotionChecks(run: FrozenRun, results: Results): { passed: boo
 }
 
 /** A check for each bound in the suite's `promote_if`. */
-export function suiteChecks(run: FrozenRun, arm: ModelResults): GateCheck[] {
+export function suiteChecks(run: RunSpec, arm: ModelResults): GateCheck[] {
   const promoteIf = run.promote_if ?? {};
   // Sorted, because a run that was stored as canonical JSON has lost the order in which its keys were written.
   return Object.keys(promoteIf)
@@ -41,13 +41,7 @@ export function suiteChecks(run: FrozenRun, arm: ModelResults): GateCheck[] {
     );
 }
 
-function metricFinding(
-  run: FrozenRun,
-  arm: ModelResults,
-  name: string,
-  bound: "min" | "max",
-  required: number,
-): Finding {
+function metricFinding(run: RunSpec, arm: ModelResults, name: string, bound: "min" | "max", required: number): Finding {
   const counts = arm.metrics.find(({ metric }) => metric === name);
   if (!counts) return refusal("score", `The run has no metric ${quoted(name)}. Add it to the suite, and run again.`);
   const criterion = run.metrics.find((metric) => metric.name === name)?.criterion ?? null;

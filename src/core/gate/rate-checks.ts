@@ -1,10 +1,9 @@
 import { limitsBaseline, scoredPairs, worstCasePairs } from "../results/candidate-tally.ts";
 import type { CandidateResults, ModelResults, PairCounts } from "../results/schema.ts";
-import type { FrozenRun } from "../run/frozen-run.ts";
-import { correctedRate } from "../stats/corrected.ts";
-import type { Estimate } from "../stats/estimate.ts";
-import { winRate } from "../stats/paired.ts";
-import { observedRate } from "../stats/proportion.ts";
+import type { RunSpec } from "../run/spec.ts";
+import { correctedRate } from "../stats/calibration.ts";
+import type { Estimate } from "../stats/intervals.ts";
+import { observedRate, winRate } from "../stats/intervals.ts";
 import { NO_CRITERION, nothingScored, rateFault, trustedCalibration } from "./criterion-faults.ts";
 import { type Finding, refusal } from "./finding.ts";
 import type { Measure } from "./schema.ts";
@@ -13,7 +12,7 @@ import { armName, type Gaps, MEASURE_NAMES, notInWorstCase, withInterval } from 
 
 /** One arm of a finished run. */
 export interface Subject {
-  run: FrozenRun;
+  run: RunSpec;
   arm: ModelResults;
   baseline: ModelResults;
   /** Undefined for the baseline, and in a run that nothing judged. */

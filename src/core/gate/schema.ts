@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { Interval } from "../run/criterion.ts";
-import { RunStatus } from "../run/frozen-run.ts";
+import { RunStatus } from "../run/spec.ts";
 
 const CheckDecision = z.enum(["pass", "fail", "underpowered", "refused"]);
 export type CheckDecision = z.infer<typeof CheckDecision>;

@@ -1,5 +1,5 @@
-import { STORED } from "../run/frozen-run.ts";
-import type { Estimate } from "../stats/estimate.ts";
+import { STORED } from "../run/spec.ts";
+import type { Estimate } from "../stats/intervals.ts";
 import type { Measure } from "./schema.ts";
 
 const JUDGE_ERRS_ALIKE = "that the judge errs on each arm as it did on its labels";

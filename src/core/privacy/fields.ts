@@ -1,6 +1,6 @@
 // Which parts of a message or a tool are text. Whatever is not known to be structure is, so a new field hides nothing.
 
-import type { Message, Tool } from "../chat/schema.ts";
+import type { Message, Tool } from "../chat.ts";
 
 type Change = (text: string) => string;
 

@@ -1,4 +1,4 @@
-import type { Message, Tool } from "../chat/schema.ts";
+import type { Message, Tool } from "../chat.ts";
 import { findPii } from "./detect.ts";
 import { changeMessage, changeTool, mapStrings, VERBATIM_FIELDS } from "./fields.ts";
 import type { Finding } from "./finding.ts";

@@ -1,9 +1,64 @@
+import { createHash } from "node:crypto";
 import { z } from "zod";
+import { Message } from "../chat.ts";
+import { canonicalJson, digestOf } from "../digest.ts";
 import { Gate } from "../gate/schema.ts";
+import { Approval } from "../report/approval.ts";
+import { DigestedReport } from "../report/report.ts";
 import { Results } from "../results/schema.ts";
 import { CriterionSnapshot } from "../run/criterion.ts";
-import { FrozenRun } from "../run/frozen-run.ts";
+import type { SampleContent, SampleLineage } from "../run/lineage.ts";
+import { RunSpec } from "../run/spec.ts";
 import { Attestation } from "./attestation.ts";
+
+/** All that a finished run asserts. Its closing row in the audit log holds the digest. */
+export interface Claim {
+  run: RunSpec;
+  finished_at: string;
+  results: Results;
+  gate: Gate | null;
+  lineage_digest: string;
+}
+
+export function claimDigest(claim: Claim): string {
+  return digestOf(claim);
+}
+
+/** The content holds its own random salt, so the digest of withheld text gives no way to guess it. */
+export function contentDigest(content: SampleContent): string {
+  return digestOf(content);
+}
+
+export function openingEventId(runId: string): string {
+  return `${runId}.started`;
+}
+
+export function closingEventId(runId: string): string {
+  return `${runId}.finished`;
+}
+
+/** Computes `digestOf(lineage)` one entry at a time, so that the lineage is never whole in memory. */
+export class LineageHasher {
+  readonly #hash = createHash("sha256").update("[");
+  #separator = "";
+
+  /** Gives the entry's RFC 8785 line, without a newline. */
+  add(entry: SampleLineage): string {
+    const line = canonicalJson(entry);
+    this.addLine(line);
+    return line;
+  }
+
+  /** For an entry that is in that form already. */
+  addLine(line: string): void {
+    this.#hash.update(this.#separator + line);
+    this.#separator = ",";
+  }
+
+  digest(): string {
+    return this.#hash.copy().update("]").digest("hex");
+  }
+}
 
 /** A change to what is hashed, or to how a figure is computed, needs a new version and a verifier that keeps both. */
 export const BUNDLE_VERSION = 1;
@@ -14,7 +69,7 @@ export const Bundle = z.object({
   object: z.string(),
   bundle_v: z.literal(BUNDLE_VERSION),
   generated_at: z.string(),
-  run: FrozenRun.extend({ status: z.literal("DONE"), finished_at: z.string() }),
+  run: RunSpec.extend({ status: z.literal("DONE"), finished_at: z.string() }),
   results: Results,
   gate: Gate.nullable().describe("The decision under the run's own thresholds."),
   instrument: z.object({
@@ -33,10 +88,26 @@ export const Bundle = z.object({
 export type Bundle = z.infer<typeof Bundle>;
 
 /** The part of `instrument` that the run fixed. */
-export function instrumentOf({ criterion, judge_model, rubric }: FrozenRun) {
+export function instrumentOf({ criterion, judge_model, rubric }: RunSpec) {
   return {
     judge_model: criterion?.judge_model ?? judge_model,
     judge_prompt: criterion?.judge_prompt ?? rubric,
     criterion_snapshot: criterion,
   };
 }
+
+export const APPROVAL_EVIDENCE = "assay.approval.evidence";
+
+/** What an approval's evidence adds to the bundle of its report's run. */
+export const ApprovalSections = z.object({
+  approval: Approval,
+  template: z.object({
+    id: z.string(),
+    version: z.int(),
+    actor: z.string().describe("The author."),
+    digest: z.string(),
+    messages: z.array(Message).nullable().describe("Null without the scope `content:read`."),
+  }),
+  report: DigestedReport,
+});
+export type ApprovalSections = z.infer<typeof ApprovalSections>;

@@ -1,7 +1,9 @@
-// Signed notes with Ed25519 keys, as in c2sp.org/signed-note.
 import { createPrivateKey, createPublicKey, type KeyObject, sign, verify } from "node:crypto";
 import { sha256Hex } from "../digest.ts";
-import { InputError } from "../input-error.ts";
+import { InputError } from "../input.ts";
+import type { TreeHead } from "./merkle.ts";
+
+// Signed notes with Ed25519 keys, as in c2sp.org/signed-note.
 
 const ED25519_TYPE = Buffer.of(1);
 /** The DER that precedes an Ed25519 seed, and a public key (RFC 8410). */
@@ -101,4 +103,26 @@ function parseSignature(line: string) {
   const [, name = "", encoded = ""] = /^— ([^\s+]+) (\S+)$/.exec(line) ?? [];
   const bytes = strictBase64(encoded);
   return bytes && bytes.length > 4 ? { name, id: bytes.toString("hex", 0, 4), bytes: bytes.subarray(4) } : undefined;
+}
+
+// Signed tree heads, as in c2sp.org/tlog-checkpoint.
+
+export interface Checkpoint extends TreeHead {
+  origin: string;
+}
+
+/** The log's origin is its key's name. */
+export function signCheckpoint(signer: NoteSigner, { size, root }: TreeHead): string {
+  return signer.sign([signer.name, String(size), Buffer.from(root, "hex").toString("base64")]);
+}
+
+export function openCheckpoint(text: string, keys: VerifierKey[]): Opened<Checkpoint> {
+  const note = openNote(text, keys);
+  if (note.fault !== undefined) return note;
+  const [origin = "", size = "", encodedRoot = ""] = note.lines;
+  const root = strictBase64(encodedRoot);
+  if (!/^(0|[1-9]\d{0,14})$/.test(size) || root?.length !== 32) return { fault: "is not a checkpoint" };
+  // A server's workspaces share one key pair, and a signature does not cover the key's name.
+  if (origin !== note.signer.name) return { fault: `belongs to the log ${origin}, not to ${note.signer.name}` };
+  return { origin, size: Number(size), root: root.toString("hex") };
 }

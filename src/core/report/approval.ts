@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { sha256Hex } from "../digest.ts";
-import { Warning } from "../run/frozen-run.ts";
+import { Warning } from "../run/spec.ts";
 
 export const Party = z
   .object({

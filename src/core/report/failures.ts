@@ -1,8 +1,8 @@
 import type { PromotionCheck } from "../gate/schema.ts";
 import type { Results } from "../results/schema.ts";
-import type { FrozenRun } from "../run/frozen-run.ts";
 import type { ArmLineage, SampleLineage } from "../run/lineage.ts";
-import type { SampleFailure } from "./schema.ts";
+import type { RunSpec } from "../run/spec.ts";
+import type { SampleFailure } from "./report.ts";
 
 const MAX_PER_SCORE = 3;
 const MAX_IN_ALL = 20;
@@ -14,7 +14,7 @@ const isLowerBetter = (metric: string) => metric === "pii_leak";
 export class FailurePicker {
   readonly #scores: { arm: number; metric: string; found: SampleFailure[] }[];
 
-  constructor({ arms, metrics }: FrozenRun) {
+  constructor({ arms, metrics }: RunSpec) {
     this.#scores = arms.flatMap((_, arm) => metrics.map(({ name }) => ({ arm, metric: name, found: [] })));
   }
 

@@ -1,7 +1,7 @@
-import { type Arm, type FrozenRun, STORED } from "../run/frozen-run.ts";
 import type { ArmLineage } from "../run/lineage.ts";
-import { correctedRate } from "../stats/corrected.ts";
-import { observedRate } from "../stats/proportion.ts";
+import { type Arm, type RunSpec, STORED } from "../run/spec.ts";
+import { correctedRate } from "../stats/calibration.ts";
+import { observedRate } from "../stats/intervals.ts";
 import { assertionVerdict, callFailed } from "./answer.ts";
 import { MetricTally } from "./metric-tally.ts";
 import type { ModelResults, NullReason } from "./schema.ts";
@@ -11,7 +11,7 @@ const PICO = 1e12;
 
 /** One arm's figures. */
 export class ArmTally {
-  readonly #run: FrozenRun;
+  readonly #run: RunSpec;
   readonly #arm: Arm;
   readonly #metrics: MetricTally[];
   readonly #assertions: ModelResults["assertions"];
@@ -26,7 +26,7 @@ export class ArmTally {
   #picodollars = 0n;
   #unpriced = false;
 
-  constructor(run: FrozenRun, arm: Arm) {
+  constructor(run: RunSpec, arm: Arm) {
     this.#run = run;
     this.#arm = arm;
     this.#metrics = run.metrics.map((metric) => new MetricTally(metric));

@@ -1,20 +1,20 @@
 import type { Verdict } from "../run/criterion.ts";
-import { type FrozenRun, STORED } from "../run/frozen-run.ts";
 import type { ArmLineage, ComparisonLineage } from "../run/lineage.ts";
-import { winRate } from "../stats/paired.ts";
+import { type RunSpec, STORED } from "../run/spec.ts";
+import { winRate } from "../stats/intervals.ts";
 import { assertionVerdict } from "./answer.ts";
 import { type Outcome, outcomeOfOrderings, outcomeOfVerdicts } from "./comparisons.ts";
 import type { CandidateResults, PairCounts } from "./schema.ts";
 
 /** One candidate against the baseline, in a run that has a rubric, a criterion or both. */
 export class CandidateTally {
-  readonly #run: FrozenRun;
+  readonly #run: RunSpec;
   readonly #label: string;
   readonly #preferences = noPairs();
   readonly #verdicts = noPairs();
   readonly #assertions = noPairs();
 
-  constructor(run: FrozenRun, label: string) {
+  constructor(run: RunSpec, label: string) {
     this.#run = run;
     this.#label = label;
   }
@@ -48,7 +48,7 @@ export class CandidateTally {
 }
 
 /** Whether the run's token limit can cut the baseline off. A stored answer, whole or not, is what its user really got. */
-export function limitsBaseline({ arms }: FrozenRun): boolean {
+export function limitsBaseline({ arms }: RunSpec): boolean {
   return arms[0]?.model !== STORED;
 }
 

@@ -1,6 +1,6 @@
-import type { Metric } from "../run/frozen-run.ts";
 import type { ArmLineage } from "../run/lineage.ts";
-import { scoreOf } from "../stats/corrected.ts";
+import type { Metric } from "../run/spec.ts";
+import { scoreOf } from "../stats/calibration.ts";
 import type { MetricResults } from "./schema.ts";
 
 /** One arm's counts on one of a suite's metrics. */

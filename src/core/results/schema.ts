@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { Confusion, Interval } from "../run/criterion.ts";
-import { Assertion } from "../run/frozen-run.ts";
-import { CORRECTION_REFUSALS } from "../stats/corrected.ts";
+import { Assertion } from "../run/spec.ts";
+import { CORRECTION_REFUSALS } from "../stats/calibration.ts";
 
 const Figure = z.number().nullable();
 const Refusal = z.enum(CORRECTION_REFUSALS).nullable();

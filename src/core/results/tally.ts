@@ -1,19 +1,19 @@
 import type { Confusion, Verdict } from "../run/criterion.ts";
-import type { FrozenRun } from "../run/frozen-run.ts";
 import type { SampleLineage } from "../run/lineage.ts";
+import type { RunSpec } from "../run/spec.ts";
 import { ArmTally } from "./arm-tally.ts";
 import { CandidateTally } from "./candidate-tally.ts";
 import type { MetricResults, ModelResults, NullReason, Results } from "./schema.ts";
 
 /** Computes a run's results from its lineage, a sample at a time and in any order. It keeps counts and latencies. */
 export class Tally {
-  readonly #run: FrozenRun;
+  readonly #run: RunSpec;
   readonly #arms: ArmTally[];
   readonly #candidates: CandidateTally[];
   #confusion: Confusion | null = null;
   #samples = 0;
 
-  constructor(run: FrozenRun) {
+  constructor(run: RunSpec) {
     const judged = run.rubric !== null || run.criterion !== null;
     this.#run = run;
     this.#arms = run.arms.map((arm) => new ArmTally(run, arm));
@@ -70,7 +70,7 @@ function cellOf(label: Verdict, verdict: Verdict | null): keyof Confusion {
   return verdict === "fail" ? "tn" : "fp";
 }
 
-function whyNoYouden({ criterion }: FrozenRun): NullReason {
+function whyNoYouden({ criterion }: RunSpec): NullReason {
   if (!criterion) return "no_criterion";
   return criterion.calibration ? "insufficient_labels" : "uncalibrated";
 }

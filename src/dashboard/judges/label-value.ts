@@ -1,6 +1,6 @@
 import type { Confusion } from "../../core/run/criterion.ts";
-import { correctedRate } from "../../core/stats/corrected.ts";
-import { samplesForEqualModels } from "../../core/stats/power.ts";
+import { correctedRate } from "../../core/stats/calibration.ts";
+import { samplesForEqualModels } from "../../core/stats/noninferiority.ts";
 
 /** The run for which the worth of labels is worked out. The margin and the disagreement are the API's defaults. */
 export const EXAMPLE = { trueRate: 0.8, samples: 1000, margin: 0.05, disagreement: 0.2 };

@@ -1,6 +1,6 @@
 import { Stack } from "@mantine/core";
 import type { Log } from "../../client/index.ts";
-import { finalAnswer } from "../../core/scoring/final-answer.ts";
+import { finalAnswer } from "../../core/answers/final-answer.ts";
 import { Status } from "../ui/status.tsx";
 import { Passage, Transcript } from "../ui/transcript.tsx";
 

@@ -1,6 +1,5 @@
 import type { Criterion } from "../../client/index.ts";
-import { STALE_AFTER_DAYS } from "../../core/stats/calibration.ts";
-import { MIN_LABELS_PER_CLASS } from "../../core/stats/judge.ts";
+import { MIN_LABELS_PER_CLASS, STALE_AFTER_DAYS } from "../../core/stats/calibration.ts";
 import type { Standing } from "../ui/status.tsx";
 
 export const TRUST: Record<Criterion["trust"], Standing & { meaning: string }> = {

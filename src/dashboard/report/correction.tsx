@@ -1,7 +1,7 @@
 import { Text } from "@mantine/core";
 import { Link } from "wouter";
 import type { CriterionSnapshot, ModelResults } from "../../client/index.ts";
-import { observedRate } from "../../core/stats/proportion.ts";
+import { observedRate } from "../../core/stats/intervals.ts";
 import { TRUST } from "../judges/trust.ts";
 import { Figure } from "../ui/figure.tsx";
 import { count } from "../ui/format.ts";

@@ -1,8 +1,8 @@
 import { Anchor } from "@mantine/core";
 import { useState } from "react";
 import type { Message } from "../../client/index.ts";
-import { contentParts, messageText } from "../../core/chat/text.ts";
-import { callsOf, renderWithCalls } from "../../core/scoring/tool-calls.ts";
+import { callsOf, renderWithCalls } from "../../core/answers/final-answer.ts";
+import { contentParts, messageText } from "../../core/chat.ts";
 import { count } from "./format.ts";
 
 /** A case may be a megabyte long, and a page holds many. */

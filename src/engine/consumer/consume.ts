@@ -1,13 +1,13 @@
 import type { Env } from "../../platform/env.ts";
-import { logFault } from "../../platform/log.ts";
+import { logFault } from "../../platform/errors.ts";
+import { retryStorage } from "../../platform/retry.ts";
 import { tenantOf } from "../../platform/tenant.ts";
 import { coordinatorOf, refOf } from "../coordinator/stub.ts";
-import { persistently } from "../persistently.ts";
-import type { Stage } from "../plan.ts";
 import type { TaskMessage } from "../protocol.ts";
+import { runningRuns } from "../recovery.ts";
 import { loadRun, type RunRef } from "../run-row.ts";
 import { Signal } from "../signal.ts";
-import { runningRuns } from "../upkeep.ts";
+import type { Stage } from "../task-grid.ts";
 import { workOn } from "./session.ts";
 import { Shift } from "./shift.ts";
 
@@ -20,7 +20,7 @@ const keyOf = ({ workspace_id, id }: RunRef) => `${workspace_id}/${id}`;
 
 export async function consume(batch: MessageBatch<TaskMessage>, env: Env): Promise<void> {
   if (batch.queue.endsWith("-dead-letter")) {
-    for (const { body } of batch.messages) await persistently(() => coordinatorOf(env, body).deadLetter(body));
+    for (const { body } of batch.messages) await retryStorage(() => coordinatorOf(env, body).deadLetter(body));
     return;
   }
   await new Consumer(env, batch.queue.endsWith("-judge") ? "judge" : "generate").run(batch.messages);
@@ -93,10 +93,10 @@ class Consumer {
 
   async #workIfNeeded(run: RunRef): Promise<boolean> {
     const [stage, shift] = [this.#stage, this.#shift];
-    if (!(await persistently(() => coordinatorOf(this.#env, run).needsConsumer(run, stage)))) return false;
+    if (!(await retryStorage(() => coordinatorOf(this.#env, run).needsConsumer(run, stage)))) return false;
     const tenant = tenantOf(this.#env, run.workspace_id);
     shift.countSession();
-    await workOn({ tenant, row: await persistently(() => loadRun(tenant, run.id)), stage, shift });
+    await workOn({ tenant, row: await retryStorage(() => loadRun(tenant, run.id)), stage, shift });
     return true;
   }
 }

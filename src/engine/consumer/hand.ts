@@ -1,13 +1,12 @@
 import { MB } from "../../platform/limits.ts";
-import { itemAt, type Plan } from "../plan.ts";
 import type { Assignment, Report } from "../protocol.ts";
-import { generate } from "./generate.ts";
+import { itemAt, type TaskGrid } from "../task-grid.ts";
 import type { Intake } from "./intake.ts";
-import { judge } from "./judge.ts";
 import { WITHDRAWN } from "./model-caller.ts";
 import type { Semaphore } from "./semaphore.ts";
 import { BYTES_IN_FLIGHT } from "./shift.ts";
-import type { Finished, Workbench } from "./workbench.ts";
+import type { Finished, TaskContext } from "./tasks.ts";
+import { generate, judge } from "./tasks.ts";
 
 const REPORT_BYTES = 1 * MB;
 /** A prompt exists as parsed, redacted and serialized, and text may take two bytes a character. */
@@ -16,7 +15,7 @@ const BYTES_PER_SAMPLE_BYTE = 4;
 const BYTES_PER_OUTPUT_TOKEN = 2;
 
 interface Setup {
-  bench: Workbench;
+  context: TaskContext;
   intake: Intake;
   /** The shift's memory. */
   bytes: Semaphore;
@@ -44,9 +43,9 @@ export class Hand {
   }
 
   async perform(assignment: Assignment): Promise<void> {
-    const { bench, intake, bytes, onChange } = this.#setup;
+    const { context, intake, bytes, onChange } = this.#setup;
     const { task } = assignment;
-    const reserved = bytesFor(bench.plan, task);
+    const reserved = bytesFor(context.grid, task);
     let kept = 0;
     this.held.add(task);
     intake.took(task);
@@ -68,7 +67,7 @@ export class Hand {
   /** Transcripts are stored before they are reported, so the coordinator never points at text that is missing. */
   async report(): Promise<Report | null> {
     const [finished, bytes] = [this.#finished, this.#finishedBytes];
-    const spending = this.#setup.bench.models.takeSpending();
+    const spending = this.#setup.context.models.takeSpending();
     if (finished.length === 0 && spending.size === 0) return null;
     this.#finished = [];
     this.#finishedBytes = 0;
@@ -88,28 +87,30 @@ export class Hand {
   /** Drops whatever is unreported. */
   close(): void {
     this.#isClosed = true;
-    this.#setup.bench.models.abort();
+    this.#setup.context.models.abort();
     this.#setup.bytes.release(this.#finishedBytes);
   }
 
   /** Only a task that has its memory counts as wanting a slot, or two consumers could each hold what the other needs. */
   async #work(assignment: Assignment): Promise<Finished> {
-    const { bench } = this.#setup;
-    if (bench.models.isHalted) throw WITHDRAWN;
-    const lane = bench.plan.lane(assignment.task);
-    const slots = bench.models.slots.get(lane.route[0] ?? "");
+    const { context } = this.#setup;
+    if (context.models.isHalted) throw WITHDRAWN;
+    const lane = context.grid.lane(assignment.task);
+    const slots = context.models.slots.get(lane.route[0] ?? "");
     if (slots) slots.expected++;
     try {
-      return await (lane.kind === "answer" ? generate(bench, assignment.task, lane) : judge(bench, assignment, lane));
+      return await (lane.kind === "answer"
+        ? generate(context, assignment.task, lane)
+        : judge(context, assignment, lane));
     } finally {
       if (slots) slots.expected--;
     }
   }
 
   async #store(report: string, finished: Finished[]): Promise<void> {
-    const { plan, files } = this.#setup.bench;
-    const isJudged = plan.lanes.length > plan.run.arms.length;
-    const needed = finished.filter(({ outcome }) => plan.run.content_kept || (isJudged && outcome.answer));
+    const { grid, files } = this.#setup.context;
+    const isJudged = grid.lanes.length > grid.run.arms.length;
+    const needed = finished.filter(({ outcome }) => grid.run.content_kept || (isJudged && outcome.answer));
     if (needed.length === 0) return;
     const entries = needed.map(({ outcome, transcript }) => `"${outcome.task}":${JSON.stringify(transcript)}`);
     await files.write(files.transcripts(report), `{${entries.join(",")}}`);
@@ -117,13 +118,13 @@ export class Hand {
 
   #crash(error: unknown): void {
     this.crash ??= { error };
-    this.#setup.bench.models.halt();
+    this.#setup.context.models.halt();
   }
 }
 
-function bytesFor(plan: Plan, task: number): number {
-  const block = itemAt(plan.blocks, plan.blockOf(plan.index(task)));
-  const answers = Math.max(1, plan.lane(task).needs.length);
+function bytesFor(grid: TaskGrid, task: number): number {
+  const block = itemAt(grid.blocks, grid.blockOf(grid.index(task)));
+  const answers = Math.max(1, grid.lane(task).needs.length);
   const ofSample = Math.ceil(block.bytes / block.count) * BYTES_PER_SAMPLE_BYTE;
-  return Math.min(BYTES_IN_FLIGHT, ofSample + answers * plan.run.max_output_tokens * BYTES_PER_OUTPUT_TOKEN);
+  return Math.min(BYTES_IN_FLIGHT, ofSample + answers * grid.run.max_output_tokens * BYTES_PER_OUTPUT_TOKEN);
 }

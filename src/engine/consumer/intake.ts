@@ -1,4 +1,4 @@
-import { itemAt, type Plan, type Stage } from "../plan.ts";
+import { itemAt, type Stage, type TaskGrid } from "../task-grid.ts";
 
 const MAX_IN_HAND = 1024;
 
@@ -15,14 +15,14 @@ interface LaneIntake {
 /** Keeps enough tasks in hand, for each lane, that no model slot idles while a sync is under way. */
 export class Intake {
   readonly #lanes = new Map<number, LaneIntake>();
-  readonly #plan: Plan;
+  readonly #grid: TaskGrid;
   #askedAt = Date.now();
 
-  constructor(plan: Plan, stage: Stage) {
-    this.#plan = plan;
-    for (const lane of plan.lanes.keys()) {
+  constructor(grid: TaskGrid, stage: Stage) {
+    this.#grid = grid;
+    for (const lane of grid.lanes.keys()) {
       const intake = { inHand: 0, finishedSinceSync: 0, pace: 0, wasFilled: false, asked: 0 };
-      if (itemAt(plan.lanes, lane).stage === stage) this.#lanes.set(lane, intake);
+      if (itemAt(grid.lanes, lane).stage === stage) this.#lanes.set(lane, intake);
     }
   }
 
@@ -34,7 +34,7 @@ export class Intake {
     for (const [number, lane] of this.#lanes) {
       lane.pace = (lane.finishedSinceSync * intervalMs) / elapsedMs;
       lane.finishedSinceSync = 0;
-      const target = Math.min(MAX_IN_HAND, Math.ceil(3 * this.#plan.run.concurrency + 2 * lane.pace));
+      const target = Math.min(MAX_IN_HAND, Math.ceil(3 * this.#grid.run.concurrency + 2 * lane.pace));
       lane.asked = Math.max(0, target - lane.inHand);
       lane.wasFilled = lane.asked === 0;
       wanted.set(number, lane.asked);
@@ -56,13 +56,13 @@ export class Intake {
 
   get isRunningLow(): boolean {
     for (const { wasFilled, inHand, pace } of this.#lanes.values()) {
-      if (wasFilled && inHand < Math.min(MAX_IN_HAND / 2, 1.5 * this.#plan.run.concurrency + pace / 4)) return true;
+      if (wasFilled && inHand < Math.min(MAX_IN_HAND / 2, 1.5 * this.#grid.run.concurrency + pace / 4)) return true;
     }
     return false;
   }
 
   #laneOf(task: number): LaneIntake {
-    const lane = this.#lanes.get(this.#plan.laneNumber(task));
+    const lane = this.#lanes.get(this.#grid.laneNumber(task));
     if (!lane) throw new RangeError("A task belongs to another stage.");
     return lane;
   }

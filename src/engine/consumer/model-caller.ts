@@ -2,7 +2,7 @@ import type { ModelPin } from "../../core/run/model-pin.ts";
 import { type Completion, complete, type ModelCall } from "../../gateway/complete.ts";
 import { ProviderError } from "../../gateway/provider-error.ts";
 import type { RunError } from "../../platform/schema/runs.ts";
-import { addSpend, type Failure, type Spending } from "../outcome.ts";
+import { addSpend, type Failure, type Spending } from "../protocol.ts";
 import { Signal } from "../signal.ts";
 import { ModelSlots } from "./model-slots.ts";
 import type { Semaphore } from "./semaphore.ts";

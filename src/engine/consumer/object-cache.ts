@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
 import type { ContentStore } from "../../platform/content-store.ts";
 import { MB } from "../../platform/limits.ts";
-import { persistently } from "../persistently.ts";
+import { retryStorage } from "../../platform/retry.ts";
 
 const CACHE_BYTES = 6 * MB;
 
@@ -21,7 +21,7 @@ export class ObjectCache {
 
   async #load(store: ContentStore, path: string, key: string): Promise<unknown> {
     try {
-      const text = await persistently(() => store.text(path));
+      const text = await retryStorage(() => store.text(path));
       const value: unknown = JSON.parse(text);
       this.#cache.set(key, Promise.resolve(value), { size: Math.min(text.length, CACHE_BYTES / 2) });
       return value;

@@ -1,15 +1,15 @@
+import { retryStorage } from "../../platform/retry.ts";
 import type { RunRow } from "../../platform/schema/runs.ts";
 import type { Tenant } from "../../platform/tenant.ts";
 import { coordinatorOf, refOf } from "../coordinator/stub.ts";
-import { persistently } from "../persistently.ts";
-import type { Stage } from "../plan.ts";
 import type { Grant, Report, Sync } from "../protocol.ts";
 import { Signal } from "../signal.ts";
+import type { Stage } from "../task-grid.ts";
 import { Hand } from "./hand.ts";
 import { Intake } from "./intake.ts";
 import type { ModelCaller } from "./model-caller.ts";
 import type { Shift } from "./shift.ts";
-import { openWorkbench, type Workbench } from "./workbench.ts";
+import { openTaskContext, type TaskContext } from "./tasks.ts";
 
 // Slow models report less often, which saves writes and delays them by a smaller share.
 const MIN_SYNC_MS = 100;
@@ -26,8 +26,8 @@ interface Setting {
 
 /** Works on one stage of one run until there is nothing more to do there, or the shift ends. */
 export async function workOn(setting: Setting): Promise<void> {
-  const bench = await openWorkbench(setting.tenant, setting.row, setting.stage, setting.shift);
-  await new Session(setting, bench).run();
+  const context = await openTaskContext(setting.tenant, setting.row, setting.stage, setting.shift);
+  await new Session(setting, context).run();
 }
 
 /** A loop of reporting finished tasks to the coordinator, and starting the tasks that it grants. */
@@ -41,13 +41,13 @@ class Session {
   #order: Grant["order"] = "work";
   #lastSync: Sync | undefined;
 
-  constructor(setting: Setting, bench: Workbench) {
+  constructor(setting: Setting, context: TaskContext) {
     const onChange = () => this.#isSyncDue && this.#hasNews.notify();
     this.#setting = setting;
-    this.#models = bench.models;
+    this.#models = context.models;
     this.#models.onChange = onChange;
-    this.#intake = new Intake(bench.plan, setting.stage);
-    this.#hand = new Hand({ bench, intake: this.#intake, bytes: setting.shift.bytes, onChange });
+    this.#intake = new Intake(context.grid, setting.stage);
+    this.#hand = new Hand({ context, intake: this.#intake, bytes: setting.shift.bytes, onChange });
   }
 
   async run(): Promise<void> {
@@ -68,7 +68,7 @@ class Session {
     try {
       const sync = this.#position(await this.#hand.report());
       this.#lastSync = sync;
-      return await persistently(() => coordinatorOf(tenant.env, row).sync(sync));
+      return await retryStorage(() => coordinatorOf(tenant.env, row).sync(sync));
     } finally {
       clearTimeout(pause);
     }

@@ -1,6 +1,5 @@
-import type { Failure, RecordedOutcome } from "../outcome.ts";
-import { itemAt, type Plan } from "../plan.ts";
-import type { Assignment } from "../protocol.ts";
+import type { Assignment, Failure, RecordedOutcome } from "../protocol.ts";
+import { itemAt, type TaskGrid } from "../task-grid.ts";
 
 const BLOCKED = 0;
 const WAITING = 1;
@@ -19,27 +18,27 @@ export interface LaneCounts {
 export class Board {
   readonly lanes: LaneCounts[];
   done = 0;
-  readonly #plan: Plan;
+  readonly #grid: TaskGrid;
   readonly #states: Uint8Array;
   /** For each answer task that succeeded, the report that holds its text. */
   readonly #answersIn: (string | undefined)[];
   /** For each lane, an index below which no task is waiting. */
   readonly #frontier: number[];
 
-  constructor(plan: Plan) {
-    const { arms, sample_count } = plan.run;
-    this.#plan = plan;
-    this.#states = new Uint8Array(plan.taskCount).fill(WAITING, 0, arms.length * sample_count);
+  constructor(grid: TaskGrid) {
+    const { arms, sample_count } = grid.run;
+    this.#grid = grid;
+    this.#states = new Uint8Array(grid.taskCount).fill(WAITING, 0, arms.length * sample_count);
     this.#answersIn = new Array(arms.length * sample_count);
-    this.#frontier = plan.lanes.map(() => 0);
-    this.lanes = plan.lanes.map(({ kind }) => {
+    this.#frontier = grid.lanes.map(() => 0);
+    this.lanes = grid.lanes.map(({ kind }) => {
       const waiting = kind === "answer" ? sample_count : 0;
       return { blocked: sample_count - waiting, waiting, leased: 0, succeeded: 0, lastFailure: undefined };
     });
   }
 
   get isComplete(): boolean {
-    return this.done === this.#plan.taskCount;
+    return this.done === this.#grid.taskCount;
   }
 
   /** Whether the task can take an outcome. The first one recorded stands. */
@@ -55,12 +54,12 @@ export class Board {
   peek(lane: number, limit: number): number[] {
     const tasks: number[] = [];
     const wanted = Math.min(limit, itemAt(this.lanes, lane).waiting);
-    let task = this.#plan.task(lane, itemAt(this.#frontier, lane));
+    let task = this.#grid.task(lane, itemAt(this.#frontier, lane));
     for (; tasks.length < wanted; task++) {
       task = this.#states.indexOf(WAITING, task);
       tasks.push(task);
     }
-    if (tasks[0] !== undefined) this.#frontier[lane] = this.#plan.index(tasks[0]);
+    if (tasks[0] !== undefined) this.#frontier[lane] = this.#grid.index(tasks[0]);
     return tasks;
   }
 
@@ -76,36 +75,36 @@ export class Board {
   }
 
   assignment(task: number): Assignment {
-    const index = this.#plan.index(task);
-    const answersIn = this.#plan.lane(task).needs.map((arm) => this.#answersIn[this.#plan.task(arm, index)] ?? "");
+    const index = this.#grid.index(task);
+    const answersIn = this.#grid.lane(task).needs.map((arm) => this.#answersIn[this.#grid.task(arm, index)] ?? "");
     return { task, answersIn };
   }
 
   record({ task, failure, answer, report }: RecordedOutcome): void {
-    const plan = this.#plan;
-    const counts = itemAt(this.lanes, plan.laneNumber(task));
+    const grid = this.#grid;
+    const counts = itemAt(this.lanes, grid.laneNumber(task));
     this.#move(task, DONE);
     if (failure) counts.lastFailure = failure;
     else counts.succeeded++;
     if (!answer) return;
     if (!failure) this.#answersIn[task] = report;
 
-    const [arm, index] = [plan.laneNumber(task), plan.index(task)];
-    plan.lanes.forEach((lane, number) => {
-      const dependent = plan.task(number, index);
+    const [arm, index] = [grid.laneNumber(task), grid.index(task)];
+    grid.lanes.forEach((lane, number) => {
+      const dependent = grid.task(number, index);
       if (!lane.needs.includes(arm) || this.#states[dependent] !== BLOCKED) return;
       const isLeftOut = lane.kind === "grade" && lane.metric !== null && !Object.hasOwn(answer.metrics, lane.metric);
       if (failure || isLeftOut) this.#move(dependent, DONE);
-      else if (lane.needs.every((needed) => this.#answersIn[plan.task(needed, index)])) this.#move(dependent, WAITING);
+      else if (lane.needs.every((needed) => this.#answersIn[grid.task(needed, index)])) this.#move(dependent, WAITING);
     });
   }
 
   #move(task: number, to: number): void {
-    const lane = this.#plan.laneNumber(task);
+    const lane = this.#grid.laneNumber(task);
     this.#count(lane, this.#states[task], -1);
     this.#count(lane, to, 1);
     this.#states[task] = to;
-    if (to === WAITING) this.#frontier[lane] = Math.min(itemAt(this.#frontier, lane), this.#plan.index(task));
+    if (to === WAITING) this.#frontier[lane] = Math.min(itemAt(this.#frontier, lane), this.#grid.index(task));
   }
 
   #count(lane: number, state: number | undefined, change: number): void {

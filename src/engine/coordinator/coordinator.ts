@@ -1,15 +1,14 @@
 import { DurableObject } from "cloudflare:workers";
-import type { FrozenRun } from "../../core/run/frozen-run.ts";
+import type { RunSpec } from "../../core/run/spec.ts";
 import type { Env } from "../../platform/env.ts";
-import { logFault } from "../../platform/log.ts";
+import { logFault } from "../../platform/errors.ts";
 import { findRow } from "../../platform/rows.ts";
 import { type Progress, runs } from "../../platform/schema/runs.ts";
 import { tenantOf } from "../../platform/tenant.ts";
-import type { RecordedOutcome } from "../outcome.ts";
-import type { Stage } from "../plan.ts";
-import type { Grant, Sync, TaskMessage } from "../protocol.ts";
+import type { Grant, RecordedOutcome, Sync, TaskMessage } from "../protocol.ts";
 import { RunFiles } from "../run-files.ts";
 import { loadUncheckedRun, type RunRef } from "../run-row.ts";
+import type { Stage } from "../task-grid.ts";
 import { Ledger } from "./ledger.ts";
 import { Supervisor } from "./supervisor.ts";
 
@@ -17,7 +16,7 @@ import { Supervisor } from "./supervisor.ts";
 const ABANDONED_AFTER_MS = 60 * 60_000;
 const RETRY_ALARM_MS = 5000;
 
-type Identity = RunRef & Pick<FrozenRun, "region">;
+type Identity = RunRef & Pick<RunSpec, "region">;
 
 /**
  * One run's Durable Object. The run's row in D1 decides its status, and this object knows what is left to do.

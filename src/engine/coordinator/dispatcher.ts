@@ -1,15 +1,15 @@
 import { PLATFORM } from "../../platform/limits.ts";
 import type { RunError, RunRow } from "../../platform/schema/runs.ts";
-import { addSpend, type Spending } from "../outcome.ts";
-import { itemAt, Plan, type Stage } from "../plan.ts";
 import type { Assignment, Report } from "../protocol.ts";
+import { addSpend, type Spending } from "../protocol.ts";
+import { itemAt, type Stage, TaskGrid } from "../task-grid.ts";
 import { Board } from "./board.ts";
 import { type Lease, Leases, sum } from "./leases.ts";
 import type { Ledger } from "./ledger.ts";
 
 /** Decides who does what next in one run. It makes no outside call, so each method is atomic. */
 export class Dispatcher {
-  readonly plan: Plan;
+  readonly grid: TaskGrid;
   readonly board: Board;
   readonly leases: Leases;
   readonly spending: Spending;
@@ -17,8 +17,8 @@ export class Dispatcher {
   readonly #costCap: number | null;
 
   constructor(row: RunRow, ledger: Ledger) {
-    this.plan = new Plan(row);
-    this.board = new Board(this.plan);
+    this.grid = new TaskGrid(row);
+    this.board = new Board(this.grid);
     this.leases = new Leases(this.board, row.frozen.concurrency);
     this.spending = row.status === "DONE" ? new Map() : ledger.spending();
     this.#ledger = ledger;
@@ -33,7 +33,7 @@ export class Dispatcher {
   record(report: Report): number {
     if (this.#ledger.has(report.id)) return 0;
     const outcomes = report.outcomes.filter(({ task }) => this.board.isOpen(task));
-    this.#ledger.add(this.plan, { ...report, outcomes });
+    this.#ledger.add(this.grid, { ...report, outcomes });
     for (const outcome of outcomes) this.board.record({ ...outcome, report: report.id });
     for (const [model, spend] of report.spending) addSpend(this.spending, model, spend);
     return outcomes.length;
@@ -42,7 +42,7 @@ export class Dispatcher {
   assign(lease: Lease, wanted: Map<number, number>): Assignment[] {
     let affordable = this.#affordableCalls();
     return [...wanted].flatMap(([lane, count]) => {
-      const [model] = itemAt(this.plan.lanes, lane).route;
+      const [model] = itemAt(this.grid.lanes, lane).route;
       const tasks = this.board.peek(lane, model === undefined ? count : Math.min(count, affordable));
       if (model !== undefined) {
         affordable -= tasks.length;
@@ -68,7 +68,7 @@ export class Dispatcher {
   unattended(stage: Stage): number[] {
     const isAttended = this.leases.takers(stage) > 0;
     if (isAttended && this.#affordableCalls() === 0) return [];
-    const tasks = this.plan.lanes.flatMap(({ route: [model] }, lane) => {
+    const tasks = this.grid.lanes.flatMap(({ route: [model] }, lane) => {
       if (this.#stageOf(lane) !== stage) return [];
       const spare = model === undefined ? 0 : this.leases.spareSlots(model);
       return this.board.peek(lane, isAttended ? spare : Math.max(1, spare));
@@ -94,7 +94,7 @@ export class Dispatcher {
   #nothingScored(): RunError | null {
     for (const [lane, { succeeded, lastFailure }] of this.board.lanes.entries()) {
       if (succeeded > 0 || !lastFailure) continue;
-      const { label } = itemAt(this.plan.run.arms, itemAt(this.plan.lanes, lane).arm);
+      const { label } = itemAt(this.grid.run.arms, itemAt(this.grid.lanes, lane).arm);
       const code = lastFailure.transient ? "provider_unavailable" : "nothing_scored";
       return { code, message: `No sample of ${label} could be scored. ${lastFailure.message}` };
     }
@@ -116,10 +116,10 @@ export class Dispatcher {
   }
 
   #stageOf(lane: number): Stage {
-    return itemAt(this.plan.lanes, lane).stage;
+    return itemAt(this.grid.lanes, lane).stage;
   }
 
   #isPaid(lane: number): boolean {
-    return itemAt(this.plan.lanes, lane).route.length > 0;
+    return itemAt(this.grid.lanes, lane).route.length > 0;
   }
 }

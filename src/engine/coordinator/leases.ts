@@ -1,5 +1,5 @@
-import type { Stage } from "../plan.ts";
 import type { SlotUse, Sync } from "../protocol.ts";
+import type { Stage } from "../task-grid.ts";
 import type { Board } from "./board.ts";
 
 /** Counted in the watchdog's ticks and not by the clock, so that a stalled process does not expire its own leases. */

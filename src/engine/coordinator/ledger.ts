@@ -1,6 +1,6 @@
-import { addSpend, type Outcome, type RecordedOutcome, type Spend, type Spending } from "../outcome.ts";
-import type { Plan } from "../plan.ts";
 import type { Report } from "../protocol.ts";
+import { addSpend, type Outcome, type RecordedOutcome, type Spend, type Spending } from "../protocol.ts";
+import type { TaskGrid } from "../task-grid.ts";
 
 // A row holds one report's outcomes for one block, so a write costs the same for one case as for hundreds.
 const SCHEMA = `
@@ -31,11 +31,11 @@ export class Ledger {
   }
 
   /** All or nothing: a report that was half stored would be taken for a duplicate when it is sent again. */
-  add(plan: Plan, { id, outcomes, spending }: Report): void {
+  add(grid: TaskGrid, { id, outcomes, spending }: Report): void {
     const sql = this.#sql;
     this.#storage.transactionSync(() => {
       sql.exec("insert into reports values (?, ?)", id, JSON.stringify([...spending]));
-      for (const [block, ofBlock] of Map.groupBy(outcomes, ({ task }) => plan.blockOf(plan.index(task)))) {
+      for (const [block, ofBlock] of Map.groupBy(outcomes, ({ task }) => grid.blockOf(grid.index(task)))) {
         sql.exec("insert into outcomes values (?, ?, ?)", block, id, JSON.stringify(ofBlock));
       }
     });

@@ -1,6 +1,6 @@
 import type { Progress, RunError, RunRow } from "../../platform/schema/runs.ts";
 import type { Tenant } from "../../platform/tenant.ts";
-import { UNREADABLE } from "../outcome.ts";
+import { UNREADABLE } from "../protocol.ts";
 import { isIntact, loadUncheckedRun, tamperedRun } from "../run-row.ts";
 import { Signal } from "../signal.ts";
 import { Dispatcher } from "./dispatcher.ts";
@@ -65,8 +65,8 @@ export class RunState {
   }
 
   get progress(): Progress {
-    const { board, plan } = this.dispatcher;
-    return this.row.status === "DONE" ? this.row.progress : { done: board.done, total: plan.taskCount };
+    const { board, grid } = this.dispatcher;
+    return this.row.status === "DONE" ? this.row.progress : { done: board.done, total: grid.taskCount };
   }
 
   async refresh(): Promise<void> {

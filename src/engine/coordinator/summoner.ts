@@ -1,5 +1,5 @@
-import { logFault } from "../../platform/log.ts";
-import { STAGES, type Stage } from "../plan.ts";
+import { logFault } from "../../platform/errors.ts";
+import { STAGES, type Stage } from "../task-grid.ts";
 import type { Dispatcher } from "./dispatcher.ts";
 import type { RunState } from "./run-state.ts";
 import { refOf } from "./stub.ts";

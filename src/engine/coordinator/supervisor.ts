@@ -1,7 +1,7 @@
 import type { RunRow } from "../../platform/schema/runs.ts";
 import type { Tenant } from "../../platform/tenant.ts";
-import type { Stage } from "../plan.ts";
 import type { Grant, Report, Sync } from "../protocol.ts";
+import type { Stage } from "../task-grid.ts";
 import type { Lease } from "./leases.ts";
 import { RunState } from "./run-state.ts";
 import { Summoner } from "./summoner.ts";
@@ -52,9 +52,9 @@ export class Supervisor {
   /** The queue gave up on a message. If others have the work in hand, nothing was lost. */
   async deadLetter(task: number): Promise<void> {
     const { isWorking, isRelearning, dispatcher } = this.state;
-    const { board, plan, leases } = dispatcher;
-    if (!isWorking || isRelearning || !board.isWaiting(task) || leases.takers(plan.lane(task).stage) > 0) return;
-    const message = `The queue gave up on sample ${plan.index(task)} after its consumer failed repeatedly. Check the server's log, then resume the run.`;
+    const { board, grid, leases } = dispatcher;
+    if (!isWorking || isRelearning || !board.isWaiting(task) || leases.takers(grid.lane(task).stage) > 0) return;
+    const message = `The queue gave up on sample ${grid.index(task)} after its consumer failed repeatedly. Check the server's log, then resume the run.`;
     this.state.fail({ code: "dead_letter", message });
     await this.watchdog.arm();
   }

@@ -1,9 +1,8 @@
+import { logFault } from "../../platform/errors.ts";
 import { now } from "../../platform/ids.ts";
-import { logFault } from "../../platform/log.ts";
+import { sweepRun } from "../erasure.ts";
 import { Signal } from "../signal.ts";
-import { sweepRun } from "../sweep.ts";
-import { markDone, markFailed, recordTotals } from "./endings.ts";
-import { freezeClaim, freezeContent } from "./freeze.ts";
+import { freezeClaim, freezeContent, markDone, markFailed, recordTotals } from "./finalize.ts";
 import type { RunState } from "./run-state.ts";
 import { StallDetector } from "./stall-detector.ts";
 import type { Summoner } from "./summoner.ts";
@@ -96,10 +95,10 @@ export class Watchdog {
     this.#hasUnsweptFiles = true;
     if (notes.fault) {
       await markFailed(tenant, row, totals, notes.fault);
-    } else if (await freezeContent(tenant, dispatcher.plan, ledger)) {
+    } else if (await freezeContent(tenant, dispatcher.grid, ledger)) {
       const finishedAt = notes.finishedAt ?? now();
       state.note({ finishedAt });
-      await markDone(tenant, row, totals, await freezeClaim(tenant, dispatcher.plan, ledger, finishedAt));
+      await markDone(tenant, row, totals, await freezeClaim(tenant, dispatcher.grid, ledger, finishedAt));
     } else {
       this.stalls.noteHeadway();
     }

@@ -6,8 +6,8 @@ import type {
   TextBlockParam,
   ToolResultBlockParam,
 } from "@anthropic-ai/sdk/resources/messages";
-import type { Message, Tool } from "../../core/chat/schema.ts";
-import { messageText } from "../../core/chat/text.ts";
+import type { Message, Tool } from "../../core/chat.ts";
+import { messageText } from "../../core/chat.ts";
 import type { ModelPin } from "../../core/run/model-pin.ts";
 import { type ChatRequest, settingsFor } from "../request.ts";
 import { argumentsOf, isInstruction, joinTurns, type Piece, piecesOf, splitParams } from "./translate.ts";

@@ -1,8 +1,8 @@
 import type { Content, FunctionDeclaration, Part } from "@google/genai/web";
 import { z } from "zod";
-import type { Message, Tool } from "../../core/chat/schema.ts";
-import { messageText } from "../../core/chat/text.ts";
-import { InputError } from "../../core/input-error.ts";
+import type { Message, Tool } from "../../core/chat.ts";
+import { messageText } from "../../core/chat.ts";
+import { InputError } from "../../core/input.ts";
 import type { ModelPin } from "../../core/run/model-pin.ts";
 import { type ChatRequest, lowestLimit, type Params, settingsFor } from "../request.ts";
 import { argumentsOf, isInstruction, joinTurns, type Piece, piecesOf, splitParams } from "./translate.ts";

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import type { ContentPart, Message, ToolCall } from "../../core/chat/schema.ts";
-import { isReasoningPart } from "../../core/chat/text.ts";
-import { InputError } from "../../core/input-error.ts";
+import type { ContentPart, Message, ToolCall } from "../../core/chat.ts";
+import { isReasoningPart } from "../../core/chat.ts";
+import { InputError } from "../../core/input.ts";
 import { NamedTool, type Params } from "../request.ts";
 
 // What the translations of OpenAI's request into Anthropic's and Gemini's have in common.

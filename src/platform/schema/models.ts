@@ -1,6 +1,7 @@
-import { index, real, sqliteTable, text } from "drizzle-orm/sqlite-core";
+import { sql } from "drizzle-orm";
+import { index, integer, primaryKey, real, sqliteTable, text } from "drizzle-orm/sqlite-core";
 import type { Price, Provider, Region } from "../../core/run/model-pin.ts";
-import { json, ownedColumns, ownedIndexes } from "./owned.ts";
+import { json, ownedColumns, ownedIndexes } from "./columns.ts";
 
 export const STRATEGIES = ["ordered", "cheapest"] as const;
 
@@ -37,3 +38,45 @@ export const routingPolicies = sqliteTable(
   ],
 );
 export type RoutingPolicyRow = typeof routingPolicies.$inferSelect;
+
+/** A production call is a row. An eval run keeps one running total per model. */
+export const usage = sqliteTable(
+  "usage",
+  {
+    id: text().primaryKey(),
+    workspace_id: text().notNull(),
+    project_id: text().notNull(),
+    at: text().notNull(),
+    eval_run_id: text(),
+    model: text().notNull(),
+    calls: integer().notNull(),
+    input_tokens: integer().notNull(),
+    output_tokens: integer().notNull(),
+    cost_usd: real(),
+  },
+  (table) => [
+    index("usage_of_production").on(table.workspace_id, table.at).where(sql`eval_run_id is null`),
+    index("usage_of_evals").on(table.workspace_id, table.at).where(sql`eval_run_id is not null`),
+  ],
+);
+export type UsageRow = typeof usage.$inferSelect;
+
+/** The production calls of `usage`, added up by period. `starts_at` is in milliseconds since 1970. */
+export const usageTotals = sqliteTable(
+  "usage_totals",
+  {
+    workspace_id: text().notNull(),
+    period_ms: integer().notNull(),
+    starts_at: integer().notNull(),
+    project_id: text().notNull(),
+    model: text().notNull(),
+    calls: integer().notNull(),
+    input_tokens: integer().notNull(),
+    output_tokens: integer().notNull(),
+    unpriced_calls: integer().notNull(),
+    priced_cost_usd: real().notNull(),
+  },
+  (table) => [
+    primaryKey({ columns: [table.workspace_id, table.period_ms, table.starts_at, table.project_id, table.model] }),
+  ],
+);

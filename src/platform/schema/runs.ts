@@ -1,8 +1,10 @@
 import { sql } from "drizzle-orm";
 import { index, integer, primaryKey, real, sqliteTable, text, uniqueIndex } from "drizzle-orm/sqlite-core";
 import type { Results } from "../../core/results/schema.ts";
-import type { FrozenRun, RunStatus } from "../../core/run/frozen-run.ts";
-import { flag, json, ownedColumns, ownedIndexes } from "./owned.ts";
+import type { Verdict } from "../../core/run/criterion.ts";
+import type { RunSpec, RunStatus } from "../../core/run/spec.ts";
+import type { PackRef } from "../record-files.ts";
+import { flag, json, ownedColumns, ownedIndexes } from "./columns.ts";
 
 /** Consecutive samples that are stored, and later frozen, as one object. */
 export interface Block {
@@ -49,7 +51,7 @@ export const runs = sqliteTable(
     /** Covers `frozen`, `series` and `results`. */
     seal: text().notNull(),
     blocks: json<Block[]>().notNull(),
-    frozen: json<FrozenRun>().notNull(),
+    frozen: json<RunSpec>().notNull(),
     results: json<Results>(),
   },
   (table) => [
@@ -80,5 +82,44 @@ export const runLogs = sqliteTable(
   (table) => [
     primaryKey({ columns: [table.log_seq, table.run_id] }),
     index("run_logs_erased").on(table.run_id).where(sql`erased = 1`),
+  ],
+);
+
+export const criteria = sqliteTable(
+  "criteria",
+  {
+    ...ownedColumns(),
+    project_id: text().notNull(),
+    name: text().notNull(),
+    judge_prompt: text().notNull(),
+    judge_model: text().notNull(),
+    population: text(),
+    /** Counts changes to the three columns above, each of which voids the calibration. */
+    revision: integer().notNull(),
+  },
+  (table) => [
+    ...ownedIndexes("criteria", table),
+    index("criteria_project").on(table.workspace_id, table.project_id),
+    index("criteria_name").on(table.workspace_id, table.project_id, table.name),
+  ],
+);
+export type CriterionRow = typeof criteria.$inferSelect;
+
+export const labels = sqliteTable(
+  "labels",
+  {
+    seq: integer().primaryKey({ autoIncrement: true }),
+    criterion_seq: integer().notNull(),
+    log_seq: integer().notNull(),
+    verdict: text().$type<Verdict>().notNull(),
+    critique_ref: json<PackRef>(),
+    actor: text().notNull(),
+    created_at: text().notNull(),
+    /** A label that was replaced or withdrawn keeps its row, so that erasing the log still finds its critique. */
+    current: flag(),
+  },
+  (table) => [
+    index("labels_current").on(table.criterion_seq, table.current),
+    index("labels_log").on(table.log_seq, table.criterion_seq, table.current),
   ],
 );

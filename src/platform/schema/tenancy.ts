@@ -1,6 +1,6 @@
-import { sqliteTable, text } from "drizzle-orm/sqlite-core";
+import { index, integer, sqliteTable, text } from "drizzle-orm/sqlite-core";
 import type { Region } from "../../core/run/model-pin.ts";
-import { flag, json, ownedColumns, ownedIndexes } from "./owned.ts";
+import { flag, json, ownedColumns, ownedIndexes } from "./columns.ts";
 
 export const SCOPES = ["evals:read", "content:read", "evals:write", "approve", "inference", "admin"] as const;
 export type Scope = (typeof SCOPES)[number];
@@ -40,3 +40,21 @@ export const projects = sqliteTable(
   (table) => ownedIndexes("projects", table),
 );
 export type ProjectRow = typeof projects.$inferSelect;
+
+/** Audit events that were committed with their mutation and have not yet reached the log. */
+export const outbox = sqliteTable(
+  "outbox",
+  {
+    seq: integer().primaryKey({ autoIncrement: true }),
+    workspace_id: text().notNull(),
+    event_id: text().notNull(),
+    at: text().notNull(),
+    actor: text().notNull(),
+    type: text().notNull(),
+    subject: text().notNull(),
+    data: json<Record<string, unknown>>().notNull(),
+    /** A mutation whose guard is false writes null here, which aborts its whole batch. */
+    guard_held: integer().notNull(),
+  },
+  (table) => [index("outbox_workspace").on(table.workspace_id)],
+);

@@ -1,9 +1,9 @@
 import { env } from "cloudflare:workers";
 import { afterEach, describe, expect, it, vi } from "vitest";
-import { evidenceResponse } from "../../../src/api/evidence/export.ts";
-import { authenticate } from "../../../src/api/http/caller.ts";
+import { authenticate } from "../../../src/access/caller.ts";
 import { commit } from "../../../src/audit/commit.ts";
 import { loadRun } from "../../../src/engine/run-row.ts";
+import { evidenceResponse } from "../../../src/runs/evidence.ts";
 import { expectError, newWorkspace } from "../../support/api.ts";
 import { allRows, editLogBy, forgetCheckpoints, rewriteLog } from "../../support/audit.ts";
 import { sourceOf, verifyOffline } from "../../support/bundles.ts";

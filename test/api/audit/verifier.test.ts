@@ -1,10 +1,9 @@
 import { env } from "cloudflare:workers";
 import { describe, expect, it } from "vitest";
 import { signerOf } from "../../../src/audit/signing-keys.ts";
+import { signDocument } from "../../../src/core/proof/attestation.ts";
 import { EMPTY_CHAIN, parseRow, rowAfter } from "../../../src/core/proof/chain.ts";
-import { signCheckpoint } from "../../../src/core/proof/checkpoint.ts";
-import { signDocument } from "../../../src/core/proof/manifest.ts";
-import { NoteSigner } from "../../../src/core/proof/note.ts";
+import { NoteSigner, signCheckpoint } from "../../../src/core/proof/note.ts";
 import { tenantOf } from "../../../src/platform/tenant.ts";
 import { newWorkspace } from "../../support/api.ts";
 import { alterations, verifyWith, withKeysReversed } from "../../support/bundles.ts";

@@ -1,8 +1,8 @@
 import * as fc from "fast-check";
 import { getDocumentProxy } from "unpdf";
 import { describe, expect, it } from "vitest";
-import { orderLines } from "../../../src/api/reports/pdf/direction.ts";
-import { percent } from "../../../src/api/reports/pdf/wording.ts";
+import { percent } from "../../../src/api/pdf/decision.ts";
+import { orderLines } from "../../../src/api/pdf/typesetter.ts";
 import { calibratedCriterion, range } from "../../support/evals.ts";
 import { controlledProject, reply } from "../../support/suites.ts";
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { decideGate, ownGate } from "../../../src/core/gate/decide.ts";
 import { Gate } from "../../../src/core/gate/schema.ts";
-import { InputError } from "../../../src/core/input-error.ts";
+import { InputError } from "../../../src/core/input.ts";
 import { criterion, cutOff, FAIL, finishedRun, JUDGE_FAILED, PASS } from "../../support/runs.ts";
 
 const assertions = [{ type: "not_contains", value: "sorry" }];

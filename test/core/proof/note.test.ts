@@ -1,6 +1,11 @@
 import { expect, it } from "vitest";
-import { openCheckpoint, signCheckpoint } from "../../../src/core/proof/checkpoint.ts";
-import { NoteSigner, openNote, parseVerifierKey } from "../../../src/core/proof/note.ts";
+import {
+  NoteSigner,
+  openCheckpoint,
+  openNote,
+  parseVerifierKey,
+  signCheckpoint,
+} from "../../../src/core/proof/note.ts";
 import { jcsDigest, noteLines } from "../../support/rfc.ts";
 
 const signer = new NoteSigner("assay/ws_a", Buffer.alloc(32, 1));

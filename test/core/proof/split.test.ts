@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { expect, it } from "vitest";
 import { canonicalJson } from "../../../src/core/digest.ts";
-import { LineageHasher } from "../../../src/core/proof/claim.ts";
+import { LineageHasher } from "../../../src/core/proof/bundle.ts";
 import { splitBundle } from "../../../src/core/proof/verify/split.ts";
 import { sourceOf } from "../../support/bundles.ts";
 import { jcs, jcsDigest } from "../../support/rfc.ts";

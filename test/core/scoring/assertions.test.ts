@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { InputError } from "../../../src/core/input-error.ts";
-import { compileAssertions } from "../../../src/core/scoring/assertions.ts";
+import { compileAssertions } from "../../../src/core/assertions/assertions.ts";
+import { InputError } from "../../../src/core/input.ts";
 
 const passes = (type, value, answer) => {
   const fields = typeof answer === "string" ? { text: answer } : answer;

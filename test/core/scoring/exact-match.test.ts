@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { exactMatch } from "../../../src/core/scoring/exact-match.ts";
+import { exactMatch } from "../../../src/core/answers/exact-match.ts";
 
 test.each([
   ["Paris", [" Paris\n"], ["paris", "Paris.", '"Paris"']],

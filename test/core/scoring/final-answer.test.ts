@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { normalizeFinishReason } from "../../../src/core/chat/finish-reason.ts";
-import { finalAnswer } from "../../../src/core/scoring/final-answer.ts";
+import { finalAnswer } from "../../../src/core/answers/final-answer.ts";
+import { normalizeFinishReason } from "../../../src/core/chat.ts";
 
 const answerTo = (message, finish_reason = "stop", context = {}) =>
   finalAnswer(

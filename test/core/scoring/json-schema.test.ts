@@ -2,8 +2,8 @@ import { Validator } from "@cfworker/json-schema";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { InputError } from "../../../src/core/input-error.ts";
-import { compileJsonSchema } from "../../../src/core/scoring/json-schema/compile.ts";
+import { compileJsonSchema } from "../../../src/core/assertions/schema-compiler.ts";
+import { InputError } from "../../../src/core/input.ts";
 
 const nested = (depth, core = "") => "[".repeat(depth) + core + "]".repeat(depth);
 const range = (length, make = (index) => index) => Array.from({ length }, (_, index) => make(index));

@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { gradeMessages, pairwiseMessages, retryMessages } from "../../../src/core/scoring/judge-prompt.ts";
-import { readGrade, readPairVerdict } from "../../../src/core/scoring/verdict.ts";
+import { gradeMessages, pairwiseMessages, retryMessages } from "../../../src/core/answers/judge-prompt.ts";
+import { readGrade, readPairVerdict } from "../../../src/core/answers/verdict.ts";
 
 const reply = (content, finish_reason = "stop") => ({ message: { role: "assistant", content }, finish_reason });
 const prompt = [{ role: "user", content: "Capital of France?" }];

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { calibrationOf, trustOf } from "../../../src/core/stats/calibration.ts";
-import { samplesForEqualModels } from "../../../src/core/stats/power.ts";
+import { samplesForEqualModels } from "../../../src/core/stats/noninferiority.ts";
 
 const AT = "2026-01-01T00:00:00.000Z";
 const confusion = (tp, fn, tn, fp) => ({ tp, fn, tn, fp, unscored: 2 });

@@ -1,10 +1,8 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { correctedRate } from "../../../src/core/stats/corrected.ts";
-import { judgeFault, youden } from "../../../src/core/stats/judge.ts";
+import { correctedRate, judgeFault, youden } from "../../../src/core/stats/calibration.ts";
+import { pairedDifference, wilson } from "../../../src/core/stats/intervals.ts";
 import { noninferiority } from "../../../src/core/stats/noninferiority.ts";
-import { pairedDifference } from "../../../src/core/stats/paired.ts";
-import { wilson } from "../../../src/core/stats/proportion.ts";
 
 const SEEDED = { seed: 7, numRuns: 500 };
 const ROUNDING = 1e-9;

@@ -1,10 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { correctedRate } from "../../../src/core/stats/corrected.ts";
-import { judgeFault, kappa, youden } from "../../../src/core/stats/judge.ts";
-import { noninferiority } from "../../../src/core/stats/noninferiority.ts";
-import { pairedDifference } from "../../../src/core/stats/paired.ts";
-import { requiredSamples } from "../../../src/core/stats/power.ts";
-import { agrestiCoull, wilson } from "../../../src/core/stats/proportion.ts";
+import { correctedRate, judgeFault, kappa, youden } from "../../../src/core/stats/calibration.ts";
+import { agrestiCoull, pairedDifference, wilson } from "../../../src/core/stats/intervals.ts";
+import { noninferiority, requiredSamples } from "../../../src/core/stats/noninferiority.ts";
 import vectors from "../../fixtures/statistics-vectors.json";
 
 const confusionOf = ({ tp, positives, tn, negatives }) => ({

@@ -1,11 +1,10 @@
 import { digestOf } from "../../digest.ts";
 import { ApprovalRequest, decisionRecord, isSameActor } from "../../report/approval.ts";
-import { buildReport } from "../../report/build.ts";
-import type { Report } from "../../report/schema.ts";
-import { ApprovalSections } from "../approval-pack.ts";
+import type { Report } from "../../report/report.ts";
+import { buildReport } from "../../report/report.ts";
 import type { AuditRow } from "../attestation.ts";
-import { type Check, type Evidence, provedRow, unless } from "./check.ts";
-import { differences } from "./differences.ts";
+import { ApprovalSections } from "../bundle.ts";
+import { type Check, differences, type Evidence, provedRow, unless } from "./check.ts";
 import { requireShape } from "./read.ts";
 import { claimOf } from "./run-checks.ts";
 

@@ -1,9 +1,9 @@
 import { digestOf } from "../../digest.ts";
 import type { Attestation, InclusionProof } from "../attestation.ts";
-import { type Checkpoint, openCheckpoint } from "../checkpoint.ts";
-import { openDocument } from "../manifest.ts";
+import { openDocument } from "../attestation.ts";
 import { provesConsistency, provesInclusion } from "../merkle.ts";
 import type { VerifierKey } from "../note.ts";
+import { type Checkpoint, openCheckpoint } from "../note.ts";
 import { type Finding, unless } from "./check.ts";
 import type { Reading } from "./read.ts";
 

@@ -3,11 +3,9 @@ import { digestOf } from "../../digest.ts";
 import { FailurePicker } from "../../report/failures.ts";
 import type { Results } from "../../results/schema.ts";
 import { Tally } from "../../results/tally.ts";
-import type { FrozenRun } from "../../run/frozen-run.ts";
-import { SampleLineage } from "../../run/lineage.ts";
-import { BUNDLE_VERSION, Bundle } from "../bundle.ts";
-import { contentDigest, LineageHasher } from "../claim.ts";
-import { splitText } from "../sample-text.ts";
+import { SampleLineage, splitText } from "../../run/lineage.ts";
+import type { RunSpec } from "../../run/spec.ts";
+import { BUNDLE_VERSION, Bundle, contentDigest, LineageHasher } from "../bundle.ts";
 import { splitBundle } from "./split.ts";
 
 /** Gives a bundle's bytes. It is called a second time only if the keys were reordered to put `run` after `samples`. */
@@ -39,7 +37,7 @@ class LineagePass {
   readonly picker: FailurePicker;
   #index = 0;
 
-  constructor(run: FrozenRun) {
+  constructor(run: RunSpec) {
     this.tally = new Tally(run);
     this.picker = new FailurePicker(run);
   }

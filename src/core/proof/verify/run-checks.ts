@@ -3,10 +3,8 @@ import { ownGate } from "../../gate/decide.ts";
 import type { Gate } from "../../gate/schema.ts";
 import type { CriterionSnapshot } from "../../run/criterion.ts";
 import { calibrationOf } from "../../stats/calibration.ts";
-import { instrumentOf } from "../bundle.ts";
-import { type Claim, claimDigest } from "../claim.ts";
-import { type Check, type Evidence, provedRow, unless } from "./check.ts";
-import { differences } from "./differences.ts";
+import { type Claim, claimDigest, instrumentOf } from "../bundle.ts";
+import { type Check, differences, type Evidence, provedRow, unless } from "./check.ts";
 import type { Reading } from "./read.ts";
 
 export function claimOf({ bundle, lineageDigest }: Reading): Claim {

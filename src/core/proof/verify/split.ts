@@ -1,6 +1,6 @@
 // Reads a bundle of any size. This only finds where each lineage entry starts and ends, and looks for repeated keys.
 // Every character then goes through JSON.parse, so the values checked are those that other programs will read.
-import { InputError } from "../../input-error.ts";
+import { InputError } from "../../input.ts";
 
 const MAX_DEPTH = 128;
 /** Of one lineage entry, and of all the rest together. */

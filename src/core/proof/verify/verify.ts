@@ -1,8 +1,6 @@
-import { InputError } from "../../input-error.ts";
-import { APPROVAL_EVIDENCE } from "../approval-pack.ts";
-import { type Bundle, RUN_EVIDENCE } from "../bundle.ts";
-import type { Checkpoint } from "../checkpoint.ts";
-import type { VerifierKey } from "../note.ts";
+import { InputError } from "../../input.ts";
+import { APPROVAL_EVIDENCE, type Bundle, RUN_EVIDENCE } from "../bundle.ts";
+import type { Checkpoint, VerifierKey } from "../note.ts";
 import { APPROVAL_CHECKS } from "./approval-checks.ts";
 import type { Check, Finding } from "./check.ts";
 import { extension, inclusionProofs, proofs, requireCheckpoint, serverReport, signature } from "./log-checks.ts";

@@ -1,0 +1,75 @@
+import { timingSafeEqual } from "node:crypto";
+import { eq } from "drizzle-orm";
+import { LRUCache } from "lru-cache";
+import { sha256Hex } from "../core/digest.ts";
+import type { Env } from "../platform/env.ts";
+import { ApiError } from "../platform/errors.ts";
+import { DEFAULT_WORKSPACE_ID } from "../platform/ids.ts";
+import { KEY_CACHE_MS } from "../platform/limits.ts";
+import { keys, SCOPES, type Scope } from "../platform/schema/tenancy.ts";
+import { untilNextCommit } from "../platform/settings-cache.ts";
+import { type ActorContext, database, tenantOf } from "../platform/tenant.ts";
+import { ensureDefaultWorkspace, ROOT_ACTOR } from "./workspaces.ts";
+
+/** `root` belongs to the root key alone, and `any` to every valid key. */
+export type Permission = Scope | "root" | "any";
+
+export interface Caller extends ActorContext {
+  keyId: string;
+  /** The actor who issued the key. */
+  issuedBy: string;
+  permissions: ReadonlySet<Permission>;
+}
+
+const IMPLIED: Partial<Record<Scope, readonly Scope[]>> = {
+  "evals:write": ["evals:read", "content:read"],
+  approve: ["evals:read", "content:read"],
+  admin: SCOPES,
+};
+
+const recentCallers = new LRUCache<string, { caller: Caller; expires: number }>({ max: 10_000 });
+
+/** Reads may rely on a recent lookup; writes never do, so a revoked key fails at once for them. */
+export async function authenticate(env: Env, authorization: string | undefined, isRead: boolean): Promise<Caller> {
+  const secret = /^Bearer +(\S+)$/i.exec(authorization ?? "")?.[1];
+  if (!secret) throw new ApiError("unauthorized", "No API key was sent. Add the header `Authorization: Bearer KEY`.");
+  const secretHash = sha256Hex(secret);
+  const started = Date.now();
+  const recent = isRead ? recentCallers.get(secretHash) : undefined;
+  if (recent && started < recent.expires) return recent.caller;
+
+  const caller = await untilNextCommit(env, secretHash, () => findCaller(env, secretHash));
+  if (!caller) {
+    recentCallers.delete(secretHash);
+    throw new ApiError("unauthorized", "This API key is unknown or revoked. Ask an admin for a new one.");
+  }
+  recentCallers.set(secretHash, { caller, expires: started + KEY_CACHE_MS });
+  return caller;
+}
+
+async function findCaller(env: Env, secretHash: string): Promise<Caller | undefined> {
+  if (timingSafeEqual(Buffer.from(secretHash), Buffer.from(sha256Hex(env.ASSAY_ADMIN_KEY)))) {
+    await ensureDefaultWorkspace(env);
+    const permissions = new Set<Permission>([...SCOPES, "root", "any"]);
+    const tenant = tenantOf(env, DEFAULT_WORKSPACE_ID);
+    return { ...tenant, actor: ROOT_ACTOR, keyId: "key_root", issuedBy: ROOT_ACTOR, permissions };
+  }
+  const [key] = await database(env).select().from(keys).where(eq(keys.secret_hash, secretHash));
+  if (!key) return undefined;
+  const permissions = new Set<Permission>([
+    "any",
+    ...key.scopes.flatMap((scope) => IMPLIED[scope] ?? []),
+    ...key.scopes,
+  ]);
+  return { ...tenantOf(env, key.workspace_id), actor: key.actor, keyId: key.id, issuedBy: key.issued_by, permissions };
+}
+
+export function requirePermission(caller: Caller, permission: Permission): void {
+  if (caller.permissions.has(permission)) return;
+  throw new ApiError(
+    "forbidden",
+    permission === "root"
+      ? "Only the root key (ASSAY_ADMIN_KEY) may do this."
+      : `This key lacks the scope ${permission}. Ask an admin for a key that has it.`,
+  );
+}

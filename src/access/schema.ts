@@ -1,0 +1,33 @@
+import { z } from "zod";
+import { Region } from "../core/run/model-pin.ts";
+import { chosenId, Name, resource } from "../platform/fields.ts";
+import { MAX_PII_TERMS } from "../platform/limits.ts";
+
+const Settings = z.strictObject({
+  name: Name,
+  region: Region.describe("Where the project's content is stored and its models run. It never changes."),
+  evals_required: z.boolean(),
+  dual_control: z.boolean(),
+  redact_pii: z.boolean(),
+  pii_terms: z.array(Name).max(MAX_PII_TERMS),
+  judge_model: Name.nullable(),
+  routing_policy_id: Name.nullable(),
+});
+const { shape } = Settings;
+
+export const NewProject = Settings.extend({
+  id: chosenId("prj"),
+  region: shape.region.default("global"),
+  evals_required: shape.evals_required.default(false),
+  dual_control: shape.dual_control.default(true),
+  redact_pii: shape.redact_pii.default(true),
+  pii_terms: shape.pii_terms.default([]),
+  judge_model: shape.judge_model.default(null),
+  routing_policy_id: shape.routing_policy_id.default(null),
+});
+
+export const ProjectChanges = Settings.extend({ id: Name }).partial();
+
+export const Project = resource("assay.project")
+  .extend({ ...shape, pii_terms: shape.pii_terms.nullable().describe("Null without the scope `content:read`.") })
+  .meta({ id: "Project" });

@@ -1,0 +1,221 @@
+import { z } from "zod";
+import { presentLogs } from "../content/logs.ts";
+import { Log } from "../content/schema.ts";
+import { samplesForEqualModels } from "../core/stats/noninferiority.ts";
+import { awaitRun } from "../engine/control.ts";
+import {
+  certificateOf,
+  loadCriterion,
+  presentCriterion,
+  standingOf,
+  standingsOf,
+} from "../judges/calibration-status.ts";
+import { changeCriterion, createCriterion } from "../judges/criteria.ts";
+import { addLabels, labelCounts, listLabels, unlabelledLogs, withdrawLabel } from "../judges/labels.ts";
+import {
+  Calibrate,
+  Certificate,
+  Criterion,
+  CriterionChanges,
+  Disagreement,
+  Label,
+  LabelCounts,
+  NewCriterion,
+  NewLabels,
+  Power,
+  PowerQuery,
+} from "../judges/schema.ts";
+import { Deleted, listOf, PageQuery, ProjectPageQuery } from "../platform/fields.ts";
+import { MAX_LABEL_BODY_BYTES } from "../platform/limits.ts";
+import { listRows, matching, page } from "../platform/rows.ts";
+import { criteria } from "../platform/schema/runs.ts";
+import type { Tenant } from "../platform/tenant.ts";
+import { listDisagreements } from "../runs/disagreements.ts";
+import { calibrate } from "../runs/plan-calibration.ts";
+import { WaitQuery } from "../runs/schema.ts";
+import { route } from "./http/route.ts";
+
+async function getCriterion(tenant: Tenant, id: string, waitSeconds = 0): Promise<Criterion> {
+  const standing = await standingOf(tenant, await loadCriterion(tenant, id));
+  if (standing.latest?.status !== "RUNNING" || waitSeconds === 0) return presentCriterion(standing);
+  await awaitRun(tenant, standing.latest.id, waitSeconds);
+  return getCriterion(tenant, id);
+}
+
+export const criterionRoutes = [
+  route(
+    {
+      method: "post",
+      path: "/v1/criteria",
+      summary: "Create a criterion",
+      scope: "evals:write",
+      body: NewCriterion,
+      status: 201,
+      response: Criterion,
+    },
+    async ({ caller, body }) => getCriterion(caller, await createCriterion(caller, body)),
+  ),
+  route(
+    {
+      method: "get",
+      path: "/v1/criteria",
+      summary: "List criteria",
+      scope: "evals:read",
+      query: ProjectPageQuery,
+      response: listOf(Criterion),
+    },
+    ({ caller, query }) =>
+      listRows(
+        caller,
+        criteria,
+        query,
+        async (rows) => (await standingsOf(caller, rows)).map(presentCriterion),
+        matching(criteria.project_id, query.project_id),
+      ),
+  ),
+  route(
+    {
+      method: "get",
+      path: "/v1/criteria/{id}",
+      summary: "Get a criterion",
+      scope: "evals:read",
+      query: WaitQuery,
+      response: Criterion,
+    },
+    ({ caller, params, query }) => getCriterion(caller, params.id, query.wait),
+  ),
+  route(
+    {
+      method: "patch",
+      path: "/v1/criteria/{id}",
+      summary: "Change a criterion",
+      scope: "evals:write",
+      body: CriterionChanges,
+      response: Criterion,
+    },
+    async ({ caller, params, body }) => {
+      await changeCriterion(caller, await loadCriterion(caller, params.id), body);
+      return getCriterion(caller, params.id);
+    },
+  ),
+  route(
+    {
+      method: "post",
+      path: "/v1/criteria/{id}/calibrate",
+      summary: "Measure a criterion's judge against labels",
+      scope: "evals:write",
+      query: WaitQuery,
+      body: Calibrate,
+      status: 202,
+      response: Criterion,
+    },
+    async ({ caller, params, query, body }) => {
+      await calibrate(caller, await loadCriterion(caller, params.id), body);
+      return getCriterion(caller, params.id, query.wait);
+    },
+  ),
+  route(
+    {
+      method: "get",
+      path: "/v1/criteria/{id}/disagreements",
+      summary: "List what the judge got wrong",
+      scope: "content:read",
+      query: PageQuery,
+      response: listOf(Disagreement),
+    },
+    async ({ caller, params, query }) => listDisagreements(caller, await loadCriterion(caller, params.id), query),
+  ),
+  route(
+    {
+      method: "get",
+      path: "/v1/criteria/{id}/certificate",
+      summary: "Get a criterion's certificate",
+      scope: "evals:read",
+      response: Certificate,
+    },
+    async ({ caller, params }) => certificateOf(caller, await loadCriterion(caller, params.id)),
+  ),
+  route(
+    {
+      method: "get",
+      path: "/v1/criteria/{id}/power",
+      summary: "Size a switch test",
+      scope: "evals:read",
+      query: PowerQuery,
+      response: Power,
+    },
+    async ({ caller, params, query }) => {
+      const { calibration, trust } = await getCriterion(caller, params.id);
+      const required_samples = calibration && samplesForEqualModels(calibration, query.margin, query.disagreement);
+      const isUsable = trust === "trusted" || trust === "stale";
+      const reason = isUsable
+        ? "No sample size is enough at this margin."
+        : `The criterion is ${trust}. Add labels and calibrate it.`;
+      return { ...query, required_samples, reason: required_samples === null ? reason : null };
+    },
+  ),
+];
+
+export const labelRoutes = [
+  route(
+    {
+      method: "post",
+      path: "/v1/criteria/{id}/labels",
+      summary: "Label logs",
+      scope: "evals:write",
+      body: NewLabels,
+      maxBodyBytes: MAX_LABEL_BODY_BYTES,
+      status: 201,
+      response: z.object({
+        labelled: z.int(),
+        outside_population: z.int().describe("Labels on logs that lack the population's tag. Calibration skips them."),
+        counts: LabelCounts,
+      }),
+    },
+    async ({ caller, params, body }) => {
+      const criterion = await loadCriterion(caller, params.id);
+      return { ...(await addLabels(caller, criterion, body.labels)), counts: await labelCounts(caller, criterion) };
+    },
+  ),
+  route(
+    {
+      method: "get",
+      path: "/v1/criteria/{id}/labels",
+      summary: "List labels",
+      scope: "content:read",
+      query: PageQuery,
+      response: listOf(Label).extend({ counts: LabelCounts }),
+    },
+    async ({ caller, params, query }) => {
+      const criterion = await loadCriterion(caller, params.id);
+      return { ...(await listLabels(caller, criterion, query)), counts: await labelCounts(caller, criterion) };
+    },
+  ),
+  route(
+    {
+      method: "get",
+      path: "/v1/criteria/{id}/labels/next",
+      summary: "Draw unlabelled logs at random",
+      scope: "content:read",
+      query: PageQuery.pick({ limit: true }),
+      response: listOf(Log),
+    },
+    async ({ caller, params, query }) => {
+      const criterion = await loadCriterion(caller, params.id);
+      return page(await presentLogs(caller, await unlabelledLogs(caller, criterion, query.limit)));
+    },
+  ),
+  route(
+    {
+      method: "delete",
+      path: "/v1/criteria/{id}/labels/{request_id}",
+      summary: "Withdraw a label",
+      scope: "evals:write",
+      response: Deleted,
+    },
+    async ({ caller, params }) => {
+      await withdrawLabel(caller, await loadCriterion(caller, params.id), params.request_id);
+      return { id: params.request_id, deleted: true as const };
+    },
+  ),
+];

@@ -1,0 +1,60 @@
+import { importLogs } from "../content/import-logs.ts";
+import { eraseLog, presentLogs } from "../content/logs.ts";
+import { Log, LogImport, LogImportResult, LogQuery } from "../content/schema.ts";
+import { Deleted, listOf } from "../platform/fields.ts";
+import { MAX_IMPORT_BODY_BYTES } from "../platform/limits.ts";
+import { loadLog } from "../platform/log-store.ts";
+import { listRows, matching, page } from "../platform/rows.ts";
+import { logs } from "../platform/schema/content.ts";
+import { route } from "./http/route.ts";
+
+export const logRoutes = [
+  route(
+    {
+      method: "post",
+      path: "/v1/logs/import",
+      summary: "Import logs",
+      scope: "evals:write",
+      body: LogImport,
+      maxBodyBytes: MAX_IMPORT_BODY_BYTES,
+      status: 201,
+      response: LogImportResult,
+    },
+    ({ caller, body }) => importLogs(caller, body),
+  ),
+  route(
+    {
+      method: "get",
+      path: "/v1/logs",
+      summary: "List logs",
+      scope: "content:read",
+      query: LogQuery,
+      response: listOf(Log),
+    },
+    async ({ caller, query }) => {
+      const filters = (["project_id", "tag", "model", "conversation_id"] as const).map((name) =>
+        matching(logs[name], query[name]),
+      );
+      const rows = await listRows(caller, logs, query, (found) => found, ...filters);
+      const data = await presentLogs(caller, rows.data);
+      return data.length < rows.data.length ? page(data, rows.data[data.length - 1]?.seq) : { ...rows, data };
+    },
+  ),
+  route(
+    { method: "get", path: "/v1/logs/{id}", summary: "Get a log", scope: "content:read", response: Log },
+    async ({ caller, params }) => (await presentLogs(caller, [await loadLog(caller, params.id)]))[0] as Log,
+  ),
+  route(
+    {
+      method: "delete",
+      path: "/v1/logs/{id}",
+      summary: "Erase a log and its copies",
+      scope: "evals:write",
+      response: Deleted,
+    },
+    async ({ caller, params: { id } }) => {
+      await eraseLog(caller, id);
+      return { id, deleted: true as const };
+    },
+  ),
+];

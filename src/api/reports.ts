@@ -1,0 +1,64 @@
+import { requirePermission } from "../access/caller.ts";
+import { DigestedReport, withDigest } from "../core/report/report.ts";
+import { loadRun } from "../engine/run-row.ts";
+import { listOf } from "../platform/fields.ts";
+import { listRows, matching } from "../platform/rows.ts";
+import { type ReportRow, reports } from "../platform/schema/publishing.ts";
+import { intactReport, loadReport, reportOn, showReport } from "../publishing/reports.ts";
+import { ReportListQuery, ReportQuery, ShownReport } from "../publishing/suite-schema.ts";
+import { route } from "./http/route.ts";
+
+export const reportRoutes = [
+  route(
+    {
+      method: "post",
+      path: "/v1/evals/runs/{id}/report",
+      summary: "Make the report of a suite's run",
+      scope: "evals:write",
+      status: 201,
+      response: ShownReport,
+    },
+    async ({ caller, params }) => showReport(caller, await reportOn(caller, await loadRun(caller, params.id)), true),
+  ),
+  route(
+    {
+      method: "get",
+      path: "/v1/evals/reports",
+      summary: "List reports",
+      scope: "evals:read",
+      query: ReportListQuery,
+      response: listOf(DigestedReport),
+    },
+    ({ caller, query }) => {
+      const summary = (row: ReportRow) => withDigest(intactReport(caller, row));
+      const filters = (["project_id", "suite_id", "run_id"] as const).map((name) =>
+        matching(reports[name], query[name]),
+      );
+      return listRows(caller, reports, query, (rows) => rows.map(summary), ...filters);
+    },
+  ),
+  route(
+    {
+      method: "get",
+      path: "/v1/evals/reports/{id}",
+      summary: "Get a report, as JSON or as a PDF",
+      scope: "evals:read",
+      query: ReportQuery,
+      response: ShownReport,
+      mediaTypes: ["application/pdf"],
+    },
+    async ({ caller, params, query }) => {
+      if (query.with_content === "true") requirePermission(caller, "content:read");
+      const withContent = query.with_content !== "false" && caller.permissions.has("content:read");
+      const report = await showReport(caller, await loadReport(caller, params.id), withContent);
+      if (query.format === "json") return report;
+      const { renderReport } = await import("./pdf/render.ts");
+      const headers = {
+        "content-type": "application/pdf",
+        "content-disposition": `attachment; filename="${report.id}.pdf"`,
+        "cache-control": "no-store",
+      };
+      return new Response(await renderReport(report), { headers });
+    },
+  ),
+];

@@ -1,0 +1,155 @@
+import { isNotNull, type SQL } from "drizzle-orm";
+import type { z } from "zod";
+import { awaitRun } from "../engine/control.ts";
+import { findReplay, launchRun } from "../engine/launch.ts";
+import { Deleted, listOf, PageQuery } from "../platform/fields.ts";
+import { listRows, matching, type PageQuery as Paging, publicFields } from "../platform/rows.ts";
+import { type SuiteRow, suites } from "../platform/schema/publishing.ts";
+import { runs } from "../platform/schema/runs.ts";
+import type { Tenant } from "../platform/tenant.ts";
+import { planSuiteRun, presentSuiteRun } from "../publishing/plan-suite.ts";
+import {
+  NewSuite,
+  NewSuiteRun,
+  Suite,
+  SuiteChanges,
+  SuiteListQuery,
+  SuiteRun,
+  SuiteRunListQuery,
+} from "../publishing/suite-schema.ts";
+import { changeSuite, createSuite, deleteSuite, loadSuite, runsOf } from "../publishing/suites.ts";
+import { IdempotencyHeader, WaitQuery } from "../runs/schema.ts";
+import { idempotencyOf } from "./evals.ts";
+import { route } from "./http/route.ts";
+
+function present(row: SuiteRow): z.infer<typeof Suite> {
+  return { ...publicFields(row), object: "assay.eval.suite" };
+}
+
+function listRuns(tenant: Tenant, query: Paging, ...conditions: (SQL | undefined)[]) {
+  return listRows(
+    tenant,
+    runs,
+    query,
+    (rows) => Promise.all(rows.map((row) => presentSuiteRun(tenant, row))),
+    ...conditions,
+  );
+}
+
+export const suiteRoutes = [
+  route(
+    {
+      method: "post",
+      path: "/v1/evals/suites",
+      summary: "Create a suite",
+      scope: "evals:write",
+      body: NewSuite,
+      status: 201,
+      response: Suite,
+    },
+    async ({ caller, body }) => present(await loadSuite(caller, await createSuite(caller, body))),
+  ),
+  route(
+    {
+      method: "get",
+      path: "/v1/evals/suites",
+      summary: "List suites",
+      scope: "evals:read",
+      query: SuiteListQuery,
+      response: listOf(Suite),
+    },
+    ({ caller, query }) => {
+      const filters = [matching(suites.project_id, query.project_id), matching(suites.template_id, query.template_id)];
+      return listRows(caller, suites, query, (rows) => rows.map(present), ...filters);
+    },
+  ),
+  route(
+    { method: "get", path: "/v1/evals/suites/{id}", summary: "Get a suite", scope: "evals:read", response: Suite },
+    async ({ caller, params }) => present(await loadSuite(caller, params.id)),
+  ),
+  route(
+    {
+      method: "patch",
+      path: "/v1/evals/suites/{id}",
+      summary: "Change a suite",
+      scope: "evals:write",
+      body: SuiteChanges,
+      response: Suite,
+    },
+    async ({ caller, params, body }) => {
+      await changeSuite(caller, await loadSuite(caller, params.id), body);
+      return present(await loadSuite(caller, params.id));
+    },
+  ),
+  route(
+    {
+      method: "delete",
+      path: "/v1/evals/suites/{id}",
+      summary: "Delete a suite",
+      scope: "evals:write",
+      response: Deleted,
+    },
+    async ({ caller, params: { id } }) => {
+      await deleteSuite(caller, await loadSuite(caller, id));
+      return { id, deleted: true as const };
+    },
+  ),
+  route(
+    {
+      method: "post",
+      path: "/v1/evals/suites/{id}/runs",
+      summary: "Run a suite",
+      scope: "evals:write",
+      headers: IdempotencyHeader,
+      query: WaitQuery,
+      body: NewSuiteRun,
+      status: 201,
+      response: SuiteRun,
+    },
+    async ({ caller, params, query, body, http }) => {
+      const suite = await loadSuite(caller, params.id);
+      const idempotency = idempotencyOf(http.req, body);
+      const row =
+        (await findReplay(caller, idempotency)) ??
+        (await launchRun(caller, await planSuiteRun(caller, suite, body, idempotency)));
+      return presentSuiteRun(caller, query.wait > 0 ? await awaitRun(caller, row.id, query.wait) : row);
+    },
+  ),
+  route(
+    {
+      method: "get",
+      path: "/v1/evals/suites/{id}/runs",
+      summary: "List a suite's runs",
+      scope: "evals:read",
+      query: PageQuery,
+      response: listOf(SuiteRun),
+    },
+    async ({ caller, params, query }) =>
+      listRuns(caller, query, runsOf(caller, (await loadSuite(caller, params.id)).id)),
+  ),
+  route(
+    {
+      method: "get",
+      path: "/v1/evals/runs",
+      summary: "List the runs of all suites",
+      scope: "evals:read",
+      query: SuiteRunListQuery,
+      response: listOf(SuiteRun),
+    },
+    ({ caller, query }) => {
+      const ofSuite = matching(runs.suite_id, query.suite_id) ?? isNotNull(runs.suite_id);
+      return listRuns(caller, query, ofSuite, matching(runs.project_id, query.project_id));
+    },
+  ),
+  route(
+    {
+      method: "get",
+      path: "/v1/evals/runs/{id}",
+      summary: "Get a suite's run",
+      scope: "evals:read",
+      query: WaitQuery,
+      response: SuiteRun,
+    },
+    async ({ caller, params, query }) => presentSuiteRun(caller, await awaitRun(caller, params.id, query.wait)),
+  ),
+];

@@ -1,0 +1,128 @@
+import { z } from "zod";
+import { CaseField, ColumnChoices } from "../core/cases/columns.ts";
+import { Message, Tool } from "../core/chat.ts";
+import { Region } from "../core/run/model-pin.ts";
+import { Warning } from "../core/run/spec.ts";
+import type { DatasetRow } from "../platform/dataset-store.ts";
+import { chosenId, Name, ProjectId, ProjectPageQuery, resource } from "../platform/fields.ts";
+import { MAX_IMPORT_ROWS, MAX_REQUEST_ID_LENGTH } from "../platform/limits.ts";
+
+const COLUMNS_RULE = `Must be JSON that gives the column for any of ${CaseField.options.join(", ")}, such as {"output": "answer"}`;
+
+const ColumnsJson = z.string().transform((text, context) => {
+  try {
+    return ColumnChoices.parse(JSON.parse(text));
+  } catch {
+    context.issues.push({ code: "custom", message: COLUMNS_RULE, input: text });
+    return z.NEVER;
+  }
+});
+
+/** The parts of an upload other than its file. */
+export const UploadFields = z.strictObject({
+  id: chosenId("ds"),
+  name: Name.optional().describe("Default: the file's name."),
+  project_id: ProjectId,
+  tag: Name.optional(),
+  columns: ColumnsJson.optional().describe(`${COLUMNS_RULE}.`),
+});
+
+export const UploadParts = UploadFields.extend({
+  file: z.string().meta({ format: "binary", description: "JSONL, JSON, CSV or TSV. Send it after the other fields." }),
+});
+
+export const Dataset = resource("assay.dataset")
+  .extend({
+    project_id: z.string(),
+    name: z.string(),
+    tag: z.string().nullable(),
+    region: Region,
+    case_count: z.int(),
+    fields: z.array(CaseField).describe("The fields that the file gives for at least one case."),
+    digest: z.string().describe("The same for the same cases, whatever the file's format."),
+  })
+  .meta({ id: "Dataset" });
+
+/** Only the upload's reply has these, because names from a file are content. */
+export const UploadedDataset = Dataset.extend({
+  variables: z.array(z.string()),
+  ignored_fields: z.array(z.string()).describe("Keys and columns that are not part of any case."),
+  warnings: z.array(Warning),
+});
+
+export function presentDataset(row: Omit<DatasetRow, "seq">): z.infer<typeof Dataset> {
+  const { id, created_at, project_id, name, tag, region, case_count, fields, digest } = row;
+  return { id, object: "assay.dataset", created_at, project_id, name, tag, region, case_count, fields, digest };
+}
+
+/** Exports from a database often number their rows. */
+const orInteger = (name: z.ZodString) => z.union([name, z.int().transform(String)]);
+
+const RequestId = Name.max(MAX_REQUEST_ID_LENGTH).regex(/[^.]/, "Must hold more than dots, which a URL would drop");
+
+const Tokens = z.int().min(0).nullish();
+const ImportedUsage = z
+  .object({ input_tokens: Tokens, output_tokens: Tokens, prompt_tokens: Tokens, completion_tokens: Tokens })
+  .transform((usage) => ({
+    input_tokens: usage.input_tokens ?? usage.prompt_tokens ?? null,
+    output_tokens: usage.output_tokens ?? usage.completion_tokens ?? null,
+  }));
+
+// A message accepts extra fields, so text under another name would otherwise pass as an empty message.
+const saysSomething = ({ content, tool_calls, refusal }: Message) => content !== undefined || !!(tool_calls || refusal);
+const NO_CONTENT = "Has no content or tool_calls. Put its text under content";
+
+const PromptMessage = Message.refine(saysSomething, NO_CONTENT);
+const AssistantMessage = Message.extend({ role: z.literal("assistant") }).refine(saysSomething, NO_CONTENT);
+
+const ImportRow = z.looseObject({
+  request_id: orInteger(RequestId).nullish().describe("Sending one again adds nothing. Default: a new id."),
+  conversation_id: orInteger(Name).nullish().describe("A run samples one log of each conversation."),
+  messages: z.array(PromptMessage).min(1),
+  response: z.union([z.string(), AssistantMessage]),
+  model: Name.nullish(),
+  tools: z.array(Tool).nullish(),
+  finish_reason: Name.nullish(),
+  usage: ImportedUsage.nullish(),
+});
+export type ImportRow = z.infer<typeof ImportRow>;
+
+export const LogImport = z.strictObject({
+  project_id: ProjectId,
+  tag: Name.nullish(),
+  each_turn: z.boolean().default(false).describe("Also makes a log of each assistant message in `messages`."),
+  rows: z
+    .array(ImportRow)
+    .min(1)
+    .max(MAX_IMPORT_ROWS, `One call takes up to ${MAX_IMPORT_ROWS} rows. Send the rest in further calls`),
+});
+export type LogImport = z.infer<typeof LogImport>;
+
+export const LogImportResult = z.object({
+  imported: z.int().describe("How many logs this call added."),
+  request_ids: z.array(z.string()).describe("The logs of the rows, in order, whether new or already there."),
+});
+
+export const LogQuery = ProjectPageQuery.extend({
+  tag: Name.optional(),
+  model: Name.optional(),
+  conversation_id: Name.optional(),
+});
+
+const HALF_ERASED = "Null if an erasure was interrupted. Repeat the DELETE.";
+
+export const Log = resource("assay.log")
+  .extend({
+    request_id: z.string(),
+    project_id: z.string(),
+    tag: z.string().nullable(),
+    model: z.string().nullable(),
+    conversation_id: z.string().nullable(),
+    usage: z.object({ input_tokens: z.int().nullable(), output_tokens: z.int().nullable() }),
+    messages: z.array(Message).nullable().describe(HALF_ERASED),
+    tools: z.array(Tool).nullable(),
+    response: Message.nullable().describe(HALF_ERASED),
+    finish_reason: z.string().nullable(),
+  })
+  .meta({ id: "Log" });
+export type Log = z.infer<typeof Log>;

@@ -1,0 +1,57 @@
+import type { z } from "zod";
+
+/** A fault in what a user supplied. Its message names the cause and the remedy, and is shown to them. */
+export class InputError extends Error {
+  readonly param: string | null;
+
+  constructor(message: string, param: string | null = null) {
+    super(message);
+    this.param = param;
+  }
+}
+
+/**
+ * Makes parsed JSON safe to store and hash, in place: lone surrogates, which RFC 8785 cannot represent, become
+ * U+FFFD. Refuses numbers that overflowed, and nesting that would overflow a recursive reader's stack.
+ */
+export function sanitizeJson(value: unknown, maxDepth: number, depth = 0): unknown {
+  if (typeof value === "string") return value.toWellFormed();
+  if (typeof value === "number" && !Number.isFinite(value)) throw new InputError("A number in the JSON is too large.");
+  if (typeof value !== "object" || value === null) return value;
+  if (depth >= maxDepth) throw new InputError(`The JSON nests more than ${maxDepth} levels deep. Flatten it.`);
+  const members = value as Record<string, unknown>;
+  for (const key of Object.keys(members)) {
+    if (!key.isWellFormed()) throw new InputError("A key in the JSON is not valid Unicode.");
+    members[key] = sanitizeJson(members[key], maxDepth, depth + 1);
+  }
+  return value;
+}
+
+/**
+ * Parses `value`, in which a null that the schema refuses stands for a field left out, as many clients and exports
+ * write it. Such fields are deleted in place, except under the top-level names in `strictFields`.
+ */
+export function parseNullAsAbsent<S extends z.ZodType>(schema: S, value: unknown, strictFields: PropertyKey[] = []) {
+  for (;;) {
+    const parsed = schema.safeParse(value, { reportInput: true });
+    if (parsed.success) return parsed;
+    const droppable = refusedNulls(parsed.error.issues, []).filter(
+      (path) => !strictFields.includes(path.slice(0, -1)[0] ?? ""),
+    );
+    if (droppable.filter((path) => dropField(value, path)).length === 0) return parsed;
+  }
+}
+
+function refusedNulls(issues: z.core.$ZodIssue[], parent: PropertyKey[]): PropertyKey[][] {
+  return issues.flatMap((issue) => {
+    const path = [...parent, ...issue.path];
+    if (issue.input === null) return [path];
+    return issue.code === "invalid_union" ? refusedNulls(issue.errors.flat(), path) : [];
+  });
+}
+
+function dropField(value: unknown, path: PropertyKey[]): boolean {
+  const name = path.at(-1);
+  const holder = Object(path.slice(0, -1).reduce<unknown>((parent, step) => Object(parent)[step], value));
+  return typeof name === "string" && holder[name] === null && Reflect.deleteProperty(holder, name);
+}

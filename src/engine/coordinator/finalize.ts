@@ -1,0 +1,114 @@
+import { type AuditEvent, commit } from "../../audit/commit.ts";
+import { canonicalJson } from "../../core/digest.ts";
+import { ownGate } from "../../core/gate/decide.ts";
+import { type Claim, claimDigest, closingEventId, contentDigest, LineageHasher } from "../../core/proof/bundle.ts";
+import { Tally } from "../../core/results/tally.ts";
+import { isConflict } from "../../platform/errors.ts";
+import { now, SERVER_ACTOR } from "../../platform/ids.ts";
+import { usage } from "../../platform/schema/models.ts";
+import type { Progress, RunError, RunRow } from "../../platform/schema/runs.ts";
+import type { Tenant } from "../../platform/tenant.ts";
+import { assembleContent, assembleLineage } from "../assemble.ts";
+import { afterLateWrites, afterResumeWindow } from "../erasure.ts";
+import type { Spending } from "../protocol.ts";
+import { RunFiles } from "../run-files.ts";
+import { sealRun, stillIn, updateRun } from "../run-row.ts";
+import type { TaskGrid } from "../task-grid.ts";
+import type { Ledger } from "./ledger.ts";
+
+/** Well inside the subrequests that one invocation may make. */
+const READS_PER_PASS = 5000;
+
+/**
+ * Stores the content that the run keeps, by block, and notes its digests. False means that another pass is needed.
+ * A crash between the two leaves a chunk that the next pass writes again.
+ */
+export async function freezeContent(tenant: Tenant, grid: TaskGrid, ledger: Ledger): Promise<boolean> {
+  if (!grid.run.content_kept) return true;
+  const files = new RunFiles(tenant, grid.run);
+  let reads = 0;
+  for (const block of grid.blocks.keys()) {
+    if (ledger.contentDigests(block)) continue;
+    if (reads > READS_PER_PASS) return false;
+    const outcomes = ledger.outcomes(block);
+    reads += 1 + new Set(outcomes.map(({ report }) => report)).size;
+    const contents = await assembleContent(files, grid, block, outcomes);
+    await files.write(files.content(block), contents.map((content) => JSON.stringify(content)).join("\n"));
+    ledger.setContentDigests(block, contents.map(contentDigest));
+  }
+  return true;
+}
+
+/** Stores the lineage, computes the results from it, and stores the claim that commits to both. */
+export async function freezeClaim(tenant: Tenant, grid: TaskGrid, ledger: Ledger, finished_at: string): Promise<Claim> {
+  const { run } = grid;
+  const files = new RunFiles(tenant, run);
+  const tally = new Tally(run);
+  const hasher = new LineageHasher();
+  for (const block of grid.blocks.keys()) {
+    const digests = ledger.contentDigests(block);
+    const lines = assembleLineage(grid, block, ledger.outcomes(block)).map((entry, offset) => {
+      entry.content_digest = digests?.[offset] ?? null;
+      tally.add(entry);
+      return hasher.add(entry);
+    });
+    await files.write(files.lineage(block), lines.join("\n"));
+  }
+  const results = tally.results();
+  const claim = { run, finished_at, results, gate: ownGate(run, results), lineage_digest: hasher.digest() };
+  await files.write(files.claim, canonicalJson(claim));
+  return claim;
+}
+
+interface Totals {
+  spending: Spending;
+  progress: Progress;
+}
+
+/** These write running totals, not increments, so they can be repeated. */
+function usageWrites({ db, workspaceId }: Tenant, row: RunRow, spending: Spending) {
+  const owner = { workspace_id: workspaceId, project_id: row.project_id, eval_run_id: row.id, at: row.created_at };
+  return [...spending].map(([model, spend]) =>
+    db
+      .insert(usage)
+      .values({ id: `${row.id} ${model}`, ...owner, model, ...spend })
+      .onConflictDoUpdate({ target: usage.id, set: spend }),
+  );
+}
+
+export async function recordTotals(tenant: Tenant, row: RunRow, { spending, progress }: Totals): Promise<void> {
+  await tenant.db.batch([updateRun(tenant, row.id, { progress }), ...usageWrites(tenant, row, spending)]);
+}
+
+/** The guard makes a run end exactly once. If a cancel or an earlier try got there first, this changes nothing. */
+async function end(tenant: Tenant, row: RunRow, totals: Totals, event: AuditEvent, changes: Partial<RunRow>) {
+  const update = updateRun(tenant, row.id, { ...changes, progress: totals.progress });
+  const writes = [update, ...usageWrites(tenant, row, totals.spending)];
+  try {
+    await commit({ ...tenant, actor: SERVER_ACTOR }, { event, guard: stillIn(tenant, row, "RUNNING"), writes });
+  } catch (error) {
+    if (!isConflict(error)) throw error;
+  }
+}
+
+export function markDone(tenant: Tenant, row: RunRow, totals: Totals, claim: Claim): Promise<void> {
+  const { results, finished_at } = claim;
+  const data = { claim_digest: claimDigest(claim) };
+  return end(
+    tenant,
+    row,
+    totals,
+    { id: closingEventId(row.id), type: "run.finished", subject: row.id, data },
+    { status: "DONE", results, finished_at, seal: sealRun(tenant, { ...row, results }), sweep_at: afterLateWrites() },
+  );
+}
+
+export function markFailed(tenant: Tenant, row: RunRow, totals: Totals, error: RunError): Promise<void> {
+  return end(
+    tenant,
+    row,
+    totals,
+    { type: "run.failed", subject: row.id, data: { code: error.code } },
+    { status: "ERROR", error, finished_at: now(), sweep_at: row.frozen.content_kept ? null : afterResumeWindow() },
+  );
+}

@@ -1,0 +1,125 @@
+import type { ArmLineage, SampleLineage } from "../core/run/lineage.ts";
+import { withText } from "../core/run/lineage.ts";
+import { MAX_SAMPLE_PAGE_BYTES } from "../platform/limits.ts";
+import { retryStorage } from "../platform/retry.ts";
+import { type Page, page } from "../platform/rows.ts";
+import type { RunRow } from "../platform/schema/runs.ts";
+import type { Tenant } from "../platform/tenant.ts";
+import type { RunSample, SampleQuery } from "../runs/schema.ts";
+import { assembleContent, assembleLineage } from "./assemble.ts";
+import { coordinatorOf } from "./coordinator/stub.ts";
+import { RunFiles } from "./run-files.ts";
+import { loadRun } from "./run-row.ts";
+import { TaskGrid } from "./task-grid.ts";
+
+export type ContentReason = "not_requested" | "logging_disabled" | "not_stored" | "erased" | "included";
+
+/** Why a run's content is, or is not, shown in full. */
+export function contentReason(row: RunRow, requested: boolean, loggingOn: boolean): ContentReason {
+  if (!requested) return "not_requested";
+  if (!loggingOn) return "logging_disabled";
+  if (!row.frozen.content_kept) return "not_stored";
+  return row.content === "held" ? "included" : "erased";
+}
+
+/** The lines of one of a finished run's chunks: `files.lineage(block)` or `files.content(block)`. */
+export async function readLines(files: RunFiles, path: string): Promise<string[]> {
+  return (await files.store.text(path)).split("\n");
+}
+
+export interface SampleBlock {
+  /** Of a run that has not finished, only the samples that have begun. */
+  lineage: SampleLineage[];
+  /** The JSON of each `SampleContent` by its place in the block: `null` if erased, and no lines if none is held. */
+  content(): Promise<string[]>;
+}
+
+export async function readBlock(tenant: Tenant, row: RunRow, block: number): Promise<SampleBlock> {
+  const { lineage, content } = await (row.status === "DONE" ? frozenBlock : workingBlock)(tenant, row, block);
+  // Since the row was read, the run may have finished or been erased, and its files deleted.
+  const contentAsItIsNow = async (error: unknown) => {
+    const latest = await loadRun(tenant, row.id);
+    if (latest.status === row.status && latest.content === row.content) throw error;
+    return (await readBlock(tenant, latest, block)).content();
+  };
+  return { lineage, content: () => content().catch(contentAsItIsNow) };
+}
+
+async function frozenBlock(tenant: Tenant, row: RunRow, block: number): Promise<SampleBlock> {
+  const files = new RunFiles(tenant, row.frozen);
+  const hasContent = row.frozen.content_kept && row.content !== "erased";
+  return {
+    lineage: (await readLines(files, files.lineage(block))).map((line) => JSON.parse(line)),
+    content: async () => (hasContent ? readLines(files, files.content(block)) : []),
+  };
+}
+
+async function workingBlock(tenant: Tenant, row: RunRow, block: number): Promise<SampleBlock> {
+  const files = new RunFiles(tenant, row.frozen);
+  const grid = new TaskGrid(row);
+  const outcomes = await retryStorage(() => coordinatorOf(tenant.env, row).outcomes(block));
+  const hasContent = row.frozen.content_kept && row.content === "held";
+  return {
+    lineage: assembleLineage(grid, block, outcomes),
+    content: async () =>
+      (hasContent ? await assembleContent(files, grid, block, outcomes) : []).map((each) => JSON.stringify(each)),
+  };
+}
+
+/** A filter that few samples meet ends its page early instead of reading the whole run. */
+const MAX_BLOCKS_PER_PAGE = 40;
+
+const passesAssertions = (arm: ArmLineage) => arm.assertions.every(Boolean);
+const failedMetrics = ({ metrics }: ArmLineage) =>
+  Object.keys(metrics).filter((name) => metrics[name] === (name === "pii_leak"));
+
+function hasFailed(arm: ArmLineage): boolean {
+  return (
+    arm.verdict === "fail" ||
+    arm.error !== null ||
+    arm.truncated ||
+    !passesAssertions(arm) ||
+    failedMetrics(arm).length > 0
+  );
+}
+
+export const SAMPLE_FILTERS: Record<NonNullable<SampleQuery["filter"]>, (sample: SampleLineage) => boolean> = {
+  failures: (sample) => sample.arms.some(hasFailed) || SAMPLE_FILTERS.regressions(sample),
+  regressions: ({ arms: [baseline, ...candidates], comparisons }) =>
+    comparisons.some(({ outcome }) => outcome === "loss") ||
+    (baseline !== undefined && !hasFailed(baseline) && candidates.some(hasFailed)),
+  unscored: ({ arms, comparisons }) =>
+    arms.some(({ error, metrics }) => error !== null || Object.values(metrics).includes(null)) ||
+    comparisons.some(({ outcome }) => outcome === "unscored"),
+};
+
+interface Selection {
+  limit: number;
+  cursor?: number | undefined;
+  withContent: boolean;
+  keep?: ((sample: SampleLineage) => boolean) | undefined;
+}
+
+/** One page of a run's samples. The cursor is the index at which to go on. */
+export async function listSamples(
+  tenant: Tenant,
+  row: RunRow,
+  { limit, cursor = 0, withContent, keep }: Selection,
+): Promise<Page<RunSample>> {
+  const data: RunSample[] = [];
+  let bytes = 0;
+  const firstBlock = new TaskGrid(row).blockOf(cursor);
+  for (const [offset, { first }] of row.blocks.slice(firstBlock).entries()) {
+    if (offset === MAX_BLOCKS_PER_PAGE || (!keep && data.length === limit)) return page(data, first);
+    const block = await readBlock(tenant, row, firstBlock + offset);
+    const wanted = block.lineage.filter((entry) => entry.index >= cursor && (keep?.(entry) ?? true));
+    const content = withContent && wanted.length > 0 && data.length < limit ? await block.content() : [];
+    for (const entry of wanted) {
+      if (data.length === limit || bytes > MAX_SAMPLE_PAGE_BYTES) return page(data, entry.index);
+      const line = content[entry.index - first] ?? "null";
+      bytes += line.length;
+      data.push(line === "null" ? entry : withText(entry, JSON.parse(line)));
+    }
+  }
+  return page(data);
+}

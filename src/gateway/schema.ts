@@ -1,0 +1,72 @@
+import { z } from "zod";
+import { AUTO, ModelPin, Price, Provider, Region } from "../core/run/model-pin.ts";
+import { STORED } from "../core/run/spec.ts";
+import { Name, resource } from "../platform/fields.ts";
+import { DEFAULT_SILENCE_SECONDS, KB, MAX_CALL_SECONDS, MAX_MODEL_PARAMS_BYTES } from "../platform/limits.ts";
+
+export const ModelName = z
+  .string()
+  .refine((name) => name !== AUTO && name !== STORED, `${AUTO} and ${STORED} are reserved. Choose another name`)
+  .regex(/^[a-z\d][\w.:-]{0,99}$/i, "Must be up to 100 letters, digits and the marks _ . : -, starting with no mark");
+
+/** A pin is shown in runs and evidence, so its address may hold no secret. */
+const BaseUrl = z
+  .url({ protocol: /^https?$/, error: "Must be an http or https URL", abort: true })
+  .max(2 * KB)
+  .refine(
+    (text) => !/[?#]|^[^/]*\/\/[^/]*@/.test(text),
+    "Must hold no query, fragment or password. Send a key as api_key",
+  )
+  .transform((text) => new URL(text).href.replace(/\/$/, ""))
+  .refine((url) => !url.endsWith("/chat/completions"), "Must end before /chat/completions, which Assay adds");
+
+/** Each call fills these in itself. */
+const NOT_PINNABLE = ["model", "messages", "contents", "system", "tools", "stream", "n", "api_key"];
+
+const Limit = z.int().positive().optional();
+const Params = z
+  .looseObject({
+    max_tokens: Limit,
+    max_completion_tokens: Limit,
+    store: z.literal(false, "Providers are always told not to store calls. Remove it").optional(),
+  })
+  .superRefine((params, context) => {
+    for (const name of NOT_PINNABLE.filter((it) => it in params)) {
+      context.addIssue({ code: "custom", path: [name], input: name, message: "Cannot be pinned. Remove it" });
+    }
+  })
+  .refine(
+    (params) => Buffer.byteLength(JSON.stringify(params)) <= MAX_MODEL_PARAMS_BYTES,
+    `Must be at most ${MAX_MODEL_PARAMS_BYTES / KB} KB of JSON`,
+  );
+
+export const NewModel = z
+  .strictObject({
+    provider: Provider,
+    upstream_model: Name,
+    base_url: BaseUrl.nullable().default(null),
+    api_key: z
+      .string()
+      .trim()
+      .regex(/^[!-~]{1,4096}$/, "Must be up to 4,096 ASCII characters without spaces. Leave it out if none is needed")
+      .nullish()
+      .describe(
+        "Never returned. Left out, the saved key stays unless `provider` or `base_url` changes. Null removes it.",
+      ),
+    region: Region.default("global").describe("Where the provider processes calls, on the admin's word."),
+    price: Price.nullable().default(null),
+    params: Params.default({}).describe("Sent upstream with every call."),
+    timeout_seconds: z.number().positive().max(MAX_CALL_SECONDS).default(DEFAULT_SILENCE_SECONDS),
+  })
+  .refine(({ provider, base_url }) => provider !== "openai_compatible" || base_url !== null, {
+    path: ["base_url"],
+    error: "An openai_compatible model needs one, such as http://localhost:11434/v1",
+  })
+  .refine(({ provider, upstream_model }) => provider !== "gemini" || /^(\w+\/)?\w[\w.@-]*$/.test(upstream_model), {
+    path: ["upstream_model"],
+    error: "Must be a Gemini model's name, such as gemini-2.5-flash",
+  });
+
+export const Model = resource("assay.model")
+  .extend({ ...ModelPin.shape, updated_at: z.string(), has_api_key: z.boolean() })
+  .meta({ id: "Model" });

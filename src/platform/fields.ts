@@ -1,0 +1,68 @@
+import { z } from "zod";
+import { invalid } from "./errors.ts";
+import { DEFAULT_PROJECT_ID } from "./ids.ts";
+import { MAX_NAME_LENGTH, MAX_PAGE_SIZE, MAX_WAIT_SECONDS } from "./limits.ts";
+
+/** One line of text that names something: a title, a tag, an actor, a reference to an id. */
+export const Name = z
+  .string()
+  .trim()
+  .min(1)
+  .max(MAX_NAME_LENGTH)
+  .regex(/^\P{Cc}*$/u, "Must be one line, without control characters");
+
+export const ProjectId = Name.default(DEFAULT_PROJECT_ID);
+
+export function chosenId(prefix: string) {
+  const rule = `Must be ${prefix}_ followed by up to 64 letters, digits, underscores or hyphens`;
+  return z
+    .string()
+    .regex(new RegExp(`^${prefix}_[\\w-]{1,64}$`), rule)
+    .optional();
+}
+
+/** A PATCH may repeat what a create fixed, so that one body serves both, but never change it. */
+export function requireUnchanged<Row>(row: Row, repeated: { [Field in keyof Row & string]?: string }): void {
+  for (const [field, value] of Object.entries(repeated)) {
+    if (value === undefined || value === row[field as keyof Row]) continue;
+    throw invalid(`${field} never changes. Leave it out, or create a new object with it.`, field);
+  }
+}
+
+/** A number in a query. Unlike `z.coerce`, it does not take an empty value for 0. */
+export function queryNumber<S extends z.ZodType<number>>(schema: S) {
+  const decimal = /^-?(\d+\.?\d*|\.\d+)(e-?\d+)?$/i;
+  return z.preprocess((value) => (typeof value === "string" && decimal.test(value) ? Number(value) : value), schema);
+}
+
+/** In any case, because Python's HTTP clients write `True`. */
+export const QueryFlag = z
+  .preprocess((value) => String(value).toLowerCase(), z.enum(["true", "false"]))
+  .default("false")
+  .transform((value) => value === "true");
+
+export const Wait = queryNumber(z.number().min(0).max(MAX_WAIT_SECONDS))
+  .default(0)
+  .describe("Seconds to hold the reply while work is in progress.");
+
+export const PageQuery = z.strictObject({
+  limit: queryNumber(z.int().min(1).max(MAX_PAGE_SIZE)).default(100),
+  cursor: z
+    .string()
+    .regex(/^\d{0,15}$/, "Must be the next_cursor of an earlier page")
+    .transform((digits) => (digits === "" ? undefined : Number(digits)))
+    .optional(),
+});
+
+export const ProjectPageQuery = PageQuery.extend({ project_id: Name.optional() });
+
+export function listOf<S extends z.ZodType>(item: S) {
+  return z.object({ object: z.literal("list"), data: z.array(item), next_cursor: z.string().nullable() });
+}
+
+/** The fields that every object has. */
+export function resource<Kind extends string>(kind: Kind) {
+  return z.object({ id: z.string(), object: z.literal(kind), created_at: z.string() });
+}
+
+export const Deleted = z.object({ id: z.string(), deleted: z.literal(true) }).meta({ id: "Deleted" });

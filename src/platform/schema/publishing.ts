@@ -1,0 +1,105 @@
+import { index, integer, primaryKey, sqliteTable, text, uniqueIndex } from "drizzle-orm/sqlite-core";
+import type { Message } from "../../core/chat.ts";
+import type { ApprovalDecision, ApprovalRequest, ApprovalStatus } from "../../core/report/approval.ts";
+import type { Report } from "../../core/report/report.ts";
+import type { Assertion, PromoteIf } from "../../core/run/spec.ts";
+import { json, ownedColumns, ownedIndexes } from "./columns.ts";
+
+export const templates = sqliteTable(
+  "templates",
+  {
+    ...ownedColumns(),
+    project_id: text().notNull(),
+    name: text().notNull(),
+    /** The latest. */
+    version: integer().notNull(),
+    published_version: integer(),
+  },
+  (table) => [...ownedIndexes("templates", table), index("templates_project").on(table.workspace_id, table.project_id)],
+);
+
+/** Immutable, and numbered from 1 without gaps. */
+export const templateVersions = sqliteTable(
+  "template_versions",
+  {
+    workspace_id: text().notNull(),
+    template_id: text().notNull(),
+    version: integer().notNull(),
+    created_at: text().notNull(),
+    /** The author. */
+    actor: text().notNull(),
+    /** Of the messages. */
+    digest: text().notNull(),
+    /** The audit event that recorded this version. */
+    event_id: text().notNull(),
+    messages: json<Message[]>().notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.workspace_id, table.template_id, table.version] })],
+);
+
+export const suites = sqliteTable(
+  "suites",
+  {
+    ...ownedColumns(),
+    project_id: text().notNull(),
+    name: text().notNull(),
+    template_id: text(),
+    dataset_id: text().notNull(),
+    /** Binds the suite to these very cases, because the id of a deleted dataset can be used again. */
+    dataset_digest: text().notNull(),
+    metrics: json<string[]>().notNull(),
+    models: json<string[]>().notNull(),
+    promote_if: json<PromoteIf>().notNull(),
+    assertions: json<Assertion[]>().notNull(),
+    judge_model: text(),
+    routing_policy_id: text(),
+    max_output_tokens: integer().notNull(),
+    revision: integer().notNull(),
+  },
+  (table) => [
+    ...ownedIndexes("suites", table),
+    index("suites_project").on(table.workspace_id, table.project_id),
+    index("suites_template").on(table.workspace_id, table.template_id),
+  ],
+);
+export type SuiteRow = typeof suites.$inferSelect;
+
+/** Immutable, and free of content. A run has at most one. */
+export const reports = sqliteTable(
+  "reports",
+  {
+    ...ownedColumns(),
+    project_id: text().notNull(),
+    suite_id: text().notNull(),
+    run_id: text().notNull(),
+    /** Covers `report`. */
+    seal: text().notNull(),
+    report: json<Report>().notNull(),
+  },
+  (table) => [
+    ...ownedIndexes("reports", table),
+    uniqueIndex("reports_run").on(table.workspace_id, table.run_id),
+    index("reports_project").on(table.workspace_id, table.project_id),
+    index("reports_suite").on(table.workspace_id, table.suite_id),
+  ],
+);
+export type ReportRow = typeof reports.$inferSelect;
+
+export const approvals = sqliteTable(
+  "approvals",
+  {
+    ...ownedColumns(),
+    project_id: text().notNull(),
+    template_id: text().notNull(),
+    status: text().$type<ApprovalStatus>().notNull(),
+    request: json<ApprovalRequest>().notNull(),
+    decision: json<ApprovalDecision>(),
+  },
+  (table) => [
+    ...ownedIndexes("approvals", table),
+    index("approvals_status").on(table.workspace_id, table.status),
+    index("approvals_project").on(table.workspace_id, table.project_id),
+    index("approvals_template").on(table.workspace_id, table.template_id),
+  ],
+);
+export type ApprovalRow = typeof approvals.$inferSelect;

@@ -1,0 +1,137 @@
+import { canonicalJson } from "../core/digest.ts";
+import { promotionChecks } from "../core/gate/promotion.ts";
+import { AUTO, pinIdentity } from "../core/run/model-pin.ts";
+import type { Metric, RunSpec } from "../core/run/spec.ts";
+import { ApiError } from "../platform/errors.ts";
+import { findRow } from "../platform/rows.ts";
+import { datasets } from "../platform/schema/content.ts";
+import { type SuiteRow, suites } from "../platform/schema/publishing.ts";
+import type { RunRow } from "../platform/schema/runs.ts";
+import type { ProjectRow } from "../platform/schema/tenancy.ts";
+import type { TemplateVersionRow } from "../platform/template-store.ts";
+import type { ActorContext } from "../platform/tenant.ts";
+import type { Setup } from "./plan-suite.ts";
+import { resolveSuite } from "./plan-suite.ts";
+import { latestRun, seriesOf, suitesOf } from "./suites.ts";
+import type { Readiness } from "./template-schema.ts";
+
+/** Whether every suite of the template that has thresholds vouches for this version, and if not, what is missing. */
+export async function readinessOf(
+  context: ActorContext,
+  project: ProjectRow,
+  version: TemplateVersionRow,
+): Promise<Readiness> {
+  const { template_id } = version;
+  const all = await context.db.select().from(suites).where(suitesOf(context, template_id)).orderBy(suites.seq);
+  const deciding = all.filter(({ promote_if }) => Object.keys(promote_if).length > 0);
+  const standings = await Promise.all(
+    deciding.map(async (suite) => {
+      const run = await latestRun(context, suite.id, seriesOf(template_id, version.version));
+      const blocker = run ? await faultOf(context, project, suite, run) : neverRan(suite, version.version);
+      return { suite_id: suite.id, run_id: run?.id ?? null, blocker };
+    }),
+  );
+  const blockers = standings.flatMap(({ blocker }) => blocker ?? []);
+  if (deciding.length === 0) {
+    blockers.push(`${template_id} has no suite with thresholds. Create one with promote_if, and run it.`);
+  }
+  return {
+    object: "assay.template.readiness",
+    template_id,
+    version: version.version,
+    evals_required: project.evals_required,
+    dual_control: project.dual_control,
+    ready: blockers.length === 0,
+    blockers,
+    suites: standings,
+  };
+}
+
+function neverRan({ id }: SuiteRow, version: number): string {
+  return `Suite ${id} has no run of version ${version}. Run it with template_version ${version}.`;
+}
+
+async function faultOf(
+  context: ActorContext,
+  project: ProjectRow,
+  suite: SuiteRow,
+  run: RunRow,
+): Promise<string | null> {
+  const latest = `The latest run of suite ${suite.id} for this version, ${run.id},`;
+  if (run.status === "RUNNING") return `${latest} is still running. Wait for it.`;
+  if (!run.results) return `${latest} ${run.status === "ERROR" ? "failed" : "was cancelled"}. Run the suite again.`;
+
+  const setup = await resolveSuite(context, project, suite).catch((error: unknown) => {
+    if (error instanceof ApiError && error.status < 500) return error;
+    throw error;
+  });
+  if (setup instanceof ApiError) return `Suite ${suite.id} can no longer run as it is. ${setup.message}`;
+  const storedDigest = (await findRow(context, datasets, suite.dataset_id))?.digest;
+  const drift = driftOf(run.frozen, { ...setup, suite, redact_pii: project.redact_pii, storedDigest });
+  if (drift.length > 0) return `${latest} does not count: ${drift.join("; ")}. Run the whole suite again.`;
+
+  const { passed, checks } = promotionChecks(run.frozen, run.results);
+  if (passed) return null;
+  const missed = checks.filter(({ pass }) => !pass).map(({ model, metric }) => `${metric} on ${model}`);
+  return `${latest} did not pass its thresholds for ${missed.join(", ")}. Its report says why.`;
+}
+
+/** Everything that a run of the suite would depend on if it started now. */
+export interface Today extends Setup {
+  suite: SuiteRow;
+  redact_pii: boolean;
+  /** Of the dataset that now has the suite's `dataset_id`. Erasing the cases leaves their results valid. */
+  storedDigest: string | undefined;
+}
+
+const differ = (then: unknown, now: unknown) => canonicalJson(then) !== canonicalJson(now);
+const sortedNames = (metrics: Metric[]) => metrics.map(({ name }) => name).sort();
+
+/** A clause for each way in which the run is not the test that the suite is today. */
+export function driftOf(run: RunSpec, today: Today): string[] {
+  const { suite, storedDigest = suite.dataset_digest } = today;
+  const settings: [string, unknown, unknown][] = [
+    ["the thresholds have changed", run.promote_if, suite.promote_if],
+    ["the dataset has changed", [run.dataset_digest, run.dataset_digest], [suite.dataset_digest, storedDigest]],
+    ["the metrics have changed", sortedNames(run.metrics), sortedNames(today.metrics)],
+    ["the assertions have changed", run.assertions, suite.assertions],
+    ["max_output_tokens has changed", run.max_output_tokens, suite.max_output_tokens],
+    ["the project's redact_pii has changed", run.redact_pii, today.redact_pii],
+  ];
+  return [
+    ...settings.flatMap(([clause, then, now]) => (differ(then, now) ? clause : [])),
+    ...today.metrics.flatMap((metric) => judgeDrift(run, metric) ?? []),
+    ...routeDrift(run, today),
+    ...new Set(pinDrift(run, today)),
+  ];
+}
+
+function judgeDrift(run: RunSpec, { name, judge_model, criterion: now }: Metric): string | undefined {
+  const earlier = run.metrics.find((metric) => metric.name === name);
+  if (!earlier) return undefined;
+  const then = earlier.criterion;
+  if (then?.id !== now?.id) return `${name} is now judged by ${now ? `criterion ${now.id}` : "no criterion"}`;
+  if (earlier.judge_model !== judge_model) return `the judge of ${name} is now ${judge_model}`;
+  if (!then || !now) return undefined;
+  if (then.judge_prompt !== now.judge_prompt) return `the prompt of criterion ${now.id} has changed`;
+  if (differ(then.calibration, now.calibration)) return `the calibration of criterion ${now.id} has changed`;
+  return then.trust === now.trust ? undefined : `criterion ${now.id} is now ${now.trust}`;
+}
+
+function routeDrift(run: RunSpec, { arms, routing_policy_id }: Today): string[] {
+  return arms.flatMap(({ label, route }) => {
+    const earlier = run.arms.find((arm) => arm.label === label);
+    if (!earlier) return `it left out model ${label}`;
+    if (differ(earlier.route, route))
+      return `${label} now routes to ${route.join(", ")}, not ${earlier.route.join(", ")}`;
+    const hasNewPolicy = label === AUTO && run.routing_policy_id !== routing_policy_id;
+    return hasNewPolicy ? `${label} now follows routing policy ${routing_policy_id}` : [];
+  });
+}
+
+function pinDrift(run: RunSpec, { model_pins }: Today): string[] {
+  return model_pins.flatMap((pin) => {
+    const earlier = run.model_pins.find(({ name }) => name === pin.name);
+    return earlier && differ(pinIdentity(earlier), pinIdentity(pin)) ? `model ${pin.name} has been re-pinned` : [];
+  });
+}

@@ -1,0 +1,161 @@
+import { and, eq } from "drizzle-orm";
+import { commit } from "../audit/commit.ts";
+import type { Message } from "../core/chat.ts";
+import { messageText } from "../core/chat.ts";
+import { canonicalJson, digestOf } from "../core/digest.ts";
+import { counted } from "../core/gate/wording.ts";
+import type { Claim } from "../core/proof/bundle.ts";
+import { FailurePicker } from "../core/report/failures.ts";
+import { buildReport, type Report, reportEventId, type SampleFailure, withDigest } from "../core/report/report.ts";
+import type { SampleContent } from "../core/run/lineage.ts";
+import { contentReason, readBlock } from "../engine/read-samples.ts";
+import { RunFiles } from "../engine/run-files.ts";
+import { loadRun } from "../engine/run-row.ts";
+import { TaskGrid } from "../engine/task-grid.ts";
+import { ApiError } from "../platform/errors.ts";
+import { newId, now } from "../platform/ids.ts";
+import { MAX_EXCERPT_LENGTH } from "../platform/limits.ts";
+import { loader } from "../platform/rows.ts";
+import { type ReportRow, reports } from "../platform/schema/publishing.ts";
+import type { RunRow } from "../platform/schema/runs.ts";
+import { isSealed, seal } from "../platform/seal.ts";
+import { loadTemplateVersion } from "../platform/template-store.ts";
+import type { ActorContext, Tenant } from "../platform/tenant.ts";
+import { loadWorkspace } from "../platform/tenant.ts";
+import type { FailureText, ShownReport } from "./suite-schema.ts";
+import { suiteOf } from "./suites.ts";
+
+const sealContext = (tenant: Tenant, id: string) => `report ${tenant.workspaceId} ${id}`;
+export const loadUncheckedReport = loader(reports, "report");
+
+export function intactReport(tenant: Tenant, { id, report, seal: claimed }: ReportRow): Report {
+  if (isSealed(tenant.env, sealContext(tenant, id), JSON.stringify(report), claimed)) return report;
+  throw new ApiError(
+    "integrity_error",
+    `Report ${id} does not match its seal: the database was edited, or ASSAY_SEAL_KEY has changed. Restore it, or run the suite again.`,
+  );
+}
+
+export async function loadReport(tenant: Tenant, id: string, param: string | null = null): Promise<Report> {
+  return intactReport(tenant, await loadUncheckedReport(tenant, id, param));
+}
+
+async function findReport(tenant: Tenant, runId: string): Promise<Report | undefined> {
+  const [row] = await tenant.db
+    .select()
+    .from(reports)
+    .where(and(eq(reports.workspace_id, tenant.workspaceId), eq(reports.run_id, runId)));
+  return row && intactReport(tenant, row);
+}
+
+/** The run's one report, which the first request makes. */
+export async function reportOn(context: ActorContext, run: RunRow): Promise<Report> {
+  suiteOf(run.frozen);
+  const existing = await findReport(context, run.id);
+  if (existing) return existing;
+  const report = await computeReport(context, run);
+  const { id, created_at, project_id, suite_id, run_id, passed } = report;
+  const row = { id, workspace_id: context.workspaceId, created_at, project_id, suite_id, run_id, report };
+  const sealed = seal(context.env, sealContext(context, id), JSON.stringify(report));
+  const data = { run_id, passed, report_digest: digestOf(report) };
+  try {
+    await commit(context, {
+      event: { id: reportEventId(id), type: "report.created", subject: id, data },
+      writes: [context.db.insert(reports).values({ ...row, seal: sealed })],
+    });
+    return report;
+  } catch (error) {
+    const rival = await findReport(context, run.id);
+    if (rival) return rival;
+    throw error;
+  }
+}
+
+async function computeReport(context: ActorContext, run: RunRow): Promise<Report> {
+  const claim = await claimOf(context, run);
+  const picker = new FailurePicker(claim.run);
+  for (let block = 0; block < run.blocks.length && !picker.isComplete(claim.results); block++) {
+    for (const sample of (await readBlock(context, run, block)).lineage) picker.add(sample);
+  }
+  const { template_id, template_version } = run.frozen;
+  const template =
+    template_id && template_version && (await loadTemplateVersion(context, template_id, template_version));
+  const template_digest = template ? template.version.digest : null;
+  return buildReport(claim, picker, {
+    id: newId("rpt"),
+    created_at: now(),
+    created_by: context.actor,
+    template_digest,
+  });
+}
+
+async function claimOf(tenant: Tenant, { id, status, frozen, results }: RunRow): Promise<Claim> {
+  if (status !== "DONE") {
+    const remedy = status === "RUNNING" ? `Wait for it with GET /v1/evals/runs/${id}?wait=30` : "Run the suite again";
+    throw new ApiError("precondition_failed", `Run ${id} is not completed, so it has no report. ${remedy}.`);
+  }
+  const files = new RunFiles(tenant, frozen);
+  const claim = await files.store.json<Claim>(files.claim);
+  if (canonicalJson([claim.run, claim.results]) === canonicalJson([frozen, results])) return claim;
+  throw new ApiError(
+    "integrity_error",
+    `The stored claim of run ${id} was edited. Restore it, or run the suite again.`,
+  );
+}
+
+/** A report keeps no text: it is read from the run each time, so whatever erases it there erases it here. */
+export async function showReport(tenant: Tenant, report: Report, withContent: boolean): Promise<ShownReport> {
+  const shown = { ...withDigest(report), content_reason: "not_requested" };
+  if (!withContent) return shown;
+  const [run, { request_logging }] = await Promise.all([loadRun(tenant, report.run_id), loadWorkspace(tenant)]);
+  const content_reason = contentReason(run, true, request_logging);
+  if (content_reason !== "included") return { ...shown, content_reason };
+  return { ...shown, content_reason, sample_failures: await withText(tenant, run, report.sample_failures) };
+}
+
+async function withText(tenant: Tenant, run: RunRow, failures: SampleFailure[]) {
+  const grid = new TaskGrid(run);
+  const texts = new Map<SampleFailure, FailureText>();
+  for (const [block, inBlock] of Map.groupBy(failures, ({ index }) => grid.blockOf(index))) {
+    const lines = await (await readBlock(tenant, run, block)).content();
+    for (const failure of inBlock) {
+      const content: SampleContent | null = JSON.parse(
+        lines[failure.index - (run.blocks[block]?.first ?? 0)] ?? "null",
+      );
+      const arm = run.frozen.arms.findIndex(({ label }) => label === failure.model);
+      if (content) texts.set(failure, failureText(content, arm, failure.metric));
+    }
+  }
+  return failures.map((failure) => ({ ...failure, ...texts.get(failure) }));
+}
+
+function failureText(
+  { prompt, reference, rubric, arms }: SampleContent,
+  position: number,
+  metric: string,
+): FailureText {
+  const arm = arms[position];
+  const shown = (text: string | null | undefined) => (typeof text === "string" ? excerpt(text) : null);
+  return {
+    prompt: excerpt(promptText(arm?.prompt ?? prompt)),
+    expected: shown(typeof reference === "string" || reference === null ? reference : JSON.stringify(reference)),
+    rubric: shown(rubric),
+    answer: shown(arm?.answer),
+    reason: shown(arm?.metric_reasons[metric] ?? arm?.error_detail),
+  };
+}
+
+/** A role has a line to itself, so that it does not set the direction of right-to-left text. */
+function promptText(messages: Message[]): string {
+  const lines = messages.flatMap((message) => [`[${message.role}]`, messageText(message)]);
+  return lines.slice(messages.length === 1 ? 1 : 0).join("\n");
+}
+
+/** Keeps both ends, because a prompt's question and an answer's conclusion tend to come last. */
+export function excerpt(text: string): string {
+  if (text.length <= MAX_EXCERPT_LENGTH) return text;
+  const half = MAX_EXCERPT_LENGTH / 2;
+  const head = text.slice(0, half).replace(/\p{Surrogate}$/u, "");
+  const tail = text.slice(-half).replace(/^\p{Surrogate}/u, "");
+  return `${head}\n[… ${counted(text.length - head.length - tail.length, "character")} left out …]\n${tail}`;
+}

@@ -1,0 +1,105 @@
+import { and, desc, eq, lte, ne } from "drizzle-orm";
+import { counted } from "../core/gate/wording.ts";
+import { isSameActor } from "../core/report/approval.ts";
+import type { Metric, RunSpec, Warning } from "../core/run/spec.ts";
+import { byId, inList } from "../platform/rows.ts";
+import { templateVersions } from "../platform/schema/publishing.ts";
+import { criteria, labels, runs } from "../platform/schema/runs.ts";
+import type { TemplateVersionRow } from "../platform/template-store.ts";
+import type { Tenant } from "../platform/tenant.ts";
+import { runsOf, seriesOf } from "./suites.ts";
+
+// What an author may do within the rules, but a reviewer must be told of.
+
+const LUCK = "Repeating a test makes a lucky pass more likely, so ask what the other runs showed.";
+
+/** Someone with a stake in a pass. `stake` completes "who …". */
+interface Stakeholder {
+  actor: string;
+  stake: string;
+}
+
+export const authorOf = ({ actor }: TemplateVersionRow): Stakeholder => ({ actor, stake: "wrote this version" });
+export const launcherOf = ({ actor }: { actor: string }): Stakeholder => ({ actor, stake: "started the run" });
+
+export function repeatedAttempt({ suite, attempt }: RunSpec): Warning[] {
+  if (!suite || !attempt || attempt === 1) return [];
+  const message = `The result of suite ${suite.id} is attempt ${attempt} at this version. ${LUCK}`;
+  return [{ code: "repeated_attempt", message }];
+}
+
+/** `attempt` starts again with each version, even one that changes nothing. */
+export async function repeatedMessages(
+  tenant: Tenant,
+  suiteId: string,
+  { template_id, version, digest }: TemplateVersionRow,
+): Promise<Warning[]> {
+  const twins = await tenant.db
+    .select({ version: templateVersions.version })
+    .from(templateVersions)
+    .where(
+      and(
+        eq(templateVersions.workspace_id, tenant.workspaceId),
+        eq(templateVersions.template_id, template_id),
+        eq(templateVersions.digest, digest),
+        ne(templateVersions.version, version),
+      ),
+    );
+  if (twins.length === 0) return [];
+  const series = twins.map((twin) => JSON.stringify(seriesOf(template_id, twin.version)));
+  const count = await tenant.db.$count(runs, and(runsOf(tenant, suiteId), inList(runs.series, series)));
+  if (count === 0) return [];
+  const message = `Suite ${suiteId} has ${counted(count, "other run")} of these very messages under another version number, which the attempt number leaves out. ${LUCK}`;
+  return [{ code: "repeated_messages", message }];
+}
+
+/** False labels make a judge seem harsh, and the correction then raises the score. */
+export async function selfCalibration(tenant: Tenant, metrics: Metric[], parties: Stakeholder[]): Promise<Warning[]> {
+  const warnings: Warning[] = [];
+  for (const { name, criterion } of metrics) {
+    if (!criterion?.calibration) continue;
+    const deeds = await calibrationDeeds(tenant, criterion.id, criterion.calibration.calibrated_at);
+    for (const { deed, actors } of deeds) {
+      const party = parties.find(({ actor }) => actors.some((doer) => isSameActor(doer, actor)));
+      if (!party) continue;
+      const message = `${party.actor}, who ${party.stake}, ${deed} the judge of ${name} (${criterion.id}). False labels can raise a corrected score, so have someone else check them.`;
+      warnings.push({ code: "self_calibrated", message });
+      break;
+    }
+  }
+  return warnings;
+}
+
+async function calibrationDeeds(tenant: Tenant, criterionId: string, calibratedAt: string) {
+  const [calibration] = await tenant.db
+    .select({ frozen: runs.frozen })
+    .from(runs)
+    .where(
+      and(
+        eq(runs.workspace_id, tenant.workspaceId),
+        eq(runs.criterion_id, criterionId),
+        eq(runs.purpose, "calibration"),
+        eq(runs.created_at, calibratedAt),
+        eq(runs.status, "DONE"),
+      ),
+    )
+    .orderBy(desc(runs.seq))
+    .limit(1);
+  if (!calibration) return [];
+  const { actor, dataset_digest } = calibration.frozen;
+  const calibrated = { deed: "calibrated", actors: [actor] };
+  if (dataset_digest !== null) return [calibrated];
+  // Replaced labels count too: one may have been replaced only after the calibration used it.
+  const labellers = await tenant.db
+    .selectDistinct({ actor: labels.actor })
+    .from(criteria)
+    .crossJoin(labels)
+    .where(
+      and(
+        byId(tenant, criteria, criterionId),
+        eq(labels.criterion_seq, criteria.seq),
+        lte(labels.created_at, calibratedAt),
+      ),
+    );
+  return [calibrated, { deed: "labelled answers for", actors: labellers.map(({ actor }) => actor) }];
+}

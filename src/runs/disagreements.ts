@@ -1,0 +1,86 @@
+import { finalAnswer } from "../core/answers/final-answer.ts";
+import type { SampleLineage } from "../core/run/lineage.ts";
+import type { RunSpec } from "../core/run/spec.ts";
+import { compileTemplate } from "../core/templates.ts";
+import { listSamples } from "../engine/read-samples.ts";
+import { standingOf } from "../judges/calibration-status.ts";
+import { listLabels } from "../judges/labels.ts";
+import type { Disagreement } from "../judges/schema.ts";
+import { readCases } from "../platform/dataset-store.ts";
+import { MAX_SAMPLE_PAGE_BYTES } from "../platform/limits.ts";
+import { findRow, inList, type Page, type PageQuery, page } from "../platform/rows.ts";
+import { datasets, logs } from "../platform/schema/content.ts";
+import type { CriterionRow, RunRow } from "../platform/schema/runs.ts";
+import { loadTemplateVersion } from "../platform/template-store.ts";
+import type { Tenant } from "../platform/tenant.ts";
+import { loadWorkspace } from "../platform/tenant.ts";
+import { promptOf, type Render, storedReply } from "./prepare-samples.ts";
+
+function isDisagreement({ label, arms: [arm] }: SampleLineage): boolean {
+  return Boolean(arm?.verdict) && arm?.verdict !== label;
+}
+
+/** The labelled items that the judge got wrong in the current calibration. */
+export async function listDisagreements(
+  tenant: Tenant,
+  criterion: CriterionRow,
+  query: PageQuery,
+): Promise<Page<Disagreement>> {
+  const { measured } = await standingOf(tenant, criterion);
+  if (!measured) return page([]);
+  const { request_logging: withContent } = await loadWorkspace(tenant);
+  const samples = await listSamples(tenant, measured, { ...query, withContent, keep: isDisagreement });
+  const isOfLogs = measured.dataset_id === null;
+  const ofTheseLogs = inList(
+    logs.id,
+    samples.data.map(({ source_id }) => source_id),
+  );
+  const labelled = isOfLogs ? (await listLabels(tenant, criterion, { limit: query.limit }, ofTheseLogs)).data : [];
+  const critiques = new Map(labelled.map(({ request_id, critique }) => [request_id, critique]));
+  const data = samples.data.flatMap(({ source_id, label, prompt = null, arms: [arm] }) => {
+    if (!label || !arm?.verdict) return [];
+    const { verdict, answer = null, reason = null } = arm;
+    const critique = critiques.get(source_id) ?? null;
+    return { source_id, request_id: isOfLogs ? source_id : null, label, verdict, prompt, answer, reason, critique };
+  });
+  const found = { ...samples, data };
+  return isOfLogs ? found : withDatasetText(tenant, measured, found, samples.data);
+}
+
+/**
+ * A dataset is always kept, so it supplies the prompts and answers that its calibration did not keep.
+ * `samples` line up with the page's items, and give the cursor if the text ends the page early.
+ */
+export async function withDatasetText(
+  tenant: Tenant,
+  { dataset_id, frozen }: RunRow,
+  found: Page<Disagreement>,
+  samples: { index: number }[],
+): Promise<Page<Disagreement>> {
+  if (found.data.every(({ prompt }) => prompt !== null)) return found;
+  const dataset = await findRow(tenant, datasets, dataset_id ?? "");
+  // An erased dataset's id may have gone to another.
+  if (!dataset || dataset.digest !== frozen.dataset_digest) return found;
+  const templates = await templatesOf(tenant, frozen);
+
+  const data: Disagreement[] = [];
+  let bytes = 0;
+  for await (const cases of readCases(tenant, dataset, { from: samples[0]?.index })) {
+    for (const each of cases) {
+      const item = found.data[data.length];
+      if (item?.source_id !== each.id) continue;
+      if (bytes > MAX_SAMPLE_PAGE_BYTES) return page(data, samples[data.length]?.index);
+      const prompt = promptOf(each, frozen.template_id, templates, true);
+      const answer = finalAnswer(storedReply(each), { hasTools: Boolean(each.tools?.length), stored: true }).text;
+      bytes += JSON.stringify(prompt).length + answer.length;
+      if (data.push({ ...item, prompt, answer }) === found.data.length) return { ...found, data };
+    }
+  }
+  return found;
+}
+
+async function templatesOf(tenant: Tenant, { template_id, template_version }: RunSpec): Promise<Map<string, Render>> {
+  if (template_id === null || template_version === null) return new Map();
+  const { version } = await loadTemplateVersion(tenant, template_id, template_version);
+  return new Map([[template_id, compileTemplate(version.messages)]]);
+}
