@@ -7,12 +7,27 @@ import { isJsonObject, parseJsonExactly } from "./values.ts";
 export interface FinalAnswer {
   /** The reply without its reasoning, followed by its tool calls. */
   text: string;
-  /** The tools that the model called. Empty if it was offered none. */
+  /** The tools that were called, in the reply or in the steps before it. */
   toolNames: string[];
+  /**
+   * Why the text may not be all that the model had to say, so that it proves no pass.
+   * - `truncated`: see below. Also an ending that is not known to be normal, such as `pause_turn`.
+   * - `filtered`: the provider's content filter stopped it. A model's own refusal in words is a whole answer.
+   * - `empty`: it has no text and no call.
+   */
+  incomplete: "truncated" | "empty" | "filtered" | null;
   /** A token limit cut the reply off, or its reasoning never reached an answer. */
   truncated: boolean;
-  /** The provider reported a normal end, and the reply is neither truncated nor a refusal. */
+  /** The provider reported a normal end, and the reply is neither incomplete nor a refusal. */
   completed: boolean;
+}
+
+export interface AnswerContext {
+  /** Whether the case offers tools. Only then is a stored `[tool call]` line taken for a call. */
+  hasTools: boolean;
+  stored: boolean;
+  /** The messages that an application produced on the way to this reply. */
+  steps?: Message[] | undefined;
 }
 
 const REASONING_FIELDS = ["reasoning_content", "reasoning", "thinking"];
@@ -21,29 +36,33 @@ function hasSeparateReasoning(message: Message): boolean {
   return REASONING_FIELDS.some((field) => message[field]) || contentParts(message).some(isReasoningPart);
 }
 
-function finishOf({ message, finish_reason }: Reply, stored: boolean): string {
-  const finish = normalizeFinishReason(finish_reason || (stored ? "stop" : "unknown"));
-  return finish !== "length" && refusalText(message) ? "content_filter" : finish;
-}
-
-export function finalAnswer(reply: Reply, context: { hasTools: boolean; stored: boolean }): FinalAnswer {
-  const finish = finishOf(reply, context.stored);
-  const written = messageText(reply.message);
+export function finalAnswer({ message, finish_reason }: Reply, context: AnswerContext): FinalAnswer {
+  const finish = finish_reason ? normalizeFinishReason(finish_reason) : context.stored ? "stop" : "unknown";
+  const written = messageText(message);
   const prose = withoutReasoning(written, finish === "length");
-  const made = callsOf(reply.message);
+  const made = callsOf(message);
   // Only a log can hold real calls as text. From a live model the notation is prose.
   const mayHoldCalls = context.stored && context.hasTools && made.length === 0;
   const { text, calls } = mayHoldCalls ? splitRenderedCalls(prose) : { text: prose, calls: made };
+  const earlierCalls = (context.steps ?? []).filter(({ role }) => role === "assistant").flatMap(callsOf);
 
-  const reasoned = prose.length < written.length || hasSeparateReasoning(reply.message);
-  const onlyReasoned = reasoned && calls.length === 0 && text.trim() === "";
-  const truncated = finish === "length" || (onlyReasoned && finish !== "content_filter");
+  const isEmpty = calls.length === 0 && text.trim() === "";
+  const reasoned = prose.length < written.length || hasSeparateReasoning(message);
+  const truncated = finish === "length" || (isEmpty && reasoned && finish !== "content_filter");
+  const incomplete = truncated ? "truncated" : incompleteBy(finish, isEmpty);
   return {
     text: renderWithCalls(text, calls).toWellFormed(),
-    toolNames: context.hasTools ? calls.map((call) => call.name) : [],
+    toolNames: [...earlierCalls, ...calls].map((call) => call.name),
+    incomplete,
     truncated,
-    completed: !truncated && (finish === "stop" || finish === "tool_calls"),
+    completed: incomplete === null && !refusalText(message),
   };
+}
+
+function incompleteBy(finish: string, isEmpty: boolean): FinalAnswer["incomplete"] {
+  if (finish === "content_filter") return "filtered";
+  if (isEmpty) return "empty";
+  return finish === "stop" || finish === "tool_calls" ? null : "truncated";
 }
 
 type Call = ToolCall["function"];

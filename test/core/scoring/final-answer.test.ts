@@ -37,7 +37,13 @@ describe("reasoning", () => {
     { content: [{ type: "reasoning", text: "Lyon?" }, paris] },
     { content: [{ type: "text", text: "Lyon?", thought: true }, paris] },
   ])("is stripped from %j", (message) => {
-    expect(answerTo(message)).toEqual({ text: "Paris", toolNames: [], truncated: false, completed: true });
+    expect(answerTo(message)).toEqual({
+      text: "Paris",
+      toolNames: [],
+      incomplete: null,
+      truncated: false,
+      completed: true,
+    });
   });
 
   test.each([
@@ -67,7 +73,13 @@ describe("reasoning", () => {
     [{ content: [{ type: "redacted_thinking", data: "x" }] }, "end_turn"],
     [{}, "MAX_TOKENS"],
   ])("that never reached an answer is truncated: %j, %s", (message, finish) => {
-    expect(answerTo(message, finish)).toEqual({ text: "", toolNames: [], truncated: true, completed: false });
+    expect(answerTo(message, finish)).toEqual({
+      text: "",
+      toolNames: [],
+      incomplete: "truncated",
+      truncated: true,
+      completed: false,
+    });
   });
 
   test("that was cut off after some of the answer is dropped", () => {
@@ -120,7 +132,27 @@ describe("the end of a reply", () => {
 
   test("a filtered or an empty reply is not truncated", () => {
     expect(answerTo({ reasoning: "Hm" }, "SAFETY")).toMatchObject({ truncated: false, completed: false });
-    expect(answerTo("")).toMatchObject({ truncated: false, completed: true });
+    expect(answerTo("")).toMatchObject({ truncated: false, completed: false });
+  });
+
+  test.each([
+    ["Paris", "stop", null],
+    ["I cannot help with that.", "stop", null],
+    [{ content: null, refusal: "No." }, "stop", null],
+    [{ content: "", tool_calls: [call("find", "{}")] }, "tool_calls", null],
+    ["", "stop", "empty"],
+    [" \n", "stop", "empty"],
+    [{ content: null }, "tool_calls", "empty"],
+    ["", "MALFORMED_FUNCTION_CALL", "empty"],
+    ["", "content_filter", "filtered"],
+    ["Par", "SAFETY", "filtered"],
+    ["Par", "refusal", "filtered"],
+    [{ reasoning: "Hm" }, "SAFETY", "filtered"],
+    ["", "length", "truncated"],
+    ["Let me search.", "pause_turn", "truncated"],
+    ["Par", "error", "truncated"],
+  ])("%j that ends with %s is incomplete: %s", (message, finish, incomplete) => {
+    expect(answerTo(message, finish).incomplete).toBe(incomplete);
   });
 
   test("half a character becomes a whole replacement", () => {
@@ -176,9 +208,18 @@ describe("tool calls", () => {
     expect(answerTo(text, "stop", context)).toMatchObject({ text, toolNames: [] });
   });
 
-  test("a call of a tool that was never offered is shown, but not counted", () => {
+  test("a call of a tool that was never offered counts all the same", () => {
     const answer = answerTo({ tool_calls: [call("find", "{}")] }, "tool_calls", { hasTools: false });
-    expect(answer).toMatchObject({ text: "[tool call] find({})", toolNames: [] });
+    expect(answer).toMatchObject({ text: "[tool call] find({})", toolNames: ["find"] });
+  });
+
+  test("the calls in an application's earlier steps count, and stay out of the text", () => {
+    const steps = [
+      { role: "assistant", content: "[tool call] imitated({})", tool_calls: [call("refund", "{}")] },
+      { role: "tool", content: "[tool call] quoted({})" },
+    ];
+    expect(answerTo("Done.", null, { stored: true, steps })).toMatchObject({ text: "Done.", toolNames: ["refund"] });
+    expect(answerTo("", null, { stored: true, steps }).incomplete).toBe("empty");
   });
 
   test("storing an answer's text and reading it back gives the same answer", async () => {
