@@ -1,7 +1,7 @@
 // Cloudflare's list price for a million cases, from the operations of real runs.
 import { env } from "cloudflare:workers";
 import { expect, it } from "vitest";
-import { CHECKPOINT_DELAY_MS } from "../../src/platform/limits.ts";
+import { CHECKPOINT_DELAY_MS } from "../../src/core/limits.ts";
 import { newTrial, watchSlots } from "../../test/support/faults.ts";
 import { promptsOf } from "../support/workload.ts";
 import { OBJECT_GB, OPERATIONS_PER_MESSAGE, PER_MILLION } from "./prices.ts";

@@ -21,7 +21,7 @@ import {
   SOCKETS,
   WORKER_SERVICE,
 } from "../../src/cli/server/layout.ts";
-import { KEY_VARIABLES, REQUIRED_SECRETS } from "../../src/platform/secrets.ts";
+import { KEY_VARIABLES, REQUIRED_SECRETS } from "../../src/core/secrets.ts";
 import { WRANGLER_TOML } from "../wrangler.ts";
 import { bundleWorker } from "./bundle-worker.ts";
 import { SIMULATOR_EXTENSION, simulate } from "./simulators.ts";

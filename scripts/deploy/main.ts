@@ -5,7 +5,7 @@ import { PACKAGE_ROOT } from "../../src/cli/package.ts";
 import { runProgram } from "../../src/cli/run-program.ts";
 import { keptSecrets } from "../../src/cli/server/secret-folder.ts";
 import { InputError } from "../../src/core/input.ts";
-import { REQUIRED_SECRETS } from "../../src/platform/secrets.ts";
+import { REQUIRED_SECRETS } from "../../src/core/secrets.ts";
 import { WRANGLER_TOML } from "../wrangler.ts";
 import { provision } from "./resources.ts";
 import { wrangler, wranglerInView, wranglerSucceeds } from "./wrangler-cli.ts";

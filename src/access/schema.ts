@@ -1,7 +1,7 @@
 import { z } from "zod";
+import { MAX_PII_TERMS } from "../core/limits.ts";
 import { Region } from "../core/run/model-pin.ts";
-import { chosenId, Name, resource } from "../platform/fields.ts";
-import { MAX_PII_TERMS } from "../platform/limits.ts";
+import { chosenId, Name, resource } from "../core/schemas/fields.ts";
 
 const Settings = z.strictObject({
   name: Name,

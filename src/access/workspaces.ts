@@ -1,12 +1,13 @@
 import { eq } from "drizzle-orm";
 import { commit, type Mutation } from "../audit/commit.ts";
 import { sha256Hex } from "../core/digest.ts";
+import { DEFAULT_PROJECT_ID } from "../core/schemas/fields.ts";
+import { generateApiKey } from "../core/secrets.ts";
 import type { Env } from "../platform/env.ts";
 import { isConflict } from "../platform/errors.ts";
-import { DEFAULT_PROJECT_ID, DEFAULT_WORKSPACE_ID, newId, now } from "../platform/ids.ts";
+import { DEFAULT_WORKSPACE_ID, newId, now } from "../platform/ids.ts";
 import type { Scope } from "../platform/schema/tenancy.ts";
 import { keys, projects, workspaces } from "../platform/schema/tenancy.ts";
-import { generateApiKey } from "../platform/secrets.ts";
 import type { ActorContext } from "../platform/tenant.ts";
 import { tenantOf } from "../platform/tenant.ts";
 import { NewProject } from "./schema.ts";

@@ -1,5 +1,5 @@
 import { Approval } from "../core/report/approval.ts";
-import { listOf } from "../platform/fields.ts";
+import { listOf } from "../core/schemas/fields.ts";
 import { listRows, matching } from "../platform/rows.ts";
 import { approvals } from "../platform/schema/publishing.ts";
 import { loadTemplateVersion } from "../platform/template-store.ts";

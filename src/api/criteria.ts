@@ -1,17 +1,7 @@
 import { z } from "zod";
 import { presentLogs } from "../content/logs.ts";
 import { Log } from "../content/schema.ts";
-import { samplesForEqualModels } from "../core/stats/noninferiority.ts";
-import { awaitRun } from "../engine/control.ts";
-import {
-  certificateOf,
-  loadCriterion,
-  presentCriterion,
-  standingOf,
-  standingsOf,
-} from "../judges/calibration-status.ts";
-import { changeCriterion, createCriterion } from "../judges/criteria.ts";
-import { addLabels, labelCounts, listLabels, unlabelledLogs, withdrawLabel } from "../judges/labels.ts";
+import { MAX_LABEL_BODY_BYTES } from "../core/limits.ts";
 import {
   Calibrate,
   Certificate,
@@ -24,15 +14,25 @@ import {
   NewLabels,
   Power,
   PowerQuery,
-} from "../judges/schema.ts";
-import { Deleted, listOf, PageQuery, ProjectPageQuery } from "../platform/fields.ts";
-import { MAX_LABEL_BODY_BYTES } from "../platform/limits.ts";
+} from "../core/schemas/criteria.ts";
+import { Deleted, listOf, PageQuery, ProjectPageQuery } from "../core/schemas/fields.ts";
+import { WaitQuery } from "../core/schemas/runs.ts";
+import { samplesForEqualModels } from "../core/stats/noninferiority.ts";
+import { awaitRun } from "../engine/control.ts";
+import {
+  certificateOf,
+  loadCriterion,
+  presentCriterion,
+  standingOf,
+  standingsOf,
+} from "../judges/calibration-status.ts";
+import { changeCriterion, createCriterion } from "../judges/criteria.ts";
+import { addLabels, labelCounts, listLabels, unlabelledLogs, withdrawLabel } from "../judges/labels.ts";
 import { listRows, matching, page } from "../platform/rows.ts";
 import { criteria } from "../platform/schema/runs.ts";
 import type { Tenant } from "../platform/tenant.ts";
 import { listDisagreements } from "../runs/disagreements.ts";
 import { calibrate } from "../runs/plan-calibration.ts";
-import { WaitQuery } from "../runs/schema.ts";
 import { route } from "./http/route.ts";
 
 async function getCriterion(tenant: Tenant, id: string, waitSeconds = 0): Promise<Criterion> {

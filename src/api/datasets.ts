@@ -1,9 +1,9 @@
 import { eraseDataset, uploadDataset } from "../content/datasets.ts";
 import { Dataset, presentDataset, UploadedDataset, UploadParts } from "../content/schema.ts";
 import { Case } from "../core/cases/schema.ts";
+import { MAX_CASE_PAGE_BLOCKS } from "../core/limits.ts";
+import { Deleted, listOf, PageQuery, ProjectPageQuery } from "../core/schemas/fields.ts";
 import { loadDataset, readCases } from "../platform/dataset-store.ts";
-import { Deleted, listOf, PageQuery, ProjectPageQuery } from "../platform/fields.ts";
-import { MAX_CASE_PAGE_BLOCKS } from "../platform/limits.ts";
 import { listRows, matching, page } from "../platform/rows.ts";
 import { datasets } from "../platform/schema/content.ts";
 import { route } from "./http/route.ts";

@@ -6,21 +6,7 @@ import { commit } from "../audit/commit.ts";
 import { digestOf } from "../core/digest.ts";
 import { ownGate } from "../core/gate/decide.ts";
 import { Gate } from "../core/gate/schema.ts";
-import { awaitRun, cancelRun, liveProgress, resumeRun } from "../engine/control.ts";
-import { erasureOfRun } from "../engine/erasure.ts";
-import type { Idempotency } from "../engine/launch.ts";
-import { findReplay, launchRun } from "../engine/launch.ts";
-import { contentReason, listSamples, SAMPLE_FILTERS } from "../engine/read-samples.ts";
-import { loadRun, loadUncheckedRun, requireIntact } from "../engine/run-row.ts";
-import { Deleted, listOf } from "../platform/fields.ts";
-import { listRows, matching } from "../platform/rows.ts";
-import type { RunRow } from "../platform/schema/runs.ts";
-import { runs } from "../platform/schema/runs.ts";
-import type { Tenant } from "../platform/tenant.ts";
-import { loadWorkspace } from "../platform/tenant.ts";
-import { dryRun } from "../runs/dry-run.ts";
-import { requirePrices } from "../runs/plan.ts";
-import { planEval } from "../runs/plan-eval.ts";
+import { Deleted, listOf } from "../core/schemas/fields.ts";
 import {
   CostCap,
   DryRun,
@@ -32,7 +18,21 @@ import {
   RunSample,
   SampleQuery,
   WaitQuery,
-} from "../runs/schema.ts";
+} from "../core/schemas/runs.ts";
+import { awaitRun, cancelRun, liveProgress, resumeRun } from "../engine/control.ts";
+import { erasureOfRun } from "../engine/erasure.ts";
+import type { Idempotency } from "../engine/launch.ts";
+import { findReplay, launchRun } from "../engine/launch.ts";
+import { contentReason, listSamples, SAMPLE_FILTERS } from "../engine/read-samples.ts";
+import { loadRun, loadUncheckedRun, requireIntact } from "../engine/run-row.ts";
+import { listRows, matching } from "../platform/rows.ts";
+import type { RunRow } from "../platform/schema/runs.ts";
+import { runs } from "../platform/schema/runs.ts";
+import type { Tenant } from "../platform/tenant.ts";
+import { loadWorkspace } from "../platform/tenant.ts";
+import { dryRun } from "../runs/dry-run.ts";
+import { requirePrices } from "../runs/plan.ts";
+import { planEval } from "../runs/plan-eval.ts";
 import { GATE_MEDIA_TYPES, gateResponse, recallGate } from "./gate.ts";
 import { validate } from "./http/parse.ts";
 import { route } from "./http/route.ts";

@@ -4,13 +4,13 @@ import { logOf } from "../audit/stub.ts";
 import { Attestation, AuditRow, outcomeOf } from "../core/proof/attestation.ts";
 import { Bundle, RUN_EVIDENCE } from "../core/proof/bundle.ts";
 import { parseRow } from "../core/proof/chain.ts";
+import { Certificate } from "../core/schemas/criteria.ts";
+import { listOf, PageQuery } from "../core/schemas/fields.ts";
+import { RunSample } from "../core/schemas/runs.ts";
 import { loadUncheckedRun } from "../engine/run-row.ts";
-import { Certificate } from "../judges/schema.ts";
 import { ApiError, notFound } from "../platform/errors.ts";
-import { listOf, PageQuery } from "../platform/fields.ts";
 import { page } from "../platform/rows.ts";
 import { EvidenceQuery, Extends, evidenceResponse } from "../runs/evidence.ts";
-import { RunSample } from "../runs/schema.ts";
 import { route } from "./http/route.ts";
 
 export const Evidence = Bundle.extend({

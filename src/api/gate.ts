@@ -2,12 +2,12 @@ import { LRUCache } from "lru-cache";
 import { decideGate } from "../core/gate/decide.ts";
 import { gateJUnit, gateMarkdown } from "../core/gate/format.ts";
 import type { Gate } from "../core/gate/schema.ts";
+import { MB } from "../core/limits.ts";
+import type { GateQuery } from "../core/schemas/runs.ts";
 import { awaitRun } from "../engine/control.ts";
 import { isIntact, tamperedRun } from "../engine/run-row.ts";
-import { MB } from "../platform/limits.ts";
 import type { RunRow } from "../platform/schema/runs.ts";
 import type { Tenant } from "../platform/tenant.ts";
-import type { GateQuery } from "../runs/schema.ts";
 
 export const GATE_MEDIA_TYPES = { markdown: "text/markdown", junit: "application/xml" };
 

@@ -1,8 +1,8 @@
 import { importLogs } from "../content/import-logs.ts";
 import { eraseLog, presentLogs } from "../content/logs.ts";
 import { Log, LogImport, LogImportResult, LogQuery } from "../content/schema.ts";
-import { Deleted, listOf } from "../platform/fields.ts";
-import { MAX_IMPORT_BODY_BYTES } from "../platform/limits.ts";
+import { MAX_IMPORT_BODY_BYTES } from "../core/limits.ts";
+import { Deleted, listOf } from "../core/schemas/fields.ts";
 import { loadLog } from "../platform/log-store.ts";
 import { listRows, matching, page } from "../platform/rows.ts";
 import { logs } from "../platform/schema/content.ts";

@@ -1,11 +1,11 @@
 import { and, eq, or, sql } from "drizzle-orm";
 import { z } from "zod";
 import { commit } from "../audit/commit.ts";
+import { Deleted, listOf, PageQuery } from "../core/schemas/fields.ts";
+import { Model, ModelName, NewModel } from "../core/schemas/models.ts";
 import { encryptKey } from "../gateway/credentials.ts";
 import { toPin } from "../gateway/pins.ts";
-import { Model, ModelName, NewModel } from "../gateway/schema.ts";
 import { ApiError } from "../platform/errors.ts";
-import { Deleted, listOf, PageQuery } from "../platform/fields.ts";
 import { now } from "../platform/ids.ts";
 import { byId, listRows, loader, rowExists } from "../platform/rows.ts";
 import { type ModelRow, models, routingPolicies } from "../platform/schema/models.ts";

@@ -1,7 +1,7 @@
 import { requirePermission } from "../access/caller.ts";
 import { DigestedReport, withDigest } from "../core/report/report.ts";
+import { listOf } from "../core/schemas/fields.ts";
 import { loadRun } from "../engine/run-row.ts";
-import { listOf } from "../platform/fields.ts";
 import { listRows, matching } from "../platform/rows.ts";
 import { type ReportRow, reports } from "../platform/schema/publishing.ts";
 import { intactReport, loadReport, reportOn, showReport } from "../publishing/reports.ts";

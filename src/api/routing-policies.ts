@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { commit } from "../audit/commit.ts";
+import { MAX_POLICY_MODELS } from "../core/limits.ts";
+import { chosenId, listOf, Name, ProjectId, ProjectPageQuery, resource } from "../core/schemas/fields.ts";
 import { loadRoutingPolicy, planRoute } from "../gateway/routing.ts";
-import { chosenId, listOf, Name, ProjectId, ProjectPageQuery, resource } from "../platform/fields.ts";
 import { newId, now } from "../platform/ids.ts";
-import { MAX_POLICY_MODELS } from "../platform/limits.ts";
 import { listRows, matching } from "../platform/rows.ts";
 import { routingPolicies, STRATEGIES } from "../platform/schema/models.ts";
 import { loadProject } from "../platform/tenant.ts";

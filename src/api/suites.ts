@@ -1,8 +1,9 @@
 import { isNotNull, type SQL } from "drizzle-orm";
 import type { z } from "zod";
+import { Deleted, listOf, PageQuery } from "../core/schemas/fields.ts";
+import { IdempotencyHeader, WaitQuery } from "../core/schemas/runs.ts";
 import { awaitRun } from "../engine/control.ts";
 import { findReplay, launchRun } from "../engine/launch.ts";
-import { Deleted, listOf, PageQuery } from "../platform/fields.ts";
 import { listRows, matching, type PageQuery as Paging, publicFields } from "../platform/rows.ts";
 import { type SuiteRow, suites } from "../platform/schema/publishing.ts";
 import { runs } from "../platform/schema/runs.ts";
@@ -18,7 +19,6 @@ import {
   SuiteRunListQuery,
 } from "../publishing/suite-schema.ts";
 import { changeSuite, createSuite, deleteSuite, loadSuite, runsOf } from "../publishing/suites.ts";
-import { IdempotencyHeader, WaitQuery } from "../runs/schema.ts";
 import { idempotencyOf } from "./evals.ts";
 import { route } from "./http/route.ts";
 

@@ -1,8 +1,8 @@
 import { and, desc, lt } from "drizzle-orm";
 import { z } from "zod";
 import type { Caller } from "../access/caller.ts";
-import { listOf, PageQuery, ProjectPageQuery, queryNumber } from "../platform/fields.ts";
-import { MAX_TEMPLATE_BYTES } from "../platform/limits.ts";
+import { MAX_TEMPLATE_BYTES } from "../core/limits.ts";
+import { listOf, PageQuery, ProjectPageQuery, queryNumber } from "../core/schemas/fields.ts";
 import { listRows, matching, page } from "../platform/rows.ts";
 import { templates, templateVersions } from "../platform/schema/publishing.ts";
 import { loadTemplate, loadTemplateVersion, versionsOf } from "../platform/template-store.ts";

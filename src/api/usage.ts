@@ -1,8 +1,8 @@
 import { z } from "zod";
+import { MAX_PAGE_SIZE } from "../core/limits.ts";
+import { Name } from "../core/schemas/fields.ts";
 import { flushUsage } from "../gateway/meter.ts";
 import { type Sums, sumUsage } from "../gateway/usage-store.ts";
-import { Name } from "../platform/fields.ts";
-import { MAX_PAGE_SIZE } from "../platform/limits.ts";
 import { loadProject } from "../platform/tenant.ts";
 import { route } from "./http/route.ts";
 

@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { Caller } from "../access/caller.ts";
 import { createWorkspace, issueKey } from "../access/workspaces.ts";
 import { commit } from "../audit/commit.ts";
-import { Deleted, listOf, Name, PageQuery, resource } from "../platform/fields.ts";
+import { Deleted, listOf, Name, PageQuery, resource } from "../core/schemas/fields.ts";
 import { byId, listRows, loader, page, rowExists } from "../platform/rows.ts";
 import { keys, SCOPES, workspaces } from "../platform/schema/tenancy.ts";
 import { loadWorkspace } from "../platform/tenant.ts";

@@ -1,8 +1,8 @@
 import { DurableObject } from "cloudflare:workers";
 import pLimit from "p-limit";
+import { CHECKPOINT_DELAY_MS } from "../core/limits.ts";
 import type { Env } from "../platform/env.ts";
 import { newId, now, SERVER_ACTOR } from "../platform/ids.ts";
-import { CHECKPOINT_DELAY_MS } from "../platform/limits.ts";
 import { tenantOf } from "../platform/tenant.ts";
 import { shared } from "./batches.ts";
 import { type Inspection, type LogParts, Notary } from "./notary.ts";

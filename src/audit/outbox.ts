@@ -1,7 +1,7 @@
 import { and, between, eq, sql } from "drizzle-orm";
+import { AUDIT_PAGE_BYTES, AUDIT_PAGE_ROWS } from "../core/limits.ts";
 import type { Env } from "../platform/env.ts";
 import { logFault } from "../platform/errors.ts";
-import { AUDIT_PAGE_BYTES, AUDIT_PAGE_ROWS } from "../platform/limits.ts";
 import { firstPage } from "../platform/rows.ts";
 import { outbox } from "../platform/schema/tenancy.ts";
 import { database, type Tenant, tenantOf } from "../platform/tenant.ts";

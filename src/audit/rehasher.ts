@@ -1,6 +1,6 @@
+import { AUDIT_PAGE_ROWS, MAX_AUDIT_PROBLEMS } from "../core/limits.ts";
 import type { Problem } from "../core/proof/attestation.ts";
 import { type ChainHead, chainProblems, EMPTY_CHAIN } from "../core/proof/chain.ts";
-import { AUDIT_PAGE_ROWS, MAX_AUDIT_PROBLEMS } from "../platform/limits.ts";
 import { isSealed, seal } from "../platform/seal.ts";
 import type { Tenant } from "../platform/tenant.ts";
 import { giveWay } from "./batches.ts";

@@ -1,7 +1,7 @@
 import { sha256Hex } from "../core/digest.ts";
 import { sanitizeJson } from "../core/input.ts";
+import { AUDIT_PAGE_BYTES } from "../core/limits.ts";
 import { type ChainHead, EMPTY_CHAIN, type LoggedEvent, rowAfter, type StoredRow } from "../core/proof/chain.ts";
-import { AUDIT_PAGE_BYTES } from "../platform/limits.ts";
 import { firstPage, type Sized } from "../platform/rows.ts";
 
 export interface IdentifiedEvent extends LoggedEvent {

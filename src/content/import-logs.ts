@@ -1,9 +1,9 @@
 import { and, eq } from "drizzle-orm";
 import { commit } from "../audit/commit.ts";
 import { digestOf } from "../core/digest.ts";
+import { MAX_IMPORT_LOGS, MAX_IMPORT_TURN_BYTES, MB } from "../core/limits.ts";
 import { ApiError, isConflict } from "../platform/errors.ts";
 import { newId } from "../platform/ids.ts";
-import { MAX_IMPORT_LOGS, MAX_IMPORT_TURN_BYTES, MB } from "../platform/limits.ts";
 import { type NewLog, storeLogs } from "../platform/log-store.ts";
 import { inList } from "../platform/rows.ts";
 import { logs } from "../platform/schema/content.ts";

@@ -1,11 +1,11 @@
 import { z } from "zod";
 import { CaseField, ColumnChoices } from "../core/cases/columns.ts";
 import { Message, Tool } from "../core/chat.ts";
+import { MAX_IMPORT_ROWS, MAX_REQUEST_ID_LENGTH } from "../core/limits.ts";
 import { Region } from "../core/run/model-pin.ts";
 import { Warning } from "../core/run/spec.ts";
+import { chosenId, Name, ProjectId, ProjectPageQuery, resource } from "../core/schemas/fields.ts";
 import type { DatasetRow } from "../platform/dataset-store.ts";
-import { chosenId, Name, ProjectId, ProjectPageQuery, resource } from "../platform/fields.ts";
-import { MAX_IMPORT_ROWS, MAX_REQUEST_ID_LENGTH } from "../platform/limits.ts";
 
 const COLUMNS_RULE = `Must be JSON that gives the column for any of ${CaseField.options.join(", ")}, such as {"output": "answer"}`;
 

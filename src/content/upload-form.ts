@@ -1,6 +1,6 @@
 import busboy from "busboy";
+import { KB, MAX_DATASET_BYTES, MAX_FORM_FIELD_BYTES, MAX_UPLOAD_BUFFER_BYTES, MB } from "../core/limits.ts";
 import { ApiError, invalid } from "../platform/errors.ts";
-import { KB, MAX_DATASET_BYTES, MAX_FORM_FIELD_BYTES, MAX_UPLOAD_BUFFER_BYTES, MB } from "../platform/limits.ts";
 
 /** The default reader gives 4 KB at a time. */
 const READ_BYTES = 128 * KB;

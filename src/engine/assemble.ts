@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import pLimit from "p-limit";
+import { PLATFORM } from "../core/limits.ts";
 import { outcomeOfOrderings, outcomeOfVerdicts } from "../core/results/comparisons.ts";
 import type { Verdict } from "../core/run/criterion.ts";
 import type { ArmLineage, ComparisonLineage, PairVerdict, SampleContent, SampleLineage } from "../core/run/lineage.ts";
-import { PLATFORM } from "../platform/limits.ts";
 import type { RecordedOutcome, Transcript } from "./protocol.ts";
 import type { RunFiles } from "./run-files.ts";
 import { promptFor, type Sample, sharedPrompt } from "./samples.ts";

@@ -1,8 +1,8 @@
 import { and, eq, inArray, ne, type SQL, sql } from "drizzle-orm";
 import type { Mutation } from "../audit/commit.ts";
+import { PLATFORM, RESUME_WINDOW_DAYS } from "../core/limits.ts";
 import { ApiError } from "../platform/errors.ts";
 import { fromNow } from "../platform/ids.ts";
-import { PLATFORM, RESUME_WINDOW_DAYS } from "../platform/limits.ts";
 import { retryStorage } from "../platform/retry.ts";
 import { rowExists } from "../platform/rows.ts";
 import { type RunRow, runLogs, runs } from "../platform/schema/runs.ts";

@@ -1,11 +1,11 @@
+import { MAX_SAMPLE_PAGE_BYTES } from "../core/limits.ts";
 import type { ArmLineage, SampleLineage } from "../core/run/lineage.ts";
 import { withText } from "../core/run/lineage.ts";
-import { MAX_SAMPLE_PAGE_BYTES } from "../platform/limits.ts";
+import type { RunSample, SampleQuery } from "../core/schemas/runs.ts";
 import { retryStorage } from "../platform/retry.ts";
 import { type Page, page } from "../platform/rows.ts";
 import type { RunRow } from "../platform/schema/runs.ts";
 import type { Tenant } from "../platform/tenant.ts";
-import type { RunSample, SampleQuery } from "../runs/schema.ts";
 import { assembleContent, assembleLineage } from "./assemble.ts";
 import { coordinatorOf } from "./coordinator/stub.ts";
 import { RunFiles } from "./run-files.ts";

@@ -1,9 +1,9 @@
 import { and, eq, lte, ne } from "drizzle-orm";
 import pLimit from "p-limit";
+import { PLATFORM } from "../core/limits.ts";
 import type { Env } from "../platform/env.ts";
 import { logFault } from "../platform/errors.ts";
 import { now } from "../platform/ids.ts";
-import { PLATFORM } from "../platform/limits.ts";
 import { type RunRow, runs } from "../platform/schema/runs.ts";
 import { database, tenantOf } from "../platform/tenant.ts";
 import { coordinatorOf, refOf } from "./coordinator/stub.ts";

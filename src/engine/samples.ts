@@ -1,8 +1,8 @@
 import type { Message, Reply, Tool } from "../core/chat.ts";
+import { KB, MAX_RUN_SAMPLE_BYTES, MB } from "../core/limits.ts";
 import type { Verdict } from "../core/run/criterion.ts";
 import type { Arm, Metric, RunSpec } from "../core/run/spec.ts";
 import { ApiError } from "../platform/errors.ts";
-import { KB, MAX_RUN_SAMPLE_BYTES, MB } from "../platform/limits.ts";
 import type { Block } from "../platform/schema/runs.ts";
 import type { RunFiles } from "./run-files.ts";
 import { itemAt, lanesOf } from "./task-grid.ts";

@@ -1,12 +1,12 @@
 import { createParser } from "eventsource-parser";
-import type { ModelPin } from "../core/run/model-pin.ts";
 import {
   KB,
   MAX_CALL_SECONDS,
   MAX_ERROR_DETAIL_CHARS,
   MAX_REPLY_EVENT_CHARS,
   MAX_REPLY_WIRE_BYTES,
-} from "../platform/limits.ts";
+} from "../core/limits.ts";
+import type { ModelPin } from "../core/run/model-pin.ts";
 import { type Diagnosis, diagnoseEvent, diagnoseResponse } from "./diagnose.ts";
 import { ProviderError } from "./provider-error.ts";
 

@@ -3,8 +3,8 @@
 // reach another isolate, where an erasure would miss the log: there each is stored before its reply ends.
 
 import { waitUntil } from "cloudflare:workers";
+import { LOG_FLUSH_MS, MAX_UNSAVED_LOG_CHARS } from "../core/limits.ts";
 import { logFault } from "../platform/errors.ts";
-import { LOG_FLUSH_MS, MAX_UNSAVED_LOG_CHARS } from "../platform/limits.ts";
 import { type NewLog, storeLogs } from "../platform/log-store.ts";
 import type { ProjectRow } from "../platform/schema/tenancy.ts";
 import type { Tenant } from "../platform/tenant.ts";

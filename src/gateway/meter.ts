@@ -1,7 +1,7 @@
 import { waitUntil } from "cloudflare:workers";
+import { MAX_UNSAVED_USAGE_ROWS, USAGE_FLUSH_MS } from "../core/limits.ts";
 import { logFault } from "../platform/errors.ts";
 import { now } from "../platform/ids.ts";
-import { MAX_UNSAVED_USAGE_ROWS, USAGE_FLUSH_MS } from "../platform/limits.ts";
 import type { UsageRow } from "../platform/schema/models.ts";
 import type { Tenant } from "../platform/tenant.ts";
 import type { Completion } from "./complete.ts";

@@ -1,10 +1,10 @@
 import { and, eq } from "drizzle-orm";
+import { DEFAULT_SILENCE_SECONDS } from "../core/limits.ts";
 import type { ModelPin, Provider } from "../core/run/model-pin.ts";
+import { KEY_VARIABLES } from "../core/secrets.ts";
 import { DEFAULT_WORKSPACE_ID } from "../platform/ids.ts";
-import { DEFAULT_SILENCE_SECONDS } from "../platform/limits.ts";
 import { inList } from "../platform/rows.ts";
 import { type ModelRow, models } from "../platform/schema/models.ts";
-import { KEY_VARIABLES } from "../platform/secrets.ts";
 import type { Tenant } from "../platform/tenant.ts";
 
 type Maker = keyof typeof KEY_VARIABLES;

@@ -1,8 +1,8 @@
 import type { Message, Reply } from "../core/chat.ts";
 import { normalizeFinishReason } from "../core/chat.ts";
 import { sanitizeJson } from "../core/input.ts";
+import { MAX_JSON_DEPTH, MAX_REPLY_CHARS } from "../core/limits.ts";
 import { newId } from "../platform/ids.ts";
-import { MAX_JSON_DEPTH, MAX_REPLY_CHARS } from "../platform/limits.ts";
 import type { Exchange } from "./exchange.ts";
 
 /** The fields of a message that arrive as pieces of text. */

@@ -1,9 +1,9 @@
 import { AUTO, type ModelPin } from "../core/run/model-pin.ts";
+import { KEY_VARIABLES } from "../core/secrets.ts";
 import { ApiError, invalid } from "../platform/errors.ts";
 import { loader, requireSameProject } from "../platform/rows.ts";
 import { type RoutingPolicyRow, routingPolicies } from "../platform/schema/models.ts";
 import type { ProjectRow } from "../platform/schema/tenancy.ts";
-import { KEY_VARIABLES } from "../platform/secrets.ts";
 import type { Tenant } from "../platform/tenant.ts";
 import { findModels, type Model, unregisteredPin } from "./pins.ts";
 

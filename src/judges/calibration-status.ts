@@ -2,6 +2,7 @@ import { and, eq, inArray, max, sql } from "drizzle-orm";
 import { digestOf } from "../core/digest.ts";
 import type { CriterionSnapshot } from "../core/run/criterion.ts";
 import { type ModelPin, pinIdentity } from "../core/run/model-pin.ts";
+import type { Certificate, Criterion } from "../core/schemas/criteria.ts";
 import { calibrationOf, trustOf } from "../core/stats/calibration.ts";
 import { requireIntact } from "../engine/run-row.ts";
 import { findPins } from "../gateway/routing.ts";
@@ -9,7 +10,6 @@ import { now } from "../platform/ids.ts";
 import { inList, loader } from "../platform/rows.ts";
 import { type CriterionRow, criteria, type RunRow, runs } from "../platform/schema/runs.ts";
 import type { Tenant } from "../platform/tenant.ts";
-import type { Certificate, Criterion } from "./schema.ts";
 
 // A criterion stores no calibration. Each calibration is a run, filed under a fingerprint of the judge that it
 // measured, so a change to the judge voids it without any write that could be missed.

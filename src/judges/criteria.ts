@@ -2,14 +2,14 @@ import { eq } from "drizzle-orm";
 import type { z } from "zod";
 import { commit } from "../audit/commit.ts";
 import { sha256Hex } from "../core/digest.ts";
+import type { CriterionChanges, NewCriterion } from "../core/schemas/criteria.ts";
+import { requireUnchanged } from "../core/schemas/fields.ts";
 import { resolveJudge } from "../gateway/routing.ts";
-import { requireUnchanged } from "../platform/fields.ts";
 import { newId, now } from "../platform/ids.ts";
 import { rowExists } from "../platform/rows.ts";
 import { type CriterionRow, criteria } from "../platform/schema/runs.ts";
 import type { ActorContext } from "../platform/tenant.ts";
 import { loadProject } from "../platform/tenant.ts";
-import type { CriterionChanges, NewCriterion } from "./schema.ts";
 
 function auditData({ name, judge_model, population, judge_prompt, revision }: Omit<CriterionRow, "seq">) {
   return { name, judge_model, population, revision, judge_prompt_digest: sha256Hex(judge_prompt) };

@@ -3,6 +3,7 @@ import { and, count, desc, eq, lt, max, min, type SQL, sql } from "drizzle-orm";
 import type { BatchItem } from "drizzle-orm/batch";
 import { commit } from "../audit/commit.ts";
 import { digestOf } from "../core/digest.ts";
+import type { NewLabel } from "../core/schemas/criteria.ts";
 import { ContentStore } from "../platform/content-store.ts";
 import { ApiError, notFound } from "../platform/errors.ts";
 import { now } from "../platform/ids.ts";
@@ -13,7 +14,6 @@ import { type LogRow, logs } from "../platform/schema/content.ts";
 import { type CriterionRow, labels } from "../platform/schema/runs.ts";
 import type { ActorContext, Tenant } from "../platform/tenant.ts";
 import { loadProject } from "../platform/tenant.ts";
-import type { NewLabel } from "./schema.ts";
 
 export const isCurrentOf = (criterion: CriterionRow) =>
   and(eq(labels.criterion_seq, criterion.seq), eq(labels.current, true));

@@ -1,8 +1,8 @@
 import type { Case } from "../core/cases/schema.ts";
 import type { GivenCase } from "../core/cases/to-case.ts";
+import { DATASET_BLOCK, MAX_DATASET_STORED_BYTES, MB } from "../core/limits.ts";
 import { ContentStore } from "./content-store.ts";
 import { ApiError } from "./errors.ts";
-import { DATASET_BLOCK, MAX_DATASET_STORED_BYTES, MB } from "./limits.ts";
 import { loader } from "./rows.ts";
 import { datasets } from "./schema/content.ts";
 import type { Tenant } from "./tenant.ts";

@@ -1,4 +1,4 @@
-import { REQUIRED_SECRETS } from "./secrets.ts";
+import { REQUIRED_SECRETS } from "../core/secrets.ts";
 
 export interface Env {
   DB: D1Database;

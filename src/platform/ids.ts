@@ -1,7 +1,6 @@
 import { randomBytes } from "node:crypto";
 
 export const DEFAULT_WORKSPACE_ID = "ws_default";
-export const DEFAULT_PROJECT_ID = "prj_default";
 /** The actor of what the server does by itself. */
 export const SERVER_ACTOR = "assay";
 

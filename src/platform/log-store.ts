@@ -1,10 +1,10 @@
 import type { BatchItem } from "drizzle-orm/batch";
 import type { Message, Tool } from "../core/chat.ts";
 import { canonicalJson } from "../core/digest.ts";
+import { MAX_LOG_PAGE_BYTES } from "../core/limits.ts";
 import type { Region } from "../core/run/model-pin.ts";
 import { ContentStore } from "./content-store.ts";
 import { now } from "./ids.ts";
-import { MAX_LOG_PAGE_BYTES } from "./limits.ts";
 import { packAndSave, readPacked } from "./record-files.ts";
 import { insertRows, loader } from "./rows.ts";
 import { type LogRow, logs } from "./schema/content.ts";

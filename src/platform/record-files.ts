@@ -1,12 +1,12 @@
 import { eq, lt } from "drizzle-orm";
 import type { BatchItem } from "drizzle-orm/batch";
 import pLimit from "p-limit";
+import { KB, MB, PLATFORM } from "../core/limits.ts";
 import type { Region } from "../core/run/model-pin.ts";
 import { ContentStore } from "./content-store.ts";
 import type { Env } from "./env.ts";
 import { ApiError, logFault } from "./errors.ts";
 import { fromNow, newId, now } from "./ids.ts";
-import { KB, MB, PLATFORM } from "./limits.ts";
 import { pendingPacks } from "./schema/content.ts";
 import { database, type Tenant, tenantOf } from "./tenant.ts";
 

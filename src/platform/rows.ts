@@ -1,7 +1,7 @@
 import { and, desc, eq, getTableColumns, lt, type SQL, sql } from "drizzle-orm";
 import type { SQLiteColumn, SQLiteTable } from "drizzle-orm/sqlite-core";
+import { MAX_LIST_PAGE_BYTES } from "../core/limits.ts";
 import { invalid, notFound } from "./errors.ts";
-import { MAX_LIST_PAGE_BYTES } from "./limits.ts";
 import type { Tenant } from "./tenant.ts";
 
 export type OwnedTable = SQLiteTable & { seq: SQLiteColumn; workspace_id: SQLiteColumn; id: SQLiteColumn };

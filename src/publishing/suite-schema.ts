@@ -1,16 +1,16 @@
 import { z } from "zod";
-import { DigestedReport, SampleFailure } from "../core/report/report.ts";
-import { Results } from "../core/results/schema.ts";
-import { PromoteIf, Warning } from "../core/run/spec.ts";
-import { chosenId, Name, ProjectId, ProjectPageQuery, resource } from "../platform/fields.ts";
 import {
   DEFAULT_CONCURRENCY,
   DEFAULT_OUTPUT_TOKENS,
   MAX_OUTPUT_TOKENS,
   MAX_SUITE_METRICS,
   MAX_SUITE_MODELS,
-} from "../platform/limits.ts";
-import { Assertions, Concurrency, CostCap, Run } from "../runs/schema.ts";
+} from "../core/limits.ts";
+import { DigestedReport, SampleFailure } from "../core/report/report.ts";
+import { Results } from "../core/results/schema.ts";
+import { PromoteIf, Warning } from "../core/run/spec.ts";
+import { chosenId, Name, ProjectId, ProjectPageQuery, resource } from "../core/schemas/fields.ts";
+import { Assertions, Concurrency, CostCap, Run } from "../core/schemas/runs.ts";
 
 export const RUBRIC_PREFIX = "rubric_";
 

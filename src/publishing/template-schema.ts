@@ -1,9 +1,9 @@
 import { z } from "zod";
 import type { Caller } from "../access/caller.ts";
 import { Message } from "../core/chat.ts";
+import { MAX_COMMENT_LENGTH, MAX_TEMPLATE_MESSAGES } from "../core/limits.ts";
 import { type Approval, ApprovalStatus, type Party } from "../core/report/approval.ts";
-import { chosenId, Name, ProjectId, ProjectPageQuery, queryNumber, resource } from "../platform/fields.ts";
-import { MAX_COMMENT_LENGTH, MAX_TEMPLATE_MESSAGES } from "../platform/limits.ts";
+import { chosenId, Name, ProjectId, ProjectPageQuery, queryNumber, resource } from "../core/schemas/fields.ts";
 import { publicFields } from "../platform/rows.ts";
 import type { ApprovalRow } from "../platform/schema/publishing.ts";
 import type { TemplateRow, TemplateVersionRow } from "../platform/template-store.ts";

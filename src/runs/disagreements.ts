@@ -1,13 +1,13 @@
 import { finalAnswer } from "../core/answers/final-answer.ts";
+import { MAX_SAMPLE_PAGE_BYTES } from "../core/limits.ts";
 import type { SampleLineage } from "../core/run/lineage.ts";
 import type { RunSpec } from "../core/run/spec.ts";
+import type { Disagreement } from "../core/schemas/criteria.ts";
 import { compileTemplate } from "../core/templates.ts";
 import { listSamples } from "../engine/read-samples.ts";
 import { standingOf } from "../judges/calibration-status.ts";
 import { listLabels } from "../judges/labels.ts";
-import type { Disagreement } from "../judges/schema.ts";
 import { readCases } from "../platform/dataset-store.ts";
-import { MAX_SAMPLE_PAGE_BYTES } from "../platform/limits.ts";
 import { findRow, inList, type Page, type PageQuery, page } from "../platform/rows.ts";
 import { datasets, logs } from "../platform/schema/content.ts";
 import type { CriterionRow, RunRow } from "../platform/schema/runs.ts";

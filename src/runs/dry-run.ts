@@ -1,7 +1,7 @@
+import type { DryRun } from "../core/schemas/runs.ts";
 import type { Launch } from "../engine/launch.ts";
 import { sharedPrompt } from "../engine/samples.ts";
 import { lanesOf } from "../engine/task-grid.ts";
-import type { DryRun } from "./schema.ts";
 import { samplesRequired } from "./warnings.ts";
 
 // The estimate's assumptions. docs/runs.md states them.

@@ -13,12 +13,12 @@ import {
   RUN_EVIDENCE,
 } from "../core/proof/bundle.ts";
 import { RunSpec } from "../core/run/spec.ts";
+import { QueryFlag, queryNumber } from "../core/schemas/fields.ts";
 import { contentReason } from "../engine/read-samples.ts";
 import { RunFiles } from "../engine/run-files.ts";
 import { isIntact } from "../engine/run-row.ts";
 import { certificateOf } from "../judges/calibration-status.ts";
 import { ApiError, logFault } from "../platform/errors.ts";
-import { QueryFlag, queryNumber } from "../platform/fields.ts";
 import { now } from "../platform/ids.ts";
 import { findRow } from "../platform/rows.ts";
 import type { RunRow } from "../platform/schema/runs.ts";

@@ -1,3 +1,4 @@
+import { KB } from "../core/limits.ts";
 import type { Problem } from "../core/proof/attestation.ts";
 import { contentDigest, LineageHasher } from "../core/proof/bundle.ts";
 import type { SampleContent, SampleLineage } from "../core/run/lineage.ts";
@@ -5,7 +6,6 @@ import { withText } from "../core/run/lineage.ts";
 import { readLines } from "../engine/read-samples.ts";
 import type { RunFiles } from "../engine/run-files.ts";
 import { logFault } from "../platform/errors.ts";
-import { KB } from "../platform/limits.ts";
 
 const PIECE_CHARACTERS = 64 * KB;
 

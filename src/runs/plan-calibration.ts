@@ -1,11 +1,11 @@
+import { MAX_SAMPLES } from "../core/limits.ts";
 import { STORED } from "../core/run/spec.ts";
+import type { Calibrate } from "../core/schemas/criteria.ts";
 import { launchRun } from "../engine/launch.ts";
 import { fingerprintOf, standingOf } from "../judges/calibration-status.ts";
 import { currentLabels } from "../judges/labels.ts";
-import type { Calibrate } from "../judges/schema.ts";
 import { loadDataset } from "../platform/dataset-store.ts";
 import { ApiError, invalid } from "../platform/errors.ts";
-import { MAX_SAMPLES } from "../platform/limits.ts";
 import { requireSameProject } from "../platform/rows.ts";
 import { logs } from "../platform/schema/content.ts";
 import { type CriterionRow, labels } from "../platform/schema/runs.ts";

@@ -1,19 +1,19 @@
 import { commit } from "../audit/commit.ts";
+import { DEFAULT_LOG_SAMPLES, DEFAULT_MARGIN, MAX_ANSWERS, MAX_SAMPLES } from "../core/limits.ts";
 import type { CriterionSnapshot } from "../core/run/criterion.ts";
 import type { RunSpec } from "../core/run/spec.ts";
+import type { NewRun } from "../core/schemas/runs.ts";
 import { MIN_LABELS_PER_CLASS, STALE_AFTER_DAYS } from "../core/stats/calibration.ts";
 import type { Idempotency, Launch } from "../engine/launch.ts";
 import { isStored } from "../engine/task-grid.ts";
 import { loadCriterion } from "../judges/calibration-status.ts";
 import { loadDataset } from "../platform/dataset-store.ts";
 import { ApiError, invalid } from "../platform/errors.ts";
-import { DEFAULT_LOG_SAMPLES, DEFAULT_MARGIN, MAX_ANSWERS, MAX_SAMPLES } from "../platform/limits.ts";
 import { requireSameProject } from "../platform/rows.ts";
 import type { ProjectRow } from "../platform/schema/tenancy.ts";
 import type { ActorContext } from "../platform/tenant.ts";
 import { loadProject } from "../platform/tenant.ts";
 import { Planner, randomSeed } from "./plan.ts";
-import type { NewRun } from "./schema.ts";
 import { datasetSource, type Source, sampledLogs } from "./sources.ts";
 import { samplesRequired, tagList } from "./warnings.ts";
 

@@ -1,15 +1,16 @@
 import { randomInt } from "node:crypto";
 import { compileAssertions } from "../core/assertions/assertions.ts";
+import { DEFAULT_CONCURRENCY, DEFAULT_OUTPUT_TOKENS, MAX_ANSWERS } from "../core/limits.ts";
 import type { CriterionSnapshot } from "../core/run/criterion.ts";
 import type { ModelPin } from "../core/run/model-pin.ts";
 import { type Arm, type RunSpec, STORED } from "../core/run/spec.ts";
+import type { ArmRequest } from "../core/schemas/runs.ts";
 import { compileTemplate } from "../core/templates.ts";
 import type { Idempotency, Launch } from "../engine/launch.ts";
 import { resolveJudge, resolveRoute } from "../gateway/routing.ts";
 import { standingOf } from "../judges/calibration-status.ts";
 import { invalid } from "../platform/errors.ts";
 import { newId, now } from "../platform/ids.ts";
-import { DEFAULT_CONCURRENCY, DEFAULT_OUTPUT_TOKENS, MAX_ANSWERS } from "../platform/limits.ts";
 import { requireSameProject } from "../platform/rows.ts";
 import type { CriterionRow } from "../platform/schema/runs.ts";
 import type { ProjectRow } from "../platform/schema/tenancy.ts";
@@ -17,7 +18,6 @@ import { loadTemplateVersion } from "../platform/template-store.ts";
 import type { ActorContext } from "../platform/tenant.ts";
 import { loadWorkspace } from "../platform/tenant.ts";
 import { prepareSamples, type Render } from "./prepare-samples.ts";
-import type { ArmRequest } from "./schema.ts";
 import type { Source } from "./sources.ts";
 import { warningsFor } from "./warnings.ts";
 

@@ -1,7 +1,7 @@
+import { DEFAULT_DISAGREEMENT } from "../core/limits.ts";
 import type { CriterionSnapshot } from "../core/run/criterion.ts";
 import type { RunSpec, Thresholds, Warning } from "../core/run/spec.ts";
 import { samplesForEqualModels } from "../core/stats/noninferiority.ts";
-import { DEFAULT_DISAGREEMENT } from "../platform/limits.ts";
 
 type Tags = (string | null)[];
 

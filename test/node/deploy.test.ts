@@ -2,7 +2,7 @@ import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { PACKAGE_ROOT } from "../../src/cli/package.ts";
-import { REQUIRED_SECRETS } from "../../src/platform/secrets.ts";
+import { REQUIRED_SECRETS } from "../../src/core/secrets.ts";
 import { scratchFolder, startProcess } from "./support.ts";
 
 const RESOURCES = [

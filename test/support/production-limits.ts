@@ -1,6 +1,6 @@
 // Makes the bindings keep to the limits that Cloudflare has and the local runtime ignores.
 import pLimit from "p-limit";
-import { PLATFORM } from "../../src/platform/limits.ts";
+import { PLATFORM } from "../../src/core/limits.ts";
 import { intercept } from "./bindings.ts";
 
 /** Noted as well as thrown, so that code that swallows the error still fails its test. */

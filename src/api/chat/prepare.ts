@@ -1,10 +1,10 @@
+import { DEFAULT_PROJECT_ID } from "../../core/schemas/fields.ts";
 import { compileTemplate } from "../../core/templates.ts";
 import type { ModelCall } from "../../gateway/complete.ts";
 import { credentialsOf } from "../../gateway/credentials.ts";
 import { lowestLimit } from "../../gateway/request.ts";
 import { resolveModels } from "../../gateway/routing.ts";
 import { invalid } from "../../platform/errors.ts";
-import { DEFAULT_PROJECT_ID } from "../../platform/ids.ts";
 import { requireSameProject } from "../../platform/rows.ts";
 import type { ProjectRow } from "../../platform/schema/tenancy.ts";
 import { untilNextCommit } from "../../platform/settings-cache.ts";

@@ -1,4 +1,4 @@
-import { MAX_CHAT_BODY_BYTES } from "../../platform/limits.ts";
+import { MAX_CHAT_BODY_BYTES } from "../../core/limits.ts";
 import { validate } from "../http/parse.ts";
 import { route } from "../http/route.ts";
 import { prepareCall } from "./prepare.ts";

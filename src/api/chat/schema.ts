@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { Message, Tool } from "../../core/chat.ts";
-import { Name } from "../../platform/fields.ts";
+import { Name } from "../../core/schemas/fields.ts";
 
 const Limit = z.int().positive().nullish();
 

@@ -1,4 +1,4 @@
-import { KB } from "../../platform/limits.ts";
+import { KB } from "../../core/limits.ts";
 
 const READ_BYTES = 128 * KB;
 const PATIENCE_MS = { perRead: 250, inAll: 3000 };

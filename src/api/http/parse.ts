@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import { parseNullAsAbsent, sanitizeJson } from "../../core/input.ts";
+import { MAX_JSON_DEPTH, MB } from "../../core/limits.ts";
 import { ApiError, invalid } from "../../platform/errors.ts";
-import { MAX_JSON_DEPTH, MB } from "../../platform/limits.ts";
 
 const strictUtf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: false });
 

@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
+import { RATE_BURST_SECONDS, REQUESTS_PER_SECOND } from "../../core/limits.ts";
 import { ApiError } from "../../platform/errors.ts";
-import { RATE_BURST_SECONDS, REQUESTS_PER_SECOND } from "../../platform/limits.ts";
 
 /** For each key and kind, the time at which its allowance is whole again (the generic cell rate algorithm). */
 const restoredAt = new LRUCache<string, number>({ max: 20_000 });

@@ -3,8 +3,8 @@ import { type Document, isAlias, isMap, isNode, isSeq, LineCounter, type Node, p
 import { validate } from "../../api/http/parse.ts";
 import { ApiError } from "../../client/index.ts";
 import { InputError, sanitizeJson } from "../../core/input.ts";
+import { MAX_JSON_DEPTH } from "../../core/limits.ts";
 import { ApiError as Invalid } from "../../platform/errors.ts";
-import { MAX_JSON_DEPTH } from "../../platform/limits.ts";
 import { PlacedError, readText } from "../files.ts";
 import { EvalSpec, type Text } from "./schema.ts";
 

@@ -3,8 +3,8 @@ import { ApiError, type ModelPin, orNull, type Run } from "../../client/index.ts
 import { digestOf } from "../../core/digest.ts";
 import { InputError } from "../../core/input.ts";
 import { pinIdentity } from "../../core/run/model-pin.ts";
-import { NewModel } from "../../gateway/schema.ts";
-import { KEY_VARIABLES } from "../../platform/secrets.ts";
+import { NewModel } from "../../core/schemas/models.ts";
+import { KEY_VARIABLES } from "../../core/secrets.ts";
 import { DESK_MODELS, startDeskModels } from "../../simulator/support-desk/models.ts";
 import { note } from "../output/terminal.ts";
 import type { Job } from "./inputs.ts";

@@ -2,10 +2,10 @@
 import { z } from "zod";
 import { ColumnChoices } from "../../core/cases/columns.ts";
 import { Message } from "../../core/chat.ts";
-import { ModelName, NewModel } from "../../gateway/schema.ts";
-import { NewCriterion } from "../../judges/schema.ts";
-import { Name } from "../../platform/fields.ts";
-import { Instructions, NewRun } from "../../runs/schema.ts";
+import { NewCriterion } from "../../core/schemas/criteria.ts";
+import { Name } from "../../core/schemas/fields.ts";
+import { ModelName, NewModel } from "../../core/schemas/models.ts";
+import { Instructions, NewRun } from "../../core/schemas/runs.ts";
 
 const Path = z.string().min(1).describe("Relative to the eval file.");
 

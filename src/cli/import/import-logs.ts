@@ -3,7 +3,7 @@ import { ApiError, type Assay, type BodyOf, ConnectionError } from "../../client
 import { digestOf } from "../../core/digest.ts";
 import { counted } from "../../core/gate/wording.ts";
 import { InputError } from "../../core/input.ts";
-import { MAX_IMPORT_BODY_BYTES, MAX_IMPORT_ROWS } from "../../platform/limits.ts";
+import { MAX_IMPORT_BODY_BYTES, MAX_IMPORT_ROWS } from "../../core/limits.ts";
 import { connected } from "../connect.ts";
 import { PlacedError, reading } from "../files.ts";
 import type { ServerOptions } from "../options.ts";

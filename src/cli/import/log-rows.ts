@@ -4,7 +4,7 @@ import { JsonRows } from "../../core/cases/json-rows.ts";
 import { Notes } from "../../core/cases/notes.ts";
 import type { Row } from "../../core/cases/rows.ts";
 import { decodeText } from "../../core/cases/text.ts";
-import { MAX_IMPORT_BODY_BYTES, MB } from "../../platform/limits.ts";
+import { MAX_IMPORT_BODY_BYTES, MB } from "../../core/limits.ts";
 
 export interface LogRow {
   line: number;

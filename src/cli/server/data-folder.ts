@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { InputError } from "../../core/input.ts";
-import { REQUIRED_SECRETS, type RequiredSecret } from "../../platform/secrets.ts";
+import { REQUIRED_SECRETS, type RequiredSecret } from "../../core/secrets.ts";
 import { keptSecrets } from "./secret-folder.ts";
 
 const SQLITE_BUSY = 5;

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { InputError } from "../../core/input.ts";
-import { generateSecret, type RequiredSecret } from "../../platform/secrets.ts";
+import { generateSecret, type RequiredSecret } from "../../core/secrets.ts";
 
 /** Reads each secret from the file of its name, which is generated, for its owner's eyes only, if there is none. */
 export function keptSecrets<Name extends RequiredSecret>(folder: string, names: readonly Name[]): Record<Name, string> {

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { runtimeFolder } from "#runtime";
 import { InputError } from "../../core/input.ts";
-import { KEY_VARIABLES } from "../../platform/secrets.ts";
+import { KEY_VARIABLES } from "../../core/secrets.ts";
 import { hostAndPort, localUrl, resolveFreeAddress } from "./address.ts";
 import { DataFolder, secretFile } from "./data-folder.ts";
 import { WORKER_SERVICE } from "./layout.ts";

@@ -1,4 +1,4 @@
-import { MB } from "../../platform/limits.ts";
+import { MB } from "../../core/limits.ts";
 import type { Assignment, Report } from "../protocol.ts";
 import { itemAt, type TaskGrid } from "../task-grid.ts";
 import type { Intake } from "./intake.ts";

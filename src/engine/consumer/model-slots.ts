@@ -1,4 +1,4 @@
-import { PLATFORM } from "../../platform/limits.ts";
+import { PLATFORM } from "../../core/limits.ts";
 import type { SlotUse } from "../protocol.ts";
 import { Semaphore } from "./semaphore.ts";
 

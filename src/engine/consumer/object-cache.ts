@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
+import { MB } from "../../core/limits.ts";
 import type { ContentStore } from "../../platform/content-store.ts";
-import { MB } from "../../platform/limits.ts";
 import { retryStorage } from "../../platform/retry.ts";
 
 const CACHE_BYTES = 6 * MB;

@@ -1,5 +1,5 @@
+import { MB, PLATFORM } from "../../core/limits.ts";
 import type { Env } from "../../platform/env.ts";
-import { MB, PLATFORM } from "../../platform/limits.ts";
 import { ObjectCache } from "./object-cache.ts";
 import { Semaphore } from "./semaphore.ts";
 

@@ -5,10 +5,10 @@ import { gradeMessages, pairwiseMessages, retryMessages } from "../../core/answe
 import { readGrade, readPairVerdict } from "../../core/answers/verdict.ts";
 import { compileAssertions } from "../../core/assertions/assertions.ts";
 import type { Message } from "../../core/chat.ts";
+import { JUDGE_OUTPUT_TOKENS } from "../../core/limits.ts";
 import { leaksPii } from "../../core/privacy/leak.ts";
 import type { Metric } from "../../core/run/spec.ts";
 import { loadCredentials } from "../../gateway/credentials.ts";
-import { JUDGE_OUTPUT_TOKENS } from "../../platform/limits.ts";
 import { retryStorage } from "../../platform/retry.ts";
 import type { RunRow } from "../../platform/schema/runs.ts";
 import type { Tenant } from "../../platform/tenant.ts";

@@ -1,4 +1,4 @@
-import { PLATFORM } from "../../platform/limits.ts";
+import { PLATFORM } from "../../core/limits.ts";
 import type { RunError, RunRow } from "../../platform/schema/runs.ts";
 import type { Assignment, Report } from "../protocol.ts";
 import { addSpend, type Spending } from "../protocol.ts";

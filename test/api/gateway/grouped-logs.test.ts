@@ -1,6 +1,6 @@
 import { env } from "cloudflare:workers";
 import { afterEach, expect, it, vi } from "vitest";
-import { MAX_UNSAVED_LOG_CHARS } from "../../../src/platform/limits.ts";
+import { MAX_UNSAVED_LOG_CHARS } from "../../../src/core/limits.ts";
 import { newWorkspace } from "../../support/api.ts";
 import { newCriterion, range } from "../../support/evals.ts";
 import { apiUnder, pinScript, user } from "../../support/gateway.ts";

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { MAX_SUITES_PER_TEMPLATE } from "../../../src/platform/limits.ts";
+import { MAX_SUITES_PER_TEMPLATE } from "../../../src/core/limits.ts";
 import { answer } from "../../../src/simulator/marks.ts";
 import { expectError, newWorkspace } from "../../support/api.ts";
 import { calibratedCriterion, range, runEval, scripted } from "../../support/evals.ts";

@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { Message } from "../core/chat.ts";
-import { CriterionSnapshot, Verdict } from "../core/run/criterion.ts";
-import { Warning } from "../core/run/spec.ts";
-import { chosenId, Name, ProjectId, queryNumber, resource } from "../platform/fields.ts";
-import { DEFAULT_DISAGREEMENT, DEFAULT_MARGIN, MAX_CRITIQUE_LENGTH, MAX_LABELS_PER_CALL } from "../platform/limits.ts";
-import { Concurrency, Instructions } from "../runs/schema.ts";
+import { Message } from "../chat.ts";
+import { DEFAULT_DISAGREEMENT, DEFAULT_MARGIN, MAX_CRITIQUE_LENGTH, MAX_LABELS_PER_CALL } from "../limits.ts";
+import { CriterionSnapshot, Verdict } from "../run/criterion.ts";
+import { Warning } from "../run/spec.ts";
+import { chosenId, Name, ProjectId, queryNumber, resource } from "./fields.ts";
+import { Concurrency, Instructions } from "./runs.ts";
 
 const Settings = z.strictObject({
   name: Name,

@@ -1,7 +1,6 @@
 import { z } from "zod";
-import { invalid } from "./errors.ts";
-import { DEFAULT_PROJECT_ID } from "./ids.ts";
-import { MAX_NAME_LENGTH, MAX_PAGE_SIZE, MAX_WAIT_SECONDS } from "./limits.ts";
+import { InputError } from "../input.ts";
+import { MAX_NAME_LENGTH, MAX_PAGE_SIZE, MAX_WAIT_SECONDS } from "../limits.ts";
 
 /** One line of text that names something: a title, a tag, an actor, a reference to an id. */
 export const Name = z
@@ -11,6 +10,7 @@ export const Name = z
   .max(MAX_NAME_LENGTH)
   .regex(/^\P{Cc}*$/u, "Must be one line, without control characters");
 
+export const DEFAULT_PROJECT_ID = "prj_default";
 export const ProjectId = Name.default(DEFAULT_PROJECT_ID);
 
 export function chosenId(prefix: string) {
@@ -25,7 +25,7 @@ export function chosenId(prefix: string) {
 export function requireUnchanged<Row>(row: Row, repeated: { [Field in keyof Row & string]?: string }): void {
   for (const [field, value] of Object.entries(repeated)) {
     if (value === undefined || value === row[field as keyof Row]) continue;
-    throw invalid(`${field} never changes. Leave it out, or create a new object with it.`, field);
+    throw new InputError(`${field} never changes. Leave it out, or create a new object with it.`, field);
   }
 }
 

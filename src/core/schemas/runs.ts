@@ -1,11 +1,7 @@
 import { z } from "zod";
-import { MAX_ASSERTIONS } from "../core/assertions/assertions.ts";
-import { Message } from "../core/chat.ts";
-import { Gate } from "../core/gate/schema.ts";
-import { Results } from "../core/results/schema.ts";
-import { ArmLineage, ComparisonLineage, SampleContent, SampleLineage } from "../core/run/lineage.ts";
-import { Assertion, RunSpec, RunStatus, Thresholds, Warning } from "../core/run/spec.ts";
-import { Name, PageQuery, ProjectId, ProjectPageQuery, QueryFlag, queryNumber, Wait } from "../platform/fields.ts";
+import { MAX_ASSERTIONS } from "../assertions/assertions.ts";
+import { Message } from "../chat.ts";
+import { Gate } from "../gate/schema.ts";
 import {
   DEFAULT_CONCURRENCY,
   DEFAULT_OUTPUT_TOKENS,
@@ -14,7 +10,11 @@ import {
   MAX_INSTRUCTIONS_LENGTH,
   MAX_OUTPUT_TOKENS,
   MAX_SAMPLES,
-} from "../platform/limits.ts";
+} from "../limits.ts";
+import { Results } from "../results/schema.ts";
+import { ArmLineage, ComparisonLineage, SampleContent, SampleLineage } from "../run/lineage.ts";
+import { Assertion, RunSpec, RunStatus, Thresholds, Warning } from "../run/spec.ts";
+import { Name, PageQuery, ProjectId, ProjectPageQuery, QueryFlag, queryNumber, Wait } from "./fields.ts";
 
 export const Instructions = z.string().regex(/\S/, "Must not be blank").max(MAX_INSTRUCTIONS_LENGTH);
 export const Assertions = z.array(Assertion).max(MAX_ASSERTIONS, `Takes up to ${MAX_ASSERTIONS}. Remove or merge some`);

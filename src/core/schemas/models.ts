@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { AUTO, ModelPin, Price, Provider, Region } from "../core/run/model-pin.ts";
-import { STORED } from "../core/run/spec.ts";
-import { Name, resource } from "../platform/fields.ts";
-import { DEFAULT_SILENCE_SECONDS, KB, MAX_CALL_SECONDS, MAX_MODEL_PARAMS_BYTES } from "../platform/limits.ts";
+import { DEFAULT_SILENCE_SECONDS, KB, MAX_CALL_SECONDS, MAX_MODEL_PARAMS_BYTES } from "../limits.ts";
+import { AUTO, ModelPin, Price, Provider, Region } from "../run/model-pin.ts";
+import { STORED } from "../run/spec.ts";
+import { Name, resource } from "./fields.ts";
 
 export const ModelName = z
   .string()
