@@ -1,5 +1,5 @@
 import { app } from "./api/app.ts";
-import { drainAllOutboxes } from "./audit/outbox.ts";
+import { drainAllOutboxes } from "./audit/audit-log.ts";
 import { sweepDatasets } from "./content/datasets.ts";
 import { consume } from "./engine/consumer/consume.ts";
 import type { TaskMessage } from "./engine/protocol.ts";

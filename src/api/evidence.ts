@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { attest, examineLog } from "../audit/attest.ts";
-import { logOf } from "../audit/stub.ts";
+import { logOf } from "../audit/audit-log.ts";
 import { Attestation, AuditRow, outcomeOf } from "../core/proof/attestation.ts";
 import { Bundle, RUN_EVIDENCE } from "../core/proof/bundle.ts";
 import { parseRow } from "../core/proof/chain.ts";

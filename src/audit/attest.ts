@@ -1,13 +1,13 @@
 import { type Attestation, outcomeOf, type Problem, signDocument } from "../core/proof/attestation.ts";
 import { invalid, logFault } from "../platform/errors.ts";
 import type { Tenant } from "../platform/tenant.ts";
-import type { ProofRequest } from "./proofs.ts";
+import { logOf } from "./audit-log.ts";
+import type { ProofRequest } from "./merkle-tree.ts";
 import { signerOf } from "./signing-keys.ts";
-import { logOf } from "./stub.ts";
 
-export type LogFindings = Omit<Attestation, "ok" | "reason" | "signature">;
+export type LogVerification = Omit<Attestation, "ok" | "reason" | "signature">;
 
-const UNCHECKED: LogFindings = {
+const UNCHECKED: LogVerification = {
   checked_rows: 0,
   problems: [{ seq: null, kind: "log_unavailable" }],
   chain_head: null,
@@ -17,8 +17,8 @@ const UNCHECKED: LogFindings = {
   consistency_proof: null,
 };
 
-/** Verifies the whole log. The first event's proof is `inclusion_proof`. A check that cannot run is a finding too. */
-export async function examineLog(tenant: Tenant, request: ProofRequest): Promise<LogFindings> {
+/** Verifies the whole log. The first event's proof is `inclusion_proof`. If it cannot be read, that is a problem too. */
+export async function examineLog(tenant: Tenant, request: ProofRequest): Promise<LogVerification> {
   const found = await logOf(tenant)
     .verify(request)
     .catch((error) => logFault("audit_verification_failed", error, { workspace: tenant.workspaceId }));
@@ -42,8 +42,8 @@ export async function examineLog(tenant: Tenant, request: ProofRequest): Promise
   };
 }
 
-/** Signs the findings together with the `sections` of the document that they are about, and its own `problems`. */
-export function attest(tenant: Tenant, log: LogFindings, sections = {}, problems: Problem[] = []): Attestation {
-  const { problems: ofLog, ...findings } = log;
-  return signDocument(signerOf(tenant), sections, { ...outcomeOf([...ofLog, ...problems]), ...findings });
+/** Signs the log's verification together with the `sections` of the document that they are about, and its own `problems`. */
+export function attest(tenant: Tenant, log: LogVerification, sections = {}, problems: Problem[] = []): Attestation {
+  const { problems: ofLog, ...verification } = log;
+  return signDocument(signerOf(tenant), sections, { ...outcomeOf([...ofLog, ...problems]), ...verification });
 }

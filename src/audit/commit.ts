@@ -6,7 +6,7 @@ import { newId, now } from "../platform/ids.ts";
 import { outbox } from "../platform/schema/tenancy.ts";
 import { noteCommit } from "../platform/settings-cache.ts";
 import type { ActorContext } from "../platform/tenant.ts";
-import { tryToDrainOutbox } from "./outbox.ts";
+import { tryToDrainOutbox } from "./audit-log.ts";
 
 export interface AuditEvent {
   /** Give one to find the row again. The log ignores an id that it has seen. */

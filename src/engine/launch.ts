@@ -1,6 +1,6 @@
 import { and, eq, type SQL, sql } from "drizzle-orm";
+import { tryToDrainOutbox } from "../audit/audit-log.ts";
 import { commit } from "../audit/commit.ts";
-import { tryToDrainOutbox } from "../audit/outbox.ts";
 import { digestOf } from "../core/digest.ts";
 import { KB, MAX_RUN_SETTINGS_BYTES, MAX_RUNNING_RUNS } from "../core/limits.ts";
 import { openingEventId } from "../core/proof/bundle.ts";

@@ -1,6 +1,5 @@
 import type { Message } from "../core/chat.ts";
-import type { Restorer } from "../core/privacy/placeholders.ts";
-import type { Redactor } from "../core/privacy/redactor.ts";
+import type { Redactor, Restorer } from "../core/privacy/redactor.ts";
 import { type BuiltCall, LIST_FIELDS, type ReplyListener, type TextField } from "./reply-builder.ts";
 
 /** A piece of a message, as OpenAI streams it. */

@@ -2,8 +2,7 @@ import * as fc from "fast-check";
 import { getCountries, getExampleNumber } from "libphonenumber-js/min";
 import examples from "libphonenumber-js/mobile/examples";
 import { describe, expect, it } from "vitest";
-import { findPii } from "../../src/core/privacy/detect.ts";
-import { leaksPii } from "../../src/core/privacy/leak.ts";
+import { findPii, leaksPii } from "../../src/core/privacy/detect.ts";
 import { termFinder } from "../../src/core/privacy/terms.ts";
 
 /** The text with each finding as `‹KIND›`. */

@@ -9,7 +9,7 @@ import { EvalFile } from "../../src/cli/eval/eval-file.ts";
 import { evalJsonSchema } from "../../src/cli/eval/schema.ts";
 import { printable } from "../../src/cli/output/terminal.ts";
 import { PACKAGE_ROOT } from "../../src/cli/package.ts";
-import { brokenRule } from "../../src/simulator/support-desk/desk.ts";
+import { brokenRule } from "../../src/simulator/support-desk.ts";
 
 const START = "dataset: cases.csv\nbaseline_model: gpt\n";
 const example = (name) => readFileSync(join(PACKAGE_ROOT, "examples/support-desk", name), "utf8");

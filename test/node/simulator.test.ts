@@ -1,7 +1,7 @@
 import OpenAI from "openai";
 import { expect, onTestFinished, test } from "vitest";
 import { answer, raw, writesWell } from "../../src/simulator/marks.ts";
-import { say } from "../../src/simulator/openai-wire.ts";
+import { say } from "../../src/simulator/models.ts";
 import { startProvider } from "../../src/simulator/provider.ts";
 
 async function simulator(options?) {

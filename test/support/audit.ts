@@ -1,7 +1,7 @@
 import { runInDurableObject } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { onTestFinished } from "vitest";
-import { drainOutbox } from "../../src/audit/outbox.ts";
+import { drainOutbox } from "../../src/audit/audit-log.ts";
 import { tenantOf } from "../../src/platform/tenant.ts";
 import { jcs, sha256 } from "./rfc.ts";
 

@@ -1,6 +1,6 @@
 import { renameSync } from "node:fs";
 import { type Assay, orNull } from "../../client/index.ts";
-import { startDeskModels } from "../../simulator/support-desk/models.ts";
+import { startDeskModels } from "../../simulator/support-desk.ts";
 import { createWorkspace, openWorkspace, readKey } from "../local-workspace.ts";
 import { print } from "../output/terminal.ts";
 import { secretFile } from "../server/data-folder.ts";

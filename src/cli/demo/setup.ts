@@ -1,6 +1,5 @@
 import type { Assay, BodyOf } from "../../client/index.ts";
-import { type Agent, answer, brokenRule, DESK_PROMPT, question } from "../../simulator/support-desk/desk.ts";
-import { JUDGE } from "../../simulator/support-desk/models.ts";
+import { type Agent, answer, brokenRule, DESK_PROMPT, JUDGE, question } from "../../simulator/support-desk.ts";
 import { CONTRACT_PINS } from "./contracts.ts";
 
 /** The names under which the demo's workspace pins the simulated models. */

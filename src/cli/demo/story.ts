@@ -1,6 +1,6 @@
 // The demo, told through the public API. Every figure and decision that it prints is the server's answer.
 import type { Assay, GateCheck, NewRun, Run } from "../../client/index.ts";
-import { brokenRule } from "../../simulator/support-desk/desk.ts";
+import { brokenRule } from "../../simulator/support-desk.ts";
 import { judgeRecord, percent, withInterval } from "../output/figures.ts";
 import { watchRun } from "../output/progress.ts";
 import { print, table } from "../output/terminal.ts";

@@ -5,7 +5,7 @@ import { InputError } from "../../core/input.ts";
 import { pinIdentity } from "../../core/run/model-pin.ts";
 import { NewModel } from "../../core/schemas/models.ts";
 import { KEY_VARIABLES } from "../../core/secrets.ts";
-import { DESK_MODELS, startDeskModels } from "../../simulator/support-desk/models.ts";
+import { DESK_MODELS, startDeskModels } from "../../simulator/support-desk.ts";
 import { note } from "../output/terminal.ts";
 import type { Job } from "./inputs.ts";
 import type { Model } from "./schema.ts";

@@ -1,9 +1,7 @@
 import type { Message, Tool } from "../chat.ts";
-import { findPii } from "./detect.ts";
-import { changeMessage, changeTool, mapStrings, VERBATIM_FIELDS } from "./fields.ts";
-import type { Finding } from "./finding.ts";
-import { fitToJson, isJson, readEscapes } from "./json-text.ts";
-import { Placeholders, type Restorer } from "./placeholders.ts";
+import { findPii, isJson, readEscapes } from "./detect.ts";
+import type { PiiKind, PiiMatch } from "./scan.ts";
+import { matchAt } from "./scan.ts";
 import { type TermFinder, termFinder } from "./terms.ts";
 
 /** Replaces personal data in one call's request with placeholders, and puts it back in that call's answer. */
@@ -32,7 +30,7 @@ export class Redactor {
     });
   }
 
-  /** Redacts the messages and the tools on offer together, so that neither's placeholders collide with the other. */
+  /** Redacts the messages and the tools on offer together, so that no placeholder is text that either holds. */
   redactPrompt(messages: Message[], tools: Tool[] | undefined): { messages: Message[]; tools: Tool[] | undefined } {
     this.#placeholders.avoid([messages, tools]);
     // Tools go first, so that their text stays the same as a conversation grows, and a provider's cache holds.
@@ -57,24 +55,230 @@ export class Redactor {
   }
 
   #redact(text: string): string {
-    const findings = findPii(text, this.#terms);
-    if (findings.length === 0) return text;
+    const found = findPii(text, this.#terms);
+    if (found.length === 0) return text;
     if (isJson(text)) {
-      return replaceEach(text, fitToJson(text, findings), ({ kind, isNumber }, written) => {
+      return replaceEach(text, fitToJson(text, found), ({ kind, isNumber }, written) => {
         const placeholder = this.#placeholders.for(kind, readEscapes(written));
         return isNumber ? `"${placeholder}"` : placeholder;
       });
     }
-    return replaceEach(text, findings, ({ kind, value }, written) => this.#placeholders.for(kind, written, value));
+    return replaceEach(text, found, ({ kind, value }, written) => this.#placeholders.for(kind, written, value));
   }
 }
 
-function replaceEach<F extends Finding>(text: string, findings: F[], replace: (finding: F, written: string) => string) {
+function replaceEach<F extends PiiMatch>(text: string, found: F[], replace: (pii: F, written: string) => string) {
   let result = "";
   let copied = 0;
-  for (const finding of findings) {
-    result += text.slice(copied, finding.start) + replace(finding, text.slice(finding.start, finding.end));
-    copied = finding.end;
+  for (const pii of found) {
+    result += text.slice(copied, pii.start) + replace(pii, text.slice(pii.start, pii.end));
+    copied = pii.end;
   }
   return result + text.slice(copied);
+}
+
+type Change = (text: string) => string;
+
+/** A provider needs a message's structure, media and signatures unchanged. Every other field is redacted, even a new one. */
+const VERBATIM_FIELDS = new Set([
+  ...["role", "type", "id", "tool_call_id", "name"],
+  ...["url", "image_url", "detail", "data", "format", "file_data", "file_id"],
+  ...["signature", "thought_signature", "encrypted_content"],
+]);
+
+/** Only inside these do those names mean structure. In any other object, `name` or `data` is somebody's data. */
+const MESSAGE_CONTAINERS = new Set([
+  ...["content", "tool_calls", "function", "function_call", "annotations", "url_citation"],
+  ...["images", "image_url", "video_url", "audio_url", "audio", "input_audio", "file", "source"],
+  ...["reasoning_details", "thinking_blocks", "extra_content", "google", "provider_specific_fields"],
+]);
+
+/** The keywords of a tool that name or constrain something, and would stop working if changed. */
+const SCHEMA_STRUCTURE = new Set([
+  ...["type", "name", "format", "pattern", "required", "dependentRequired", "propertyOrdering", "propertyName"],
+  ...["$schema", "$id", "$ref", "$anchor"],
+]);
+/** Their keys are parameters' names, not keywords. */
+const SCHEMAS_BY_NAME = new Set(["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"]);
+const SAMPLE_VALUES = new Set(["enum", "const", "default", "example", "examples"]);
+
+/** A copy with its text changed. An unknown object goes through `change` as JSON, with its keys and numbers. */
+function changeMessage(message: Message, change: Change): Message {
+  function walk(value: unknown): unknown {
+    if (typeof value === "string") return change(value);
+    return mapMembers(value, walk, (member, field, owner) => {
+      if (MESSAGE_CONTAINERS.has(field) && typeof member === "object") return walk(member);
+      if (typeof member === "object" && member !== null) return JSON.parse(change(JSON.stringify(member)));
+      // Anthropic's documents hold plain text in the field where others hold base64.
+      const isPlainDocument = field === "data" && owner.type === "text";
+      return VERBATIM_FIELDS.has(field) && !isPlainDocument ? member : walk(member);
+    });
+  }
+  return walk(message) as Message;
+}
+
+/** A copy with its prose and sample values changed. Its name and its parameters' names stay as they are. */
+function changeTool(tool: Tool, change: Change): Tool {
+  function walk(value: unknown): unknown {
+    if (typeof value === "string") return change(value);
+    return mapMembers(value, walk, (member, keyword) => {
+      if (SCHEMA_STRUCTURE.has(keyword)) return member;
+      if (SCHEMAS_BY_NAME.has(keyword)) return mapMembers(member, walk, walk);
+      return SAMPLE_VALUES.has(keyword) ? mapStrings(member, change) : walk(member);
+    });
+  }
+  return walk(tool) as Tool;
+}
+
+/** A copy of a JSON value with each string changed. `field` is the nearest key above the string. */
+function mapStrings<T>(value: T, change: (text: string, field: string) => string, field = ""): T {
+  if (typeof value === "string") return change(value, field) as T;
+  const within = (inner: unknown, key = field) => mapStrings(inner, change, key);
+  return mapMembers(value, within, within) as T;
+}
+
+function mapMembers(
+  value: unknown,
+  ofList: (item: unknown) => unknown,
+  ofObject: (member: unknown, key: string, owner: Record<string, unknown>) => unknown,
+): unknown {
+  if (Array.isArray(value)) return value.map((item) => ofList(item));
+  if (typeof value !== "object" || value === null) return value;
+  const owner = value as Record<string, unknown>;
+  return Object.fromEntries(Object.entries(owner).map(([key, member]) => [key, ofObject(member, key, owner)]));
+}
+
+/** Puts values back into text that arrives in chunks. `flush` gives what was still held back at the end. */
+export interface Restorer {
+  push(chunk: string): string;
+  flush(): string;
+}
+
+const PLACEHOLDER = /\[[A-Z]{3,6}_\d{1,9}\]/g;
+const PLACEHOLDER_NAME = /[A-Z]{3,6}_\d{1,9}/g;
+
+/** One call's placeholders, and what each stands for. */
+class Placeholders {
+  readonly #byText = new Map<string, string>();
+  readonly #originals = new Map<string, { text: string; inJson: string }>();
+  readonly #counts = new Map<PiiKind, number>();
+  readonly #beginnings = new Set<string>();
+  readonly #lookAlikes = new Set<string>();
+  /** Searched for look-alikes only when a placeholder is needed, which for most calls is never. */
+  #unsearchedInputs: unknown[] = [];
+
+  get size(): number {
+    return this.#originals.size;
+  }
+
+  /** No placeholder issued from now on will be one that `input` already holds. */
+  avoid(input: unknown): void {
+    this.#unsearchedInputs.push(input);
+  }
+
+  /** The placeholder of `text`. `meaning` differs from it where it was written with JSON escapes. */
+  for(kind: PiiKind, text: string, meaning = text): string {
+    let placeholder = this.#byText.get(text);
+    if (placeholder) return placeholder;
+    placeholder = this.#next(kind);
+    this.#byText.set(text, placeholder);
+    this.#originals.set(placeholder, { text, inJson: JSON.stringify(meaning).slice(1, -1) });
+    for (let length = placeholder.length - 1; length > 0; length--) {
+      const beginning = placeholder.slice(0, length);
+      if (this.#beginnings.has(beginning)) break;
+      this.#beginnings.add(beginning);
+    }
+    return placeholder;
+  }
+
+  #next(kind: PiiKind): string {
+    for (const input of this.#unsearchedInputs.splice(0)) {
+      const text = readEscapes(readEscapes(JSON.stringify(input)));
+      for (const name of text.match(PLACEHOLDER_NAME) ?? []) this.#lookAlikes.add(name);
+    }
+    let count = (this.#counts.get(kind) ?? 0) + 1;
+    while (this.#lookAlikes.has(`${kind}_${count}`)) count += 1;
+    this.#counts.set(kind, count);
+    return `[${kind}_${count}]`;
+  }
+
+  /** It holds back only the beginning of a placeholder that was issued. Inside a JSON string it escapes the value. */
+  restorer(): Restorer {
+    const json = new JsonStringTracker();
+    let held = "";
+    const restore = (text: string) => {
+      let read = 0;
+      const restored = text.replace(PLACEHOLDER, (placeholder, index) => {
+        json.read(text.slice(read, index));
+        read = index;
+        const original = this.#originals.get(placeholder);
+        return (json.inString ? original?.inJson : original?.text) ?? placeholder;
+      });
+      json.read(text.slice(read));
+      return restored;
+    };
+    return {
+      push: (chunk) => {
+        if (this.size === 0) return chunk;
+        const text = held + chunk;
+        const tail = text.slice(Math.max(text.lastIndexOf("["), 0));
+        held = this.#beginnings.has(tail) ? tail : "";
+        return restore(text.slice(0, text.length - held.length));
+      },
+      flush: () => {
+        const rest = held;
+        held = "";
+        return rest;
+      },
+    };
+  }
+}
+
+const STRING_OR_NUMBER = /"[^"]*"|-?\d[\d.eE+-]*/g;
+
+/**
+ * Fits ordered matches to valid JSON, so that replacing them leaves it valid: each becomes its parts inside strings,
+ * and the whole of any number that it touches. Parsing and printing would round long numbers and move white space.
+ */
+function fitToJson(json: string, found: PiiMatch[]): (PiiMatch & { isNumber: boolean })[] {
+  const masked = json.replace(/\\["\\]/g, "__");
+  const fitted = [];
+  let token = matchAt(STRING_OR_NUMBER, masked, 0);
+  for (const pii of found) {
+    for (; token && token.index < pii.end; token = STRING_OR_NUMBER.exec(masked)) {
+      const tokenEnd = token.index + token[0].length;
+      if (tokenEnd <= pii.start) continue;
+      const isNumber = masked[token.index] !== '"';
+      const start = isNumber ? token.index : Math.max(pii.start, token.index + 1);
+      const end = isNumber ? tokenEnd : Math.min(pii.end, tokenEnd - 1);
+      if (start < end) fitted.push({ ...pii, start, end, isNumber });
+      // The next match may lie in the same string.
+      if (!isNumber && tokenEnd > pii.end) break;
+    }
+  }
+  return fitted;
+}
+
+/** Follows text as it arrives and tells whether it is inside a JSON string, also where the JSON stands in prose. */
+class JsonStringTracker {
+  inString = false;
+  #afterBackslash = false;
+  #depth = 0;
+  /** The last character outside a string that was not white space. */
+  #last = "";
+
+  read(text: string): void {
+    for (let index = 0; index < text.length; index++) {
+      const char = text.charAt(index);
+      if (this.inString) {
+        this.inString = char !== "\n" && (char !== '"' || this.#afterBackslash);
+        this.#afterBackslash = char === "\\" && !this.#afterBackslash;
+      } else if (char > " ") {
+        if (char === '"') this.inString = this.#last === "" || (this.#depth > 0 && "{[,:".includes(this.#last));
+        else if (char === "{" || char === "[") this.#depth += 1;
+        else if ((char === "}" || char === "]") && this.#depth > 0) this.#depth -= 1;
+        this.#last = char;
+      }
+    }
+  }
 }

@@ -1,4 +1,4 @@
-import { type Finding, findingAt, matchAt, matchesOf } from "./finding.ts";
+import { matchAt, matchesOf, type PiiMatch, piiAt } from "./scan.ts";
 
 const KEY_PREFIXES = [
   "assay_sk_",
@@ -30,9 +30,9 @@ const PRIVATE_KEY_OPENING = /-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----/
 const PRIVATE_KEY_CLOSING = /-----END [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----/y;
 const BASE64_LINES = /(?:\s{1,32}[A-Za-z\d+/=]{16,8192}){1,256}/y;
 
-export function findSecrets(text: string): Finding[] {
-  const findings: Finding[] = [];
-  const add = (start: number, value: string) => findings.push(findingAt("SECRET", start, value));
+export function findSecrets(text: string): PiiMatch[] {
+  const found: PiiMatch[] = [];
+  const add = (start: number, value: string) => found.push(piiAt("SECRET", start, value));
   for (const { 0: key, index } of matchesOf(KNOWN_KEY, text)) {
     if (UNLIKE_A_NAME.test(key)) add(index, key);
   }
@@ -47,7 +47,7 @@ export function findSecrets(text: string): Finding[] {
     const rest = restOfPrivateKey(text, index + opening.length);
     if (rest) add(index, opening + rest);
   }
-  return findings;
+  return found;
 }
 
 /** Up to the closing line or, for a key that was cut short, to the end of its base64. */

@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import { type Finding, findingAt } from "./finding.ts";
+import { type PiiMatch, piiAt } from "./scan.ts";
 
 const SPACE = 0x20;
 const IN_WORD = 0x10000;
@@ -56,16 +56,16 @@ export class TermFinder {
     this.#ends.add(node);
   }
 
-  find(text: string): Finding[] {
-    const findings: Finding[] = [];
-    if (this.size === 0) return findings;
+  find(text: string): PiiMatch[] {
+    const found: PiiMatch[] = [];
+    if (this.size === 0) return found;
     for (let start = 0, before = 0; start < text.length; start++) {
       const here = traitsAt(text, start);
       const end = before & here & IN_WORD || (here & 0xffff) === SPACE ? start : this.#longestFrom(text, start);
-      if (end > start) findings.push(findingAt("TERM", start, text.slice(start, end)));
+      if (end > start) found.push(piiAt("TERM", start, text.slice(start, end)));
       before = here;
     }
-    return findings;
+    return found;
   }
 
   #longestFrom(text: string, start: number): number {

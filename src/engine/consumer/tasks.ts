@@ -6,7 +6,7 @@ import { readGrade, readPairVerdict } from "../../core/answers/verdict.ts";
 import { compileAssertions } from "../../core/assertions/assertions.ts";
 import type { Message } from "../../core/chat.ts";
 import { JUDGE_OUTPUT_TOKENS } from "../../core/limits.ts";
-import { leaksPii } from "../../core/privacy/leak.ts";
+import { leaksPii } from "../../core/privacy/detect.ts";
 import type { Metric } from "../../core/run/spec.ts";
 import { loadCredentials } from "../../gateway/credentials.ts";
 import { retryStorage } from "../../platform/retry.ts";

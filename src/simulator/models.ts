@@ -1,7 +1,39 @@
-import { contractReply } from "./contracts/models.ts";
+import { contractReply } from "./contracts.ts";
 import { answer, marksIn, rawText, uniform, writesWell } from "./marks.ts";
-import { parseModelName } from "./model-name.ts";
-import { type Reply, say } from "./openai-wire.ts";
+
+export interface Reply {
+  message: { content?: string | null; tool_calls?: object[]; [field: string]: unknown };
+  finish_reason: string | null;
+}
+
+/** Decides what a model says. `texts` holds the text of each message. */
+export type Replier = (model: string, texts: string[]) => Reply;
+
+/** A reply of plain text that ends normally. */
+export function say(content: string): Reply {
+  return { message: { content }, finish_reason: "stop" };
+}
+
+/** What a model's name asks for: `judge-tpr90-skew` has the family `judge` and the options `{tpr: 90, skew: 1}`. */
+export interface ModelName {
+  family: string;
+  options: Partial<Record<string, number>>;
+}
+
+const parsed = new Map<string, ModelName>();
+
+export function parseModelName(model: string): ModelName {
+  let name = parsed.get(model);
+  if (!name) {
+    const options = Array.from(model.matchAll(/-([a-z]+)(\d*)/g), ([, option, digits]) => [
+      option,
+      Number(digits || 1),
+    ]);
+    name = { family: model.replace(/-.*/s, ""), options: Object.fromEntries(options.reverse()) };
+    parsed.set(model, name);
+  }
+  return name;
+}
 
 /** The models of README.md in this folder, whose replies depend only on the request. */
 export function replyByMarks(model: string, texts: string[]): Reply {

@@ -1,7 +1,7 @@
 export type PiiKind = "EMAIL" | "PHONE" | "CARD" | "IBAN" | "SSN" | "SECRET" | "TERM";
 
 /** Personal data at `start` up to `end` of a text. */
-export interface Finding {
+export interface PiiMatch {
   kind: PiiKind;
   start: number;
   end: number;
@@ -9,7 +9,7 @@ export interface Finding {
   value: string;
 }
 
-export function findingAt(kind: PiiKind, start: number, value: string): Finding {
+export function piiAt(kind: PiiKind, start: number, value: string): PiiMatch {
   return { kind, start, end: start + value.length, value };
 }
 

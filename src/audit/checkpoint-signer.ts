@@ -10,21 +10,21 @@ import {
 } from "../core/proof/merkle.ts";
 import type { NoteSigner } from "../core/proof/note.ts";
 import { openCheckpoint, signCheckpoint } from "../core/proof/note.ts";
+import { ContentStore } from "../platform/content-store.ts";
 import type { Tenant } from "../platform/tenant.ts";
-import { CheckpointStore } from "./checkpoint-store.ts";
-import { type Rehashed, Rehasher } from "./rehasher.ts";
-import type { RowStore } from "./row-store.ts";
+import type { RowStore } from "./hash-chain.ts";
+import { type Rehashed, Rehasher } from "./hash-chain.ts";
+import type { TreeStore } from "./merkle-tree.ts";
 import type { KeyHistory } from "./signing-keys.ts";
-import type { TreeStore } from "./tree-store.ts";
 
-interface Signed extends TreeHead {
+interface SignedCheckpoint extends TreeHead {
   text: string;
 }
 
 export interface Inspection extends Rehashed {
   head: ChainHead;
   /** Over `head` if there is no problem. Otherwise the last good one, if there is one. */
-  checkpoint: Signed | undefined;
+  checkpoint: SignedCheckpoint | undefined;
 }
 
 export interface LogParts {
@@ -38,8 +38,8 @@ export interface LogParts {
 /** The log's own copy of its last checkpoint. It shows when the bucket has lost one, and proves nothing else. */
 const OWN_COPY = "checkpoint";
 
-/** Signs the log's head, and only if the log extends the last checkpoint. Its callers take turns. */
-export class Notary {
+/** Signs the log's head, and only if the log extends the last checkpoint. Calls of `inspect` must not overlap. */
+export class CheckpointSigner {
   readonly #log: LogParts;
   readonly #storage: SyncKvStorage;
   readonly #rehasher: Rehasher;
@@ -69,10 +69,10 @@ export class Notary {
     return last?.size === next.size ? found : { ...found, checkpoint: await this.#sign(next) };
   }
 
-  async #lastCheckpoint(): Promise<{ last: Signed | undefined; fault?: Problem }> {
+  async #lastCheckpoint(): Promise<{ last: SignedCheckpoint | undefined; fault?: Problem }> {
     const text = await this.#checkpoints.last();
-    const own = this.#storage.get<Signed>(OWN_COPY);
-    let kept: Signed | undefined;
+    const own = this.#storage.get<SignedCheckpoint>(OWN_COPY);
+    let kept: SignedCheckpoint | undefined;
     if (text !== undefined) {
       const opened = openCheckpoint(text, this.#log.keys.all());
       if (opened.fault !== undefined) return { last: own, fault: { seq: null, kind: "checkpoint_invalid" } };
@@ -94,10 +94,40 @@ export class Notary {
   }
 
   /** Nobody sees a checkpoint before it is in the bucket. After a crash between the writes, the bucket's one counts. */
-  async #sign(head: TreeHead): Promise<Signed> {
+  async #sign(head: TreeHead): Promise<SignedCheckpoint> {
     const signed = { ...head, text: signCheckpoint(this.#log.signer, head) };
     await this.#checkpoints.keep(head.size, signed.text);
     this.#storage.put(OWN_COPY, signed);
     return signed;
+  }
+}
+
+const FOLDER = "audit/checkpoints/";
+
+/**
+ * A log's checkpoints, kept in R2, outside the log. Each has a key of its own and is never overwritten, so R2's one
+ * write a second per key is never met, and a bucket lock can protect them.
+ */
+class CheckpointStore {
+  readonly #store: ContentStore;
+
+  constructor(tenant: Tenant) {
+    this.#store = new ContentStore(tenant, "global");
+  }
+
+  async last(): Promise<string | undefined> {
+    const { bucket } = this.#store;
+    const prefix = this.#store.key(FOLDER);
+    let page = await bucket.list({ prefix, limit: 1 });
+    // R2 may give a short page, even an empty one, although more follow.
+    while (page.truncated && page.objects.length === 0)
+      page = await bucket.list({ prefix, limit: 1, cursor: page.cursor });
+    const [newest] = page.objects;
+    return newest && this.#store.text(FOLDER + newest.key.slice(prefix.length));
+  }
+
+  /** R2 lists in ascending order only, so a name starts with a number that counts down. */
+  keep(size: number, checkpoint: string): Promise<void> {
+    return this.#store.put(`${FOLDER}${Number.MAX_SAFE_INTEGER - size}-${size}`, checkpoint);
   }
 }
