@@ -3,8 +3,8 @@ import { createRoot } from "react-dom/client";
 import { Router } from "wouter";
 import { useHashLocation } from "wouter/use-hash-location";
 import { admitScriptedStyles } from "./admit-styles.ts";
-import { acceptSignInLinks } from "./session/key.ts";
-import { SignedIn } from "./session/signed-in.tsx";
+import { acceptSignInLinks } from "./session/session.ts";
+import { SignedIn } from "./session/sign-in.tsx";
 import { Shell } from "./shell/shell.tsx";
 import { readableColors, theme } from "./theme.ts";
 

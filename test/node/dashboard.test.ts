@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { projectLabels } from "../../src/dashboard/judges/label-value.ts";
+import { projectLabels } from "../../src/dashboard/judges/calibration.ts";
 import { diffMessages } from "../../src/dashboard/templates/diff-lines.ts";
 import { dollars, exactHundredths, hundredths, rateOf } from "../../src/dashboard/ui/format.ts";
 

@@ -1,17 +1,23 @@
-import { Button, Group, Stack } from "@mantine/core";
+import { Button, Group, Stack, Textarea } from "@mantine/core";
+import { useState } from "react";
 import { Link } from "wouter";
-import type { Approval, Template } from "../../client/index.ts";
-import { useGet } from "../data/queries.ts";
+import type { Approval, Party, Template } from "../../client/index.ts";
+import { useAction, useGet } from "../data.ts";
 import { useReportHref } from "../report/address.ts";
 import { Decision } from "../report/decision.tsx";
 import { PdfButton } from "../report/downloads.tsx";
-import { Findings } from "../report/findings.tsx";
+import { Plots } from "../report/plots.tsx";
 import { runKind, runTitle, warningsOf } from "../report/wording.ts";
+import { useSession } from "../session/session.ts";
 import { TemplateDiff } from "../templates/template-diff.tsx";
-import { Page, Section } from "../ui/layout.tsx";
+import { SuiteReadiness } from "../templates/template-page.tsx";
+import { DownloadButton, GuardedButton } from "../ui/buttons.tsx";
+import { ErrorMessage } from "../ui/error-message.tsx";
+import { moment } from "../ui/format.ts";
+import { Captioned, Facts, Page, Section } from "../ui/layout.tsx";
 import { Loaded } from "../ui/loaded.tsx";
-import { Banner, Warnings } from "../ui/status.tsx";
-import { ReviewPanel } from "./review-panel.tsx";
+import { Banner, Notice, Status, Warnings } from "../ui/status.tsx";
+import { APPROVAL_STATUS } from "./approvals-page.tsx";
 
 export function ApprovalPage({ id }: { id: string }) {
   const { data: approval, error } = useGet("/v1/approvals/{id}", { params: { id } });
@@ -40,7 +46,7 @@ function Review({ approval, template }: { approval: Approval; template: Template
           <TemplateDiff id={template.id} base={base} version={version} />
         </Section>
         {run_id ? (
-          <Report runId={run_id} told={approval.warnings} />
+          <Report runId={run_id} shown={approval.warnings} />
         ) : (
           <Banner name="Decision" tone="warning" label="No report">
             No test of this version came with the request.
@@ -52,8 +58,8 @@ function Review({ approval, template }: { approval: Approval; template: Template
   );
 }
 
-/** `told` are the warnings that the page already shows. */
-function Report({ runId, told }: { runId: string; told: Approval["warnings"] }) {
+/** Leaves out the warnings in `shown`, which the page already has. */
+function Report({ runId, shown }: { runId: string; shown: Approval["warnings"] }) {
   const query = useGet("/v1/evals/{id}", { params: { id: runId } });
   const href = useReportHref()(runId);
   return (
@@ -61,7 +67,7 @@ function Report({ runId, told }: { runId: string; told: Approval["warnings"] }) 
       {(run) => (
         <>
           <Decision run={run} />
-          <Warnings warnings={warningsOf(run).filter(({ code }) => !told.some((warning) => warning.code === code))} />
+          <Warnings warnings={warningsOf(run).filter(({ code }) => !shown.some((warning) => warning.code === code))} />
           <Group gap="xs" justify="space-between">
             <span className="dimmed">{`${runTitle(run)} · ${runKind(run)}`}</span>
             <Group gap="xs">
@@ -71,9 +77,77 @@ function Report({ runId, told }: { runId: string; told: Approval["warnings"] }) 
               <PdfButton runId={runId} />
             </Group>
           </Group>
-          {run.results && <Findings run={run} results={run.results} checks={run.gate_result?.checks ?? []} />}
+          {run.results && <Plots run={run} results={run.results} checks={run.gate_result?.checks ?? []} />}
         </>
       )}
     </Loaded>
+  );
+}
+
+function ReviewPanel({ approval }: { approval: Approval }) {
+  const { api } = useSession();
+  const { id, status, requester, approver, decided_at } = approval;
+  const facts = {
+    Author: approval.author,
+    Requester: <Who {...requester} at={approval.created_at} />,
+    Reviewer: approver && decided_at && <Who {...approver} at={decided_at} />,
+    Comment: approval.comment,
+  };
+  return (
+    <Section title="Review" actions={<Status {...APPROVAL_STATUS[status]} />}>
+      <Facts facts={facts} />
+      {status === "pending" && <ReviewForm {...approval} />}
+      {status === "approved" && approval.run_id && (
+        <DownloadButton
+          filename={`${id}.evidence.json`}
+          fetchFile={() => api.raw("get", "/v1/approvals/{id}/evidence", { params: { id } })}
+        >
+          Evidence for an auditor
+        </DownloadButton>
+      )}
+    </Section>
+  );
+}
+
+function Who({ actor, key_issued_by, at }: Party & { at: string }) {
+  return <Captioned caption={`${moment(at)}\nKey issued by ${key_issued_by}`}>{actor}</Captioned>;
+}
+
+function ReviewForm({ id, author, requester, template_id, template_version: version }: Approval) {
+  const { api, workspace, can } = useSession();
+  const [comment, setComment] = useState("");
+  const readiness = useGet("/v1/templates/{id}/readiness", { params: { id: template_id }, query: { version } });
+  const decide = useAction((choice: "approve" | "reject") =>
+    api.post(`/v1/approvals/{id}/${choice}`, { params: { id }, body: { comment: comment.trim() || undefined } }),
+  );
+  const isOwn = [author, requester.actor].some((actor) => actor.toLowerCase() === workspace.caller.actor.toLowerCase());
+  const disabledReason = isOwn && "You wrote this version or asked to publish it, so someone else must approve it.";
+  const button = (choice: "approve" | "reject") => ({
+    scope: "approve" as const,
+    loading: decide.isPending && decide.variables === choice,
+    onClick: () => decide.isPending || decide.mutate(choice),
+  });
+  return (
+    <>
+      <Loaded query={readiness}>{(suites) => <SuiteReadiness {...suites} />}</Loaded>
+      {disabledReason && <Notice tone="info">{disabledReason}</Notice>}
+      {can("approve") && (
+        <Textarea
+          label="Comment"
+          placeholder="Optional"
+          value={comment}
+          onChange={({ target }) => setComment(target.value)}
+        />
+      )}
+      <ErrorMessage error={decide.error} />
+      <Group gap="xs">
+        <GuardedButton {...button("approve")} disabledReason={disabledReason} flex={1}>
+          Approve and publish
+        </GuardedButton>
+        <GuardedButton {...button("reject")} variant="default">
+          Reject
+        </GuardedButton>
+      </Group>
+    </>
   );
 }

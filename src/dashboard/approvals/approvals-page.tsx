@@ -1,13 +1,13 @@
 import { Link } from "wouter";
 import type { Approval } from "../../client/index.ts";
-import { usePages } from "../data/queries.ts";
+import { usePages } from "../data.ts";
 import { DataTable } from "../ui/data-table.tsx";
 import { moment } from "../ui/format.ts";
 import { Captioned, Empty, Page } from "../ui/layout.tsx";
 import { Paged } from "../ui/loaded.tsx";
-import { useName } from "../ui/named-link.tsx";
+import { useName } from "../ui/pickers.tsx";
+import type { StatusLabel } from "../ui/status.tsx";
 import { Status } from "../ui/status.tsx";
-import { APPROVAL_STATUS } from "./standing.ts";
 
 export function ApprovalsPage() {
   const approvals = usePages("/v1/approvals", {}, () => false);
@@ -48,3 +48,9 @@ export function ApprovalsPage() {
 function Request({ id, template_id, template_version }: Approval) {
   return <Link href={`/approvals/${id}`}>{`${useName("templates", template_id)}, version ${template_version}`}</Link>;
 }
+
+export const APPROVAL_STATUS: Record<Approval["status"], StatusLabel> = {
+  pending: { tone: "waiting", label: "Waiting" },
+  approved: { tone: "good", label: "Approved" },
+  rejected: { tone: "bad", label: "Rejected" },
+};

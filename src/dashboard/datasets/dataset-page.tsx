@@ -1,13 +1,13 @@
 import { Stack } from "@mantine/core";
 import { useLocation } from "wouter";
 import type { Case, Dataset } from "../../client/index.ts";
-import { useGet, usePages } from "../data/queries.ts";
+import { useGet, usePages } from "../data.ts";
 import { useProjectOf, useSession } from "../session/session.ts";
 import { ConfirmButton } from "../ui/buttons.tsx";
 import { asText, count, moment } from "../ui/format.ts";
 import { Facts, Page, Section } from "../ui/layout.tsx";
 import { Loaded, Paged } from "../ui/loaded.tsx";
-import { NeedsScope } from "../ui/needs-scope.tsx";
+import { NeedsScope } from "../ui/status.tsx";
 import { Passage, Transcript } from "../ui/transcript.tsx";
 
 export function DatasetPage({ id }: { id: string }) {

@@ -1,13 +1,17 @@
+import { Button, Stack, TextInput } from "@mantine/core";
+import { useForm } from "@mantine/form";
+import { useRef, useState } from "react";
 import { Link } from "wouter";
-import { usePages } from "../data/queries.ts";
+import type { ReplyOf } from "../../client/index.ts";
+import { usePages } from "../data.ts";
 import { useSession } from "../session/session.ts";
 import { DialogButton } from "../ui/buttons.tsx";
 import { DataTable } from "../ui/data-table.tsx";
-import { EmptyProject } from "../ui/empty-project.tsx";
-import { count, moment } from "../ui/format.ts";
-import { Captioned, Page } from "../ui/layout.tsx";
-import { Paged } from "../ui/loaded.tsx";
-import { UploadForm } from "./upload-form.tsx";
+import { Form } from "../ui/form.tsx";
+import { count, moment, plural } from "../ui/format.ts";
+import { Captioned, Facts, Page } from "../ui/layout.tsx";
+import { EmptyProject, Paged } from "../ui/loaded.tsx";
+import { Notice, Warnings } from "../ui/status.tsx";
 
 export function DatasetsPage() {
   const { projectId } = useSession();
@@ -48,5 +52,67 @@ export function DatasetsPage() {
         )}
       </Paged>
     </Page>
+  );
+}
+
+type Uploaded = ReplyOf<"post", "/v1/evals/datasets">;
+
+const NO_COLUMNS = { id: "", input: "", expected: "", rubric: "", output: "", label: "" };
+
+function UploadForm() {
+  const { api, projectId } = useSession();
+  const [uploaded, setUploaded] = useState<Uploaded>();
+  const fileField = useRef<HTMLInputElement>(null);
+  const form = useForm({ initialValues: { name: "", tag: "", columns: NO_COLUMNS } });
+  function upload() {
+    const { name, tag, columns } = form.values;
+    return api.evals.datasets.upload({
+      file: fileField.current?.files?.[0] as File,
+      project_id: projectId,
+      name: name || undefined,
+      tag: tag || undefined,
+      columns: Object.fromEntries(Object.entries(columns).filter(([, column]) => column)),
+    });
+  }
+  if (uploaded) return <UploadSummary {...uploaded} />;
+  return (
+    <Form label="Upload" submit={upload} onDone={setUploaded}>
+      <TextInput ref={fileField} type="file" label="File" description="JSONL, JSON, CSV or TSV." required />
+      <div className="fields">
+        <TextInput label="Name" placeholder="The file's" {...form.getInputProps("name")} />
+        <TextInput label="Tag" placeholder="None" {...form.getInputProps("tag")} />
+      </div>
+      <details>
+        <summary>My columns have other names</summary>
+        <div className="fields">
+          {Object.keys(NO_COLUMNS).map((field) => (
+            <TextInput
+              key={field}
+              label={`Column of ${field}`}
+              placeholder={field}
+              {...form.getInputProps(`columns.${field}`)}
+            />
+          ))}
+        </div>
+      </details>
+    </Form>
+  );
+}
+
+/** How the file was understood. Only the upload's own reply says so. */
+function UploadSummary({ id, case_count, fields, variables, ignored_fields, warnings }: Uploaded) {
+  return (
+    <Stack>
+      <Notice tone="good" role="alert">
+        Uploaded {plural(case_count, "case")}.
+      </Notice>
+      <Warnings warnings={warnings} />
+      <Facts
+        facts={{ Fields: fields.join(", "), Variables: variables.join(", "), Ignored: ignored_fields.join(", ") }}
+      />
+      <Button component={Link} href={`/datasets/${id}`} ml="auto" autoFocus>
+        See the cases
+      </Button>
+    </Stack>
   );
 }

@@ -1,9 +1,9 @@
-import { Text } from "@mantine/core";
+import { Table, Text } from "@mantine/core";
 import type { Calibration } from "../../client/index.ts";
-import { IntervalPlot } from "../charts/interval-plot.tsx";
-import { Figure } from "../ui/figure.tsx";
-import { count, plural } from "../ui/format.ts";
+import { count, exactHundredths, hundredths, plural } from "../ui/format.ts";
+import { Figure, IntervalPlot } from "../ui/intervals.tsx";
 import { Captioned, Section } from "../ui/layout.tsx";
+import { EXAMPLE, projectLabels } from "./calibration.ts";
 
 export function Accuracy({ calibration }: { calibration: Calibration }) {
   const { tpr, tpr_ci, tnr, tnr_ci, youden, youden_ci, unscored } = calibration;
@@ -63,5 +63,29 @@ function Cell({ value, mistake }: { value: number; mistake?: string }) {
         <strong>{count(value)}</strong>
       </Captioned>
     </td>
+  );
+}
+
+export function MoreLabels({ calibration }: { calibration: Calibration }) {
+  const body = projectLabels(calibration).map(({ labels, reach, switchSamples }, position) => [
+    count(labels) + (position === 0 ? " (now)" : ""),
+    reach === null ? "Refused" : `±${hundredths(reach)} pts`,
+    switchSamples === null ? "Not possible" : plural(switchSamples, "sample"),
+  ]);
+  if (body.length === 0) return null;
+  return (
+    <Section title="What more labels would buy" about="If the judge went on erring as it has.">
+      <Table
+        aria-label="What more labels would buy"
+        horizontalSpacing={6}
+        data={{ head: ["Labels", "Corrected rate", "A switch test needs"], body }}
+      />
+      <Text size="xs" c="dimmed">
+        The corrected rate is of {count(EXAMPLE.samples)} samples from a model that is right{" "}
+        {exactHundredths(EXAMPLE.trueRate)}% of the time. The switch test is between equally good models whose verdicts
+        differ on {exactHundredths(EXAMPLE.disagreement)}% of prompts, with a margin of{" "}
+        {exactHundredths(EXAMPLE.margin)} points.
+      </Text>
+    </Section>
   );
 }

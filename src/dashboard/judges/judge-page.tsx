@@ -1,22 +1,22 @@
-import { Text } from "@mantine/core";
+import { Group, Stack, Text } from "@mantine/core";
+import { useForm } from "@mantine/form";
 import { useLocation } from "wouter";
-import type { Criterion } from "../../client/index.ts";
-import { pollInterval, useGet } from "../data/queries.ts";
-import { RunProgress } from "../runs/run-controls.tsx";
-import { useProjectOf } from "../session/session.ts";
+import type { Criterion, Disagreement } from "../../client/index.ts";
+import { pollInterval, useGet, usePages } from "../data.ts";
+import { RunProgress } from "../report/decision.tsx";
+import { useProjectOf, useSession } from "../session/session.ts";
 import { DialogButton, GuardedButton } from "../ui/buttons.tsx";
+import { Form } from "../ui/form.tsx";
 import { moment } from "../ui/format.ts";
 import { Facts, Page, Section } from "../ui/layout.tsx";
-import { Loaded } from "../ui/loaded.tsx";
-import { NeedsScope } from "../ui/needs-scope.tsx";
-import { Banner, Notice } from "../ui/status.tsx";
-import { Accuracy } from "./accuracy.tsx";
-import { CalibrateForm } from "./calibrate-form.tsx";
-import { Disagreements } from "./disagreements.tsx";
-import { JudgeForm } from "./judge-form.tsx";
-import { useLabelCounts } from "./label-counts.ts";
-import { MoreLabels } from "./more-labels.tsx";
-import { TRUST } from "./trust.ts";
+import { Loaded, Paged } from "../ui/loaded.tsx";
+import { Picker } from "../ui/pickers.tsx";
+import { Banner, NeedsScope, Notice, Status } from "../ui/status.tsx";
+import { Passage, Transcript } from "../ui/transcript.tsx";
+import { Accuracy, MoreLabels } from "./accuracy.tsx";
+import { TRUST } from "./calibration.ts";
+import { JudgeForm } from "./judges-page.tsx";
+import { useLabelCounts } from "./label-queue.ts";
 
 export function JudgePage({ id }: { id: string }) {
   const query = useGet(
@@ -31,7 +31,7 @@ export function JudgePage({ id }: { id: string }) {
       back={["Judges", "/judges"]}
       actions={query.data && <Actions judge={query.data} />}
     >
-      <Loaded query={query}>{(judge) => <Record judge={judge} />}</Loaded>
+      <Loaded query={query}>{(judge) => <JudgeDetails judge={judge} />}</Loaded>
     </Page>
   );
 }
@@ -47,7 +47,7 @@ function Actions({ judge }: { judge: Criterion }) {
         label="Calibrate"
         scope="evals:write"
         variant="default"
-        obstacle={judge.calibrating && "It is being calibrated now."}
+        disabledReason={judge.calibrating && "It is being calibrated now."}
       >
         {(close) => <CalibrateForm judge={judge} onDone={close} />}
       </DialogButton>
@@ -58,7 +58,7 @@ function Actions({ judge }: { judge: Criterion }) {
   );
 }
 
-function Record({ judge }: { judge: Criterion }) {
+function JudgeDetails({ judge }: { judge: Criterion }) {
   const { calibration, calibration_error } = judge;
   const facts = {
     Prompt: judge.judge_prompt,
@@ -99,4 +99,65 @@ function Record({ judge }: { judge: Criterion }) {
 function Calibrating({ runId }: { runId: string }) {
   const { data: run } = useGet("/v1/evals/{id}", { params: { id: runId } }, { refetchInterval: pollInterval(true) });
   return <Notice tone="waiting">Calibrating…{run && <RunProgress {...run.progress} />}</Notice>;
+}
+
+function CalibrateForm({ judge, onDone }: { judge: Criterion; onDone(): void }) {
+  const { api } = useSession();
+  const form = useForm({ initialValues: { dataset_id: "", template_id: "" } });
+  const { dataset_id, template_id } = form.values;
+  const body = dataset_id ? { dataset_id, template_id: template_id || undefined } : {};
+  const logs = `The labelled logs (${useLabelCounts(judge.id) ?? "…"})`;
+  return (
+    <Form label="Start calibrating" submit={() => api.criteria.calibrate(judge.id, body)} onDone={onDone}>
+      <Text>{judge.judge_model} grades each labelled answer once, and its verdicts are set against the labels.</Text>
+      <Picker
+        label="Labelled answers"
+        description="A dataset needs the fields output and label."
+        of="/v1/evals/datasets"
+        projectId={judge.project_id}
+        none={logs}
+        {...form.getInputProps("dataset_id")}
+      />
+      {dataset_id && (
+        <Picker
+          label="Template"
+          of="/v1/templates"
+          projectId={judge.project_id}
+          none="None"
+          {...form.getInputProps("template_id")}
+        />
+      )}
+    </Form>
+  );
+}
+
+function Disagreements({ id }: { id: string }) {
+  const disagreements = usePages("/v1/criteria/{id}/disagreements", { params: { id }, query: { limit: 5 } });
+  return (
+    <Paged query={disagreements} empty={<Text c="dimmed">The judge agreed with every label.</Text>}>
+      {(items) => items.map((item) => <Item key={item.source_id} {...item} />)}
+    </Paged>
+  );
+}
+
+function Item({ source_id, label, verdict, prompt, answer, reason, critique }: Disagreement) {
+  return (
+    <Stack component="article" className="well" gap="xs" aria-label={source_id}>
+      <Group justify="space-between" gap="xs">
+        <span className="caption">{source_id}</span>
+        <Status tone="warning" label={`Labelled ${label}, judged ${verdict}`} />
+      </Group>
+      {prompt === null && <Text c="dimmed">Its text is not kept: logging is off, or it was erased.</Text>}
+      <div className="columns">
+        <Stack gap="xs">
+          <Transcript messages={prompt ?? []} />
+        </Stack>
+        <Stack gap="xs">
+          <Passage label="Answer" text={answer} />
+          <Passage label="The judge's reason" text={reason} />
+          <Passage label="The label's note" text={critique} />
+        </Stack>
+      </div>
+    </Stack>
+  );
 }

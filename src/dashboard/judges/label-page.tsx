@@ -2,17 +2,16 @@ import { Button, Group, Stack, Text, TextInput } from "@mantine/core";
 import { useHotkeys, useWindowEvent } from "@mantine/hooks";
 import { useRef, useState } from "react";
 import { Link } from "wouter";
-import type { Criterion } from "../../client/index.ts";
-import { useGet } from "../data/queries.ts";
+import type { Criterion, Log } from "../../client/index.ts";
+import { finalAnswer } from "../../core/answers/final-answer.ts";
+import { useGet } from "../data.ts";
 import { ErrorMessage } from "../ui/error-message.tsx";
 import { count } from "../ui/format.ts";
 import { Empty, Page } from "../ui/layout.tsx";
 import { Loaded, Spinner } from "../ui/loaded.tsx";
-import { NeedsScope } from "../ui/needs-scope.tsx";
-import { Notice } from "../ui/status.tsx";
-import { useLabelCounts, useLabelTally } from "./label-counts.ts";
-import { type Step, useLabelQueue } from "./label-queue.ts";
-import { LoggedAnswer } from "./logged-answer.tsx";
+import { NeedsScope, Notice, Status } from "../ui/status.tsx";
+import { Passage, Transcript } from "../ui/transcript.tsx";
+import { type Step, useLabelCounts, useLabelQueue, useLabelTally } from "./label-queue.ts";
 
 type Queue = ReturnType<typeof useLabelQueue>;
 
@@ -40,7 +39,7 @@ function Labelling({ judge }: { judge: Criterion }) {
     <Stack>
       <Notice tone="info">{judge.judge_prompt}</Notice>
       <ErrorMessage error={queue.drawError} />
-      {current && <LoggedAnswer key={current.request_id} log={current} />}
+      {current && <AnswerToLabel key={current.request_id} log={current} />}
       {!current && !queue.drawError && (queue.isExhausted ? <NothingLeft judge={judge} /> : <Spinner />)}
       <Stack className="label-keys" gap="xs">
         {queue.failure && (
@@ -129,5 +128,23 @@ function NothingLeft({ judge: { id, population } }: { judge: Criterion }) {
     <Empty title="Nothing is left to label">
       <Link href={`/judges/${id}`}>Go back and calibrate the judge</Link>. For more answers{remedy}
     </Empty>
+  );
+}
+
+/** A log as a judge is shown it: the prompt, the tools on offer, and the final answer without its reasoning. */
+function AnswerToLabel({ log: { request_id, messages, tools, response, finish_reason } }: { log: Log }) {
+  const answer =
+    response && finalAnswer({ message: response, finish_reason }, { hasTools: Boolean(tools?.length), stored: true });
+  return (
+    <article className="columns to-label" aria-label={request_id}>
+      <Stack className="card" gap="sm">
+        <Transcript withInstructions messages={messages ?? []} />
+        <Passage label="Tools on offer" text={tools?.map((tool) => tool.function.name).join(", ") || null} />
+      </Stack>
+      <Stack className="card" gap="sm" align="flex-start" fz="1rem">
+        <Passage whole label={`The answer to label · ${request_id}`} text={answer?.text ?? "(erased)"} />
+        {answer?.truncated && <Status tone="warning" label="Cut off" />}
+      </Stack>
+    </article>
   );
 }

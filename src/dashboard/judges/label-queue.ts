@@ -1,8 +1,9 @@
 import { useInfiniteQuery, useMutation, useQueryClient } from "@tanstack/react-query";
 import { useEffect, useState } from "react";
 import type { Log } from "../../client/index.ts";
+import { useGet } from "../data.ts";
 import { useSession } from "../session/session.ts";
-import { LABELS_PATH } from "./label-counts.ts";
+import { count } from "../ui/format.ts";
 
 const DRAW_SIZE = 20;
 const REFILL_AT = 8;
@@ -104,4 +105,18 @@ function useDraws(id: string, steps: Step[]) {
     if (needsMore) void fetchNextPage();
   }, [needsMore, fetchNextPage]);
   return { waiting, error, isExhausted: data !== undefined && !hasNextPage && waiting.length === 0 };
+}
+
+const LABELS_PATH = "/v1/criteria/{id}/labels";
+
+/** A judge's current labels by verdict. Undefined until they are known, and for a key that may not read them. */
+export function useLabelTally(id: string) {
+  const request = useSession().can("content:read") ? { params: { id }, query: { limit: 1 } } : null;
+  return useGet(LABELS_PATH, request).data?.counts;
+}
+
+/** The same in words. */
+export function useLabelCounts(id: string): string | undefined {
+  const counts = useLabelTally(id);
+  return counts && `${count(counts.pass)} pass, ${count(counts.fail)} fail`;
 }

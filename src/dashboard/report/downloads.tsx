@@ -1,14 +1,13 @@
 import { Group } from "@mantine/core";
 import type { Run } from "../../client/index.ts";
-import { useGet } from "../data/queries.ts";
+import { useGet } from "../data.ts";
 import { useSession } from "../session/session.ts";
-import { DownloadButton } from "../ui/download-button.tsx";
-import { useContentObstacle } from "./content.ts";
+import { DownloadButton } from "../ui/buttons.tsx";
 
 export function Downloads({ run }: { run: Run }) {
   const { api } = useSession();
-  const obstacle =
-    useContentObstacle(run) || (run.content === "partly_erased" && "Some of its transcripts were erased.");
+  const disabledReason =
+    useWhyNoContent(run) || (run.content === "partly_erased" && "Some of its transcripts were erased.");
   const evidence = (with_content: boolean) => () =>
     api.raw("get", "/v1/evals/{id}/evidence", { params: { id: run.id }, query: { with_content } });
   return (
@@ -19,7 +18,7 @@ export function Downloads({ run }: { run: Run }) {
       <DownloadButton
         filename={`${run.id}.evidence-with-transcripts.json`}
         fetchFile={evidence(true)}
-        obstacle={obstacle}
+        disabledReason={disabledReason}
       >
         Evidence with transcripts
       </DownloadButton>
@@ -46,4 +45,14 @@ export function PdfButton({ runId }: { runId: string }) {
       PDF report
     </DownloadButton>
   );
+}
+
+/** Why this key cannot have the run's prompts and answers, or false if it can. */
+export function useWhyNoContent({ content, status }: Run): string | false {
+  const { can, workspace } = useSession();
+  if (!can("content:read")) return "Prompts and answers need a key with the scope content:read.";
+  if (content === "erased") return "This run's prompts and answers were erased.";
+  if (!workspace.request_logging) return "Prompts and answers are shown only while logging is on. See Settings.";
+  const isGone = content === "not_kept" && status !== "RUNNING";
+  return isGone && "This run did not keep its prompts and answers, as logging was off when it started.";
 }

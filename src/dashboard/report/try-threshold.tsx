@@ -2,13 +2,12 @@ import { Button, NativeSelect, NumberInput, Text } from "@mantine/core";
 import { useForm } from "@mantine/form";
 import { useMutation } from "@tanstack/react-query";
 import type { Gate, Run, Thresholds } from "../../client/index.ts";
-import { testableThresholds } from "../runs/thresholds.ts";
 import { useSession } from "../session/session.ts";
 import { ErrorMessage } from "../ui/error-message.tsx";
 import { rateOf } from "../ui/format.ts";
 import { Section } from "../ui/layout.tsx";
 import { Banner } from "../ui/status.tsx";
-import { DECISIONS, THRESHOLD_NAMES } from "./wording.ts";
+import { DECISIONS, THRESHOLD_NAMES, testableThresholds } from "./wording.ts";
 
 /** Asks the gate about a threshold that the run did not declare. */
 export function TryThreshold({

@@ -1,8 +1,8 @@
 import type { Gate, GateCheck, Run, Thresholds } from "../../client/index.ts";
 import { armName, exactHundredths, plural } from "../ui/format.ts";
-import type { Standing } from "../ui/status.tsx";
+import type { StatusLabel } from "../ui/status.tsx";
 
-export const DECISIONS: Record<Gate["decision"], Standing & { meaning: string }> = {
+export const DECISIONS: Record<Gate["decision"], StatusLabel & { meaning: string }> = {
   pass: { tone: "good", label: "Pass", meaning: "every threshold is met" },
   fail: { tone: "bad", label: "Fail", meaning: "do not ship" },
   underpowered: { tone: "unsure", label: "Underpowered", meaning: "too little evidence to ship" },
@@ -10,7 +10,7 @@ export const DECISIONS: Record<Gate["decision"], Standing & { meaning: string }>
   pending: { tone: "waiting", label: "Running", meaning: "no decision yet" },
 };
 
-export function standingOf({ status, gate_result }: Run): Standing {
+export function runStatus({ status, gate_result }: Run): StatusLabel {
   if (status === "RUNNING") return DECISIONS.pending;
   if (status === "ERROR") return { tone: "bad", label: "Error" };
   if (status === "CANCELLED") return { tone: "neutral", label: "Cancelled" };
@@ -68,7 +68,7 @@ function designOf({ suite, template_version, certified, eval_kind, criterion }: 
 
 const FORECASTS = ["likely_underpowered", "judge_not_trusted", "gate_unsupported"];
 
-/** A forecast says nothing once the result is in. */
+/** Warnings that predict the result are left out once the run has one. */
 export const warningsOf = ({ warnings, status }: Run) =>
   warnings.filter(({ code }) => status !== "DONE" || !FORECASTS.includes(code));
 
@@ -83,4 +83,22 @@ export function promotionLines(promoteIf: NonNullable<Run["promote_if"]>): strin
       return required === undefined ? [] : `${metric}: ${requirement({ bound, required })}`;
     }),
   );
+}
+
+interface Design {
+  hasCriterion: boolean;
+  /** Something judges each candidate against the baseline. */
+  hasPairs: boolean;
+  hasAssertions: boolean;
+}
+
+export function testableThresholds({ hasCriterion, hasPairs, hasAssertions }: Design): (keyof Thresholds)[] {
+  const applies: [keyof Thresholds, boolean][] = [
+    ["min_pass_rate", hasCriterion],
+    ["noninferiority_margin", hasCriterion && hasPairs],
+    ["min_win_rate", hasPairs],
+    ["min_assertion_pass_rate", hasAssertions],
+    ["min_observed_pass_rate", hasCriterion],
+  ];
+  return applies.flatMap(([name, isTestable]) => (isTestable ? name : []));
 }

@@ -1,7 +1,7 @@
 import type { NewRun, Thresholds } from "../../client/index.ts";
+import { testableThresholds } from "../report/wording.ts";
 import { numberOf, rateOf } from "../ui/format.ts";
 import { type AssertionDraft, assertionsOf } from "./assertion-fields.tsx";
-import { testableThresholds } from "./thresholds.ts";
 
 /** The form's fields as they are typed. An empty one is left to the API's default. */
 export const EMPTY_DRAFT = {

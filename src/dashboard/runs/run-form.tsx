@@ -1,12 +1,15 @@
-import { Checkbox, NumberInput, Text, Textarea, TextInput } from "@mantine/core";
+import { Checkbox, NumberInput, Stack, Text, Textarea, TextInput } from "@mantine/core";
 import { type UseFormReturnType, useForm } from "@mantine/form";
+import { useDebouncedValue } from "@mantine/hooks";
+import { skipToken, useQuery } from "@tanstack/react-query";
+import type { DryRun, NewRun } from "../../client/index.ts";
 import { THRESHOLD_NAMES } from "../report/wording.ts";
 import { useSession } from "../session/session.ts";
-import { FieldGroup } from "../ui/field-group.tsx";
-import { Form } from "../ui/form.tsx";
+import { FieldGroup, Form } from "../ui/form.tsx";
+import { count, dollars, plural } from "../ui/format.ts";
 import { ModelPicker, ModelsPicker, Picker } from "../ui/pickers.tsx";
+import { Notice, Warnings } from "../ui/status.tsx";
 import { AssertionFields } from "./assertion-fields.tsx";
-import { Estimate } from "./estimate.tsx";
 import { EMPTY_DRAFT, isPairwise, type RunDraft, requestOf, thresholdsFor } from "./run-draft.ts";
 
 interface Fields {
@@ -27,7 +30,7 @@ export function RunForm({ onDone }: { onDone(): void }) {
       <ModelFields form={form} />
       <CheckFields form={form} />
       <ThresholdFields form={form} />
-      <Estimate request={request} />
+      <CostEstimate request={request} />
     </Form>
   );
 }
@@ -106,5 +109,57 @@ function ThresholdFields({ form }: Fields) {
         ))}
       </div>
     </FieldGroup>
+  );
+}
+
+/** A dry run reads every sample, so it waits for a pause in the typing. */
+const PAUSE_MS = 400;
+
+/** What the run would cost as the form now stands, or why it would be refused. */
+function CostEstimate({ request: { name: _, ...request } }: { request: NewRun }) {
+  const { api } = useSession();
+  const { baseline_model, criterion_id, rubric, assertions = [] } = request;
+  const isComplete = baseline_model && (criterion_id || rubric || assertions.length > 0);
+  const current = isComplete ? JSON.stringify(request) : null;
+  const [settled] = useDebouncedValue(current, PAUSE_MS);
+  const { data, error } = useQuery({
+    queryKey: ["dry run", settled],
+    queryFn: settled ? () => api.evals.dryRun(JSON.parse(settled)) : skipToken,
+    staleTime: "static",
+    gcTime: 0,
+  });
+
+  function outcome() {
+    if (!current) return <Text c="dimmed">Choose a baseline and a check to see the size and cost.</Text>;
+    if (current === settled && error) return <Notice>{error.message}</Notice>;
+    return current === settled && data ? <Figures {...data} /> : <Text c="dimmed">Estimating…</Text>;
+  }
+  return (
+    <Stack className="well" gap="xs" role="status" aria-label="Estimate">
+      {outcome()}
+    </Stack>
+  );
+}
+
+function Figures({
+  sample_count,
+  required_samples,
+  estimated_cost_usd: cost,
+  null_reasons,
+  certified,
+  warnings,
+}: DryRun) {
+  return (
+    <>
+      <Text>
+        <strong>
+          {plural(sample_count, "sample")}, {cost === null ? "cost unknown" : `roughly ${dollars(cost)}`}.
+        </strong>{" "}
+        {null_reasons.estimated_cost_usd} {certified && "This is a certified switch test. "}
+        {required_samples !== null &&
+          `Equally good models need ${count(required_samples)} samples to pass four times in five.`}
+      </Text>
+      <Warnings warnings={warnings} />
+    </>
   );
 }

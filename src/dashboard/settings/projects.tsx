@@ -1,14 +1,14 @@
 import { Checkbox, NativeSelect, TextInput } from "@mantine/core";
 import { useForm } from "@mantine/form";
 import type { Project } from "../../client/index.ts";
-import { usePages } from "../data/queries.ts";
+import { usePages } from "../data.ts";
 import { useSession } from "../session/session.ts";
 import { DialogButton } from "../ui/buttons.tsx";
 import { DataTable } from "../ui/data-table.tsx";
 import { Form } from "../ui/form.tsx";
 import { Captioned, Section } from "../ui/layout.tsx";
 import { Paged } from "../ui/loaded.tsx";
-import { REGIONS } from "./model-form.tsx";
+import { REGIONS } from "./models.tsx";
 
 const SAFEGUARDS = [
   ["dual_control", "Dual control", "A second person must approve each publish."],

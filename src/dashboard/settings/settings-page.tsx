@@ -1,11 +1,12 @@
-import { Tabs } from "@mantine/core";
+import { Switch, Tabs, Text } from "@mantine/core";
 import type { ComponentType } from "react";
 import { useLocation } from "wouter";
+import { useAction } from "../data.ts";
 import { type Scope, useSession } from "../session/session.ts";
-import { Page } from "../ui/layout.tsx";
-import { NeedsScope } from "../ui/needs-scope.tsx";
+import { ErrorMessage } from "../ui/error-message.tsx";
+import { Page, Section } from "../ui/layout.tsx";
+import { NeedsScope } from "../ui/status.tsx";
 import { Keys } from "./keys.tsx";
-import { Logging } from "./logging.tsx";
 import { Models } from "./models.tsx";
 import { Projects } from "./projects.tsx";
 import { Usage } from "./usage.tsx";
@@ -44,5 +45,30 @@ export function SettingsPage({ tab = "models" }: { tab: string | undefined }) {
         ))}
       </Tabs>
     </Page>
+  );
+}
+
+function Logging() {
+  const { api, workspace, can } = useSession();
+  const change = useAction((request_logging: boolean) => api.patch("/v1/workspace", { body: { request_logging } }));
+  return (
+    <Section title="Logging" about="For the whole workspace.">
+      <Switch
+        label="Keep prompts and answers"
+        description={!can("admin") && "Changing this needs a key with the scope admin."}
+        disabled={!can("admin")}
+        checked={workspace.request_logging}
+        onChange={({ target }) => change.mutate(target.checked)}
+      />
+      <ErrorMessage error={change.error} />
+      <Text maw="42rem">
+        <strong>On:</strong> production calls are stored as logs, which you can label and replay, and runs keep their
+        transcripts.
+      </Text>
+      <Text maw="42rem">
+        <strong>Off:</strong> no call is stored, and a new run deletes its prompts and answers when it ends. What is
+        already stored is not erased. Datasets are always kept.
+      </Text>
+    </Section>
   );
 }

@@ -2,7 +2,7 @@ import { NativeSelect, Stack, Text } from "@mantine/core";
 import { useMemo, useState } from "react";
 import { Link } from "wouter";
 import type { ReplyOf, UsageTotal } from "../../client/index.ts";
-import { useGet } from "../data/queries.ts";
+import { useGet } from "../data.ts";
 import { useReportHref } from "../report/address.ts";
 import { type Column, DataTable } from "../ui/data-table.tsx";
 import { count, dollars, plural } from "../ui/format.ts";

@@ -14,9 +14,8 @@ import {
   Sun,
 } from "lucide-react";
 import { Link } from "wouter";
-import { pollInterval, useAll, useGet } from "../data/queries.ts";
-import { signOut } from "../session/key.ts";
-import { useSession } from "../session/session.ts";
+import { pollInterval, useAll, useGet } from "../data.ts";
+import { signOut, useSession } from "../session/session.ts";
 import { Captioned } from "../ui/layout.tsx";
 
 const SECTIONS = [

@@ -1,12 +1,27 @@
 import { Burger } from "@mantine/core";
 import { useDidUpdate, useDisclosure } from "@mantine/hooks";
+import type { ComponentType } from "react";
 import { useRef } from "react";
-import { useLocation } from "wouter";
+import { Link, Redirect, Route, Switch, useLocation } from "wouter";
+import { ApprovalPage } from "../approvals/approval-page.tsx";
+import { ApprovalsPage } from "../approvals/approvals-page.tsx";
+import { AuditPage } from "../audit/audit-page.tsx";
+import { DatasetPage } from "../datasets/dataset-page.tsx";
+import { DatasetsPage } from "../datasets/datasets-page.tsx";
+import { JudgePage } from "../judges/judge-page.tsx";
+import { JudgesPage } from "../judges/judges-page.tsx";
+import { LabelPage } from "../judges/label-page.tsx";
 import { splitReportPath } from "../report/address.ts";
 import { ReportDialog } from "../report/report-dialog.tsx";
-import { Brand } from "./brand.tsx";
+import { RunsPage } from "../runs/runs-page.tsx";
+import { useSession } from "../session/session.ts";
+import { SettingsPage } from "../settings/settings-page.tsx";
+import { SuitePage, SuitesPage } from "../suites/suite-pages.tsx";
+import { TemplatePage } from "../templates/template-page.tsx";
+import { TemplatesPage } from "../templates/templates-page.tsx";
+import { Brand, Page } from "../ui/layout.tsx";
+import { NeedsScope } from "../ui/status.tsx";
 import { Navigation } from "./navigation.tsx";
-import { Pages } from "./pages.tsx";
 
 export function Shell() {
   const [location, navigate] = useLocation();
@@ -38,5 +53,50 @@ export function Shell() {
       </main>
       <ReportDialog runId={runId} onClose={() => navigate(page)} />
     </div>
+  );
+}
+
+/** These all need the scope `evals:read`. */
+const PAGES: Record<string, ComponentType<{ id: string }>> = {
+  "/runs": RunsPage,
+  "/judges": JudgesPage,
+  "/judges/:id": JudgePage,
+  "/judges/:id/label": LabelPage,
+  "/datasets": DatasetsPage,
+  "/datasets/:id": DatasetPage,
+  "/suites": SuitesPage,
+  "/suites/:id": SuitePage,
+  "/templates": TemplatesPage,
+  "/templates/:id": TemplatePage,
+  "/approvals": ApprovalsPage,
+  "/approvals/:id": ApprovalPage,
+  "/audit": AuditPage,
+};
+
+function Pages({ page }: { page: string }) {
+  const mayRead = useSession().can("evals:read");
+  return (
+    <Switch location={page}>
+      <Route path="/">
+        <Redirect to="/runs" replace />
+      </Route>
+      <Route path="/settings/:tab?">{({ tab }) => <SettingsPage tab={tab} />}</Route>
+      {Object.entries(PAGES).map(([path, Content]) => (
+        <Route<{ id: string }> key={path} path={path}>
+          {({ id }) => (mayRead ? <Content key={id} id={id} /> : <NotAllowed />)}
+        </Route>
+      ))}
+      <Route>
+        <Page title="There is no such page" about={<Link href="/runs">Go to the runs</Link>} />
+      </Route>
+    </Switch>
+  );
+}
+
+function NotAllowed() {
+  return (
+    <Page title="This key reads no results">
+      <NeedsScope scope="evals:read" what="runs, judges and the rest" />
+    </Page>
   );
 }

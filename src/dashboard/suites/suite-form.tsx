@@ -2,11 +2,10 @@ import { NumberInput, TagsInput, Text, TextInput } from "@mantine/core";
 import { useForm } from "@mantine/form";
 import { useLocation } from "wouter";
 import type { Suite } from "../../client/index.ts";
-import { useAll } from "../data/queries.ts";
+import { useAll } from "../data.ts";
 import { AssertionFields, assertionsOf, draftOf } from "../runs/assertion-fields.tsx";
 import { useSession } from "../session/session.ts";
-import { FieldGroup } from "../ui/field-group.tsx";
-import { Form } from "../ui/form.tsx";
+import { FieldGroup, Form } from "../ui/form.tsx";
 import { exactHundredths, rateOf } from "../ui/format.ts";
 import { ModelPicker, ModelsPicker, Picker } from "../ui/pickers.tsx";
 

@@ -40,7 +40,7 @@ function linesOf({ role, content, ...rest }: Message): Line[] {
   return [heading, ...texts].map((text, position) => ({ isRole: position === 0, text: withUnseenShown(text) }));
 }
 
-/** Controls, zero-width and tag characters reach a model, but not the eye. */
+/** A model reads control, zero-width and tag characters, so a reviewer must see them too. */
 function withUnseenShown(text: string): string {
   return text.replace(
     /(?!\t)[\p{Cc}\p{Default_Ignorable_Code_Point}]/gu,

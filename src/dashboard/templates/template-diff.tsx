@@ -1,9 +1,9 @@
 // biome-ignore-all lint/suspicious/noArrayIndexKey: lines and words have no identity but their position
 import { useMemo } from "react";
 import type { Message } from "../../client/index.ts";
-import { useGet } from "../data/queries.ts";
+import { useGet } from "../data.ts";
 import { Loaded } from "../ui/loaded.tsx";
-import { NeedsScope } from "../ui/needs-scope.tsx";
+import { NeedsScope } from "../ui/status.tsx";
 import { type DiffLine, diffMessages } from "./diff-lines.ts";
 
 /** A version, with what changed since `base` marked. Without a base, nothing is marked. */

@@ -1,15 +1,19 @@
-import { NativeSelect } from "@mantine/core";
+import { NativeSelect, Text } from "@mantine/core";
 import { useState } from "react";
-import type { Template } from "../../client/index.ts";
-import { useGet } from "../data/queries.ts";
-import { useProjectOf } from "../session/session.ts";
+import { Link, useLocation } from "wouter";
+import type { Readiness, Template } from "../../client/index.ts";
+import { pollInterval, useGet } from "../data.ts";
+import { useReportHref } from "../report/address.ts";
+import { useProjectOf, useSession } from "../session/session.ts";
 import { DialogButton } from "../ui/buttons.tsx";
+import { Form } from "../ui/form.tsx";
 import { moment } from "../ui/format.ts";
 import { Page, Section } from "../ui/layout.tsx";
 import { Loaded } from "../ui/loaded.tsx";
-import { Publishing } from "./publishing.tsx";
+import { NamedLink } from "../ui/pickers.tsx";
+import { Notice } from "../ui/status.tsx";
 import { TemplateDiff } from "./template-diff.tsx";
-import { TemplateForm } from "./template-form.tsx";
+import { TemplateForm } from "./templates-page.tsx";
 
 export function TemplatePage({ id }: { id: string }) {
   const query = useGet("/v1/templates/{id}", { params: { id } });
@@ -61,5 +65,92 @@ function Versions({ id, version: latest, published_version: published }: Templat
         <Publishing key={version} id={id} version={version} isPublished={version === published} />
       </Section>
     </div>
+  );
+}
+
+function Publishing({ id, version, isPublished }: { id: string; version: number; isPublished: boolean }) {
+  const query = useGet(
+    "/v1/templates/{id}/readiness",
+    { params: { id }, query: { version } },
+    { refetchInterval: pollInterval(false) },
+  );
+  const { data: open } = useGet("/v1/approvals", { query: { template_id: id, status: "pending" } });
+  const approval = open?.data.find(({ template_version }) => template_version === version);
+  if (isPublished) return <Notice tone="info">Production uses this version.</Notice>;
+  return (
+    <Loaded query={query}>
+      {(readiness) => (
+        <>
+          <SuiteReadiness {...readiness} />
+          {approval ? (
+            <Notice tone="waiting">
+              It is <Link href={`/approvals/${approval.id}`}>waiting for approval</Link>.
+            </Notice>
+          ) : (
+            <PublishButton {...readiness} />
+          )}
+        </>
+      )}
+    </Loaded>
+  );
+}
+
+function PublishButton({ template_id: id, version, dual_control, evals_required, ready, suites }: Readiness) {
+  const { api } = useSession();
+  const [, navigate] = useLocation();
+  const label = dual_control ? "Request approval" : "Publish";
+
+  /** If any suite did not pass, the reviewer gets its report, so that another suite's pass cannot hide it. */
+  async function reportId(): Promise<string | undefined> {
+    for (const { run_id } of suites.toSorted((a, b) => Number(!a.blocker) - Number(!b.blocker))) {
+      if (!run_id || (await api.evals.get(run_id)).status !== "DONE") continue;
+      return (await api.post("/v1/evals/runs/{id}/report", { params: { id: run_id } })).id;
+    }
+    return undefined;
+  }
+  async function publish() {
+    const reply = await api.post("/v1/templates/{id}/publish", {
+      params: { id },
+      body: { version, report_id: await reportId() },
+    });
+    if (reply.object === "assay.approval") navigate(`/approvals/${reply.id}`);
+  }
+  return (
+    <DialogButton
+      label={label}
+      title={`Publish version ${version}?`}
+      scope="evals:write"
+      disabledReason={evals_required && !ready && "This project publishes only what its suites have passed."}
+    >
+      {(close) => (
+        <Form label={label} submit={publish} onDone={close}>
+          <Text>
+            {dual_control ? "Production will use it once someone else approves." : "Production will use it at once."}
+          </Text>
+          {!ready && <Notice>The suites do not vouch for this version. This project does not require them to.</Notice>}
+        </Form>
+      )}
+    </DialogButton>
+  );
+}
+
+/** Whether a version passes each of the template's suites, as they are set now. */
+export function SuiteReadiness({ suites, blockers }: Readiness) {
+  const reportHref = useReportHref();
+  const others = blockers.filter((blocker) => !suites.some((suite) => suite.blocker === blocker));
+  return (
+    <>
+      {suites.map(({ suite_id, run_id, blocker }) => (
+        <Notice key={suite_id} tone={blocker ? "warning" : "good"}>
+          <NamedLink kind="suites" id={suite_id} />
+          <Text>
+            {blocker ?? "Passed this version."} {run_id && <Link href={reportHref(run_id)}>See the run</Link>}
+          </Text>
+        </Notice>
+      ))}
+      {others.map((blocker) => (
+        <Notice key={blocker}>{blocker}</Notice>
+      ))}
+    </>
   );
 }

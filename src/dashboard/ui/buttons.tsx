@@ -1,19 +1,22 @@
 import { Button, type ButtonProps, Modal, Text, Tooltip } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
+import { useMutation } from "@tanstack/react-query";
+import { Download } from "lucide-react";
 import type { ReactNode } from "react";
 import { type Scope, useSession } from "../session/session.ts";
+import { ErrorMessage } from "./error-message.tsx";
 import { Form } from "./form.tsx";
 
-export interface GuardedProps extends ButtonProps {
+interface GuardedProps extends ButtonProps {
   scope: Scope;
   /** Another reason why it cannot be pressed. */
-  obstacle?: string | false;
+  disabledReason?: string | false;
   "aria-label"?: string;
 }
 
-/** A button that, where it cannot be pressed, still takes the focus and says why. */
-export function GuardedButton({ scope, obstacle, onClick, ...button }: GuardedProps & { onClick(): void }) {
-  const reason = useSession().can(scope) ? obstacle : `This needs a key with the scope ${scope}.`;
+/** A button that needs a scope. When disabled it can still be focused, and a tooltip says why it is disabled. */
+export function GuardedButton({ scope, disabledReason, onClick, ...button }: GuardedProps & { onClick(): void }) {
+  const reason = useSession().can(scope) ? disabledReason : `This needs a key with the scope ${scope}.`;
   if (!reason) return <Button {...button} onClick={onClick} />;
   return (
     <Tooltip label={reason}>
@@ -57,5 +60,38 @@ export function ConfirmButton({ consequence, perform, ...dialog }: ConfirmProps)
         </Form>
       )}
     </DialogButton>
+  );
+}
+
+/** The object URL must stay valid until the browser has begun to save the file. */
+const KEEP_ADDRESS_MS = 60_000;
+
+interface DownloadProps extends Partial<GuardedProps> {
+  filename: string;
+  fetchFile(): Promise<Response>;
+}
+
+/** Saves a response's bytes as they came. A plain link will not do, because the key travels in a header. */
+export function DownloadButton({ filename, fetchFile, scope = "evals:read", ...button }: DownloadProps) {
+  const { mutate, isPending, error } = useMutation({
+    async mutationFn() {
+      const href = URL.createObjectURL(await (await fetchFile()).blob());
+      Object.assign(document.createElement("a"), { href, download: filename }).click();
+      setTimeout(() => URL.revokeObjectURL(href), KEEP_ADDRESS_MS);
+    },
+  });
+  return (
+    <>
+      <GuardedButton
+        variant="default"
+        size="xs"
+        leftSection={<Download size={14} />}
+        {...button}
+        scope={scope}
+        loading={isPending}
+        onClick={() => mutate()}
+      />
+      <ErrorMessage error={error} />
+    </>
   );
 }

@@ -1,6 +1,6 @@
-import { Button, Stack } from "@mantine/core";
+import { Button, Fieldset, Stack } from "@mantine/core";
 import type { ReactNode } from "react";
-import { useAction } from "../data/action.ts";
+import { useAction } from "../data.ts";
 import { ErrorMessage } from "./error-message.tsx";
 
 interface FormProps<Result> {
@@ -29,5 +29,13 @@ export function Form<Result>({ label, submit, onDone, danger, children }: FormPr
         </Button>
       </Stack>
     </form>
+  );
+}
+
+export function FieldGroup({ legend, children }: { legend: string; children: ReactNode }) {
+  return (
+    <Fieldset legend={legend} px="md" pb="md" pt="xs" bg="none">
+      <Stack gap="sm">{children}</Stack>
+    </Fieldset>
   );
 }

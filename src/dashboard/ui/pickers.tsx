@@ -1,4 +1,3 @@
-// Menus of the workspace's objects, for forms. Each takes what a form's `getInputProps` gives.
 import {
   Autocomplete,
   type AutocompleteProps,
@@ -7,7 +6,8 @@ import {
   TagsInput,
   type TagsInputProps,
 } from "@mantine/core";
-import { useAll } from "../data/queries.ts";
+import { Link } from "wouter";
+import { useAll, useGet } from "../data.ts";
 import { useSession } from "../session/session.ts";
 
 interface PickerProps extends NativeSelectProps {
@@ -39,4 +39,19 @@ export function ModelPicker(props: AutocompleteProps) {
 
 export function ModelsPicker(props: TagsInputProps) {
   return <TagsInput {...props} data={useModelNames()} />;
+}
+
+const PATHS = {
+  datasets: "/v1/evals/datasets/{id}",
+  suites: "/v1/evals/suites/{id}",
+  templates: "/v1/templates/{id}",
+} as const;
+
+/** The name of an object of which only the id is at hand. Until it is known, the id stands in. */
+export function useName(kind: keyof typeof PATHS, id: string): string {
+  return useGet(PATHS[kind], { params: { id } }).data?.name ?? id;
+}
+
+export function NamedLink({ kind, id }: { kind: keyof typeof PATHS; id: string }) {
+  return <Link href={`/${kind}/${id}`}>{useName(kind, id)}</Link>;
 }

@@ -11,8 +11,9 @@ import {
 } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
+import { type Scope, useSession } from "../session/session.ts";
 
-/** Only `good` is green, and only a pass or its like may have it. Each tone has a shape too, for those who see no hue. */
+/** Only `good` is green: use it only for a pass or a success. Each tone also has an icon, for colour-blind users. */
 const ICONS = {
   good: CircleCheck,
   bad: CircleX,
@@ -25,12 +26,12 @@ const ICONS = {
 } satisfies Record<string, LucideIcon>;
 export type Tone = keyof typeof ICONS;
 
-export interface Standing {
+export interface StatusLabel {
   tone: Tone;
   label: string;
 }
 
-export function Status({ tone, label }: Standing) {
+export function Status({ tone, label }: StatusLabel) {
   const Icon = ICONS[tone];
   return (
     <span className="status" data-tone={tone}>
@@ -41,7 +42,7 @@ export function Status({ tone, label }: Standing) {
 }
 
 /** The headline of a page or a report. A tentative one is drawn in outline. */
-export function Banner(props: Standing & { name: string; tentative?: boolean; children: ReactNode }) {
+export function Banner(props: StatusLabel & { name: string; tentative?: boolean; children: ReactNode }) {
   const Icon = ICONS[props.tone];
   return (
     <section className="banner" aria-label={props.name} data-tone={props.tone} data-tentative={props.tentative}>
@@ -64,7 +65,7 @@ export function Notice({ tone = "warning", role, children }: { tone?: Tone; role
   );
 }
 
-/** The API's remedy is a request, and here it is a switch. */
+/** The API's message names a request to send. The dashboard links to the setting instead. */
 const CONTENT_NOT_KEPT = (
   <>
     Without logging, a run's answers and the judge's reasons are deleted when it ends. To keep those of later runs, turn
@@ -76,4 +77,14 @@ export function Warnings({ warnings }: { warnings: { code: string; message: stri
   return warnings.map(({ code, message }) => (
     <Notice key={message}>{code === "content_not_kept" ? CONTENT_NOT_KEPT : message}</Notice>
   ));
+}
+
+/** Shows its children if the key has the scope, and otherwise says what it would take to see `what`. */
+export function NeedsScope({ scope, what, children }: { scope: Scope; what: string; children?: ReactNode }) {
+  if (useSession().can(scope)) return children;
+  return (
+    <Notice tone="info">
+      To see {what}, sign in with a key that has the scope <code>{scope}</code>. An admin can issue one.
+    </Notice>
+  );
 }

@@ -1,6 +1,13 @@
-import { skipToken, type UseQueryOptions, useInfiniteQuery, useQuery } from "@tanstack/react-query";
-import type { Arguments, ItemOf, ListPath, PathOf, ReplyOf, RequestOf } from "../../client/route-types.ts";
-import { useSession } from "../session/session.ts";
+import {
+  skipToken,
+  type UseQueryOptions,
+  useInfiniteQuery,
+  useMutation,
+  useQuery,
+  useQueryClient,
+} from "@tanstack/react-query";
+import type { Arguments, ItemOf, ListPath, PathOf, ReplyOf, RequestOf } from "../client/route-types.ts";
+import { useSession } from "./session/session.ts";
 
 const PAGE_SIZE = 25;
 const BUSY_POLL_MS = 1000;
@@ -61,4 +68,10 @@ export function usePages<P extends ListPath>(
     select: ({ pages }) => pages.flatMap((page) => page.data),
     refetchInterval: isBusy && (({ state }) => pollInterval(state.data?.pages.some((page) => page.data.some(isBusy)))),
   });
+}
+
+/** A change of state. Afterwards all that is on screen is fetched again, whether or not the change was refused. */
+export function useAction<Result, Input = void>(perform: (input: Input) => Promise<Result>) {
+  const cache = useQueryClient();
+  return useMutation({ mutationFn: perform, gcTime: 0, onSettled: () => void cache.invalidateQueries() });
 }

@@ -3,11 +3,38 @@ import { AxisBottom } from "@visx/axis";
 import { GridColumns } from "@visx/grid";
 import { scaleLinear } from "@visx/scale";
 import { Bar, Circle, Line } from "@visx/shape";
-import { Figure, type Figured, type Unit } from "../ui/figure.tsx";
-import { exactHundredths } from "../ui/format.ts";
-import type { Tone } from "../ui/status.tsx";
+import type { Interval } from "../../client/index.ts";
+import { exactHundredths, hundredths } from "./format.ts";
+import type { Tone } from "./status.tsx";
 
-export interface PlotRow extends Figured {
+/** A rate, or a difference between two. */
+type Unit = "%" | " pts";
+
+interface Estimate {
+  value: number | null;
+  ci: Interval | null;
+  /** Why there is no value. */
+  missing?: string;
+}
+
+/** An estimate with its interval, or the reason why there is none. */
+export function Figure({
+  value,
+  ci,
+  missing,
+  unit = "%",
+  thresholds,
+}: Estimate & { unit?: Unit; thresholds?: number[] }) {
+  if (value === null) return <span className="dimmed">{missing ?? "Not measured"}</span>;
+  const text = (rate: number) => (unit === " pts" && rate > 0 ? "+" : "") + hundredths(rate, thresholds);
+  return (
+    <span className="figure">
+      <strong>{text(value) + unit}</strong> <span>({ci ? ci.map(text).join(" to ") : "exact share"})</span>
+    </span>
+  );
+}
+
+export interface PlotRow extends Estimate {
   /** Rows of one group share its name, which is written once. */
   group?: string;
   /** Written under the group's name. */
@@ -39,7 +66,7 @@ const ROW_HEIGHT = 34;
 const INSET = 18;
 const PIXELS_PER_TICK = 90;
 
-/** Estimates as dots on their 95% intervals. Each row also states its figures, so the drawing is hidden from readers. */
+/** Estimates as dots on their 95% intervals. Each row also states its figures, so the drawing is hidden from screen readers. */
 export function IntervalPlot({ rows, thresholds = [], reference, unit = "%" }: PlotProps) {
   const { ref, width } = useElementSize<HTMLDivElement>();
   const marks = thresholds.map(({ value }) => value);
@@ -124,7 +151,7 @@ function ThresholdLine({ scale, value, failing }: Threshold & { scale: Scale }) 
   );
 }
 
-function Whiskers({ scale, value, ci }: Figured & { scale: Scale }) {
+function Whiskers({ scale, value, ci }: Estimate & { scale: Scale }) {
   if (value === null) return null;
   const y = ROW_HEIGHT / 2;
   const [lower, upper] = (ci ?? [value, value]).map((end) => scale(end));

@@ -1,10 +1,41 @@
 import type { ReactNode } from "react";
-import type { ModelResults, Results, Run } from "../../client/index.ts";
+import type { GateCheck, ModelResults, Results, Run } from "../../client/index.ts";
 import { DataTable } from "../ui/data-table.tsx";
 import { armName, count, dollars, duration } from "../ui/format.ts";
-import { Section } from "../ui/layout.tsx";
+import { Figure } from "../ui/intervals.tsx";
+import { Captioned, Section } from "../ui/layout.tsx";
 import { Status } from "../ui/status.tsx";
-import { assertionName, whyNull } from "./wording.ts";
+import { assertionName, DECISIONS, measureName, requirement, whyNull } from "./wording.ts";
+
+export function Checks({ checks }: { checks: GateCheck[] }) {
+  return (
+    <DataTable
+      name="Checks"
+      rows={checks}
+      rowKey={({ model, check, measure, bound, required }) => [model, check, measure, bound, required].join(" ")}
+      columns={[
+        { title: "Check", cell: (check) => <Captioned caption={armName(check.model)}>{measureName(check)}</Captioned> },
+        { title: "Required", cell: requirement },
+        { title: "Measured", cell: (check) => <Measured {...check} /> },
+        {
+          title: "Decision",
+          cell: ({ decision, reason }) => (
+            <Captioned caption={(decision === "underpowered" || decision === "refused") && reason}>
+              <Status {...DECISIONS[decision]} />
+            </Captioned>
+          ),
+        },
+      ]}
+    />
+  );
+}
+
+function Measured({ actual, ci, bound, required }: GateCheck) {
+  const isMargin = bound === "margin";
+  return (
+    <Figure value={actual} ci={ci} unit={isMargin ? " pts" : "%"} thresholds={[isMargin ? -required : required]} />
+  );
+}
 
 /** What was counted rather than estimated: assertions, gaps, cost and time. */
 export function Tallies({ run, results }: { run: Run; results: Results }) {
