@@ -6,6 +6,7 @@ import { commit } from "../audit/commit.ts";
 import { digestOf } from "../core/digest.ts";
 import { ownGate } from "../core/gate/decide.ts";
 import { Gate } from "../core/gate/schema.ts";
+import { validate } from "../core/input.ts";
 import { Deleted, listOf } from "../core/schemas/fields.ts";
 import {
   CostCap,
@@ -34,7 +35,6 @@ import { dryRun } from "../runs/dry-run.ts";
 import { requirePrices } from "../runs/plan.ts";
 import { planEval } from "../runs/plan-eval.ts";
 import { GATE_MEDIA_TYPES, gateResponse, recallGate } from "./gate.ts";
-import { validate } from "./http/parse.ts";
 import { route } from "./http/route.ts";
 
 export async function presentRun(tenant: Tenant, row: RunRow): Promise<Run> {

@@ -1,6 +1,7 @@
 import { and, eq, or, sql } from "drizzle-orm";
 import { z } from "zod";
 import { commit } from "../audit/commit.ts";
+import { validate } from "../core/input.ts";
 import { Deleted, listOf, PageQuery } from "../core/schemas/fields.ts";
 import { Model, ModelName, NewModel } from "../core/schemas/models.ts";
 import { encryptKey } from "../gateway/credentials.ts";
@@ -11,7 +12,6 @@ import { byId, listRows, loader, rowExists } from "../platform/rows.ts";
 import { type ModelRow, models, routingPolicies } from "../platform/schema/models.ts";
 import { projects } from "../platform/schema/tenancy.ts";
 import type { ActorContext } from "../platform/tenant.ts";
-import { validate } from "./http/parse.ts";
 import { route } from "./http/route.ts";
 
 const loadModel = loader(models, "model");

@@ -1,6 +1,7 @@
 import { and, desc, lt } from "drizzle-orm";
 import { z } from "zod";
 import type { Caller } from "../access/caller.ts";
+import { validate } from "../core/input.ts";
 import { MAX_TEMPLATE_BYTES } from "../core/limits.ts";
 import { listOf, PageQuery, ProjectPageQuery, queryNumber } from "../core/schemas/fields.ts";
 import { listRows, matching, page } from "../platform/rows.ts";
@@ -18,7 +19,6 @@ import {
   visibleMessages,
 } from "../publishing/template-schema.ts";
 import { addVersion, createTemplate } from "../publishing/templates.ts";
-import { validate } from "./http/parse.ts";
 import { route } from "./http/route.ts";
 
 const VersionParam = z.object({ version: queryNumber(z.int()) });

@@ -55,3 +55,46 @@ function dropField(value: unknown, path: PropertyKey[]): boolean {
   const holder = Object(path.slice(0, -1).reduce<unknown>((parent, step) => Object(parent)[step], value));
   return typeof name === "string" && holder[name] === null && Reflect.deleteProperty(holder, name);
 }
+
+type Noun = "field" | "query parameter";
+
+/** Parses `value`, or throws an `InputError` that names the first fault. An unknown name goes first: it is the likely typo. */
+export function validate<S extends z.ZodType>(schema: S, value: unknown, noun: Noun = "field"): z.output<S> {
+  const parsed = schema.safeParse(value, { reportInput: true });
+  if (parsed.success) return parsed.data;
+  throw explain(parsed.error.issues, [], noun);
+}
+
+/** NaN is written as null, so a null in these would turn a client's slip into a check that is never made. */
+const THRESHOLD_FIELDS: PropertyKey[] = ["gate", "promote_if"];
+
+/** As `validate`, but where null has no meaning of its own it stands for a field left out. */
+export function validateBody<S extends z.ZodType>(schema: S, body: unknown): z.output<S> {
+  const parsed = parseNullAsAbsent(schema, body, THRESHOLD_FIELDS);
+  if (parsed.success) return parsed.data;
+  throw explain(parsed.error.issues, [], "field");
+}
+
+function explain(issues: z.core.$ZodIssue[], parent: PropertyKey[], noun: Noun): InputError {
+  const issue = issues.find(({ code }) => code === "unrecognized_keys") ?? issues[0];
+  if (!issue) return new InputError("The request is not valid.");
+  const path = [...parent, ...issue.path];
+  if (issue.code === "unrecognized_keys") {
+    const param = pathText([...path, issue.keys[0] ?? ""]);
+    return new InputError(`Unknown ${noun} ${param}. Check its spelling against /docs.`, param);
+  }
+  const param = pathText(path);
+  if (issue.input === undefined) return new InputError(`The ${noun} ${param} is required.`, param);
+  if (issue.input === null) return new InputError(`${param} is null. Give it a value, or leave it out.`, param);
+  if (issue.code === "invalid_union") {
+    // The branch of the value's own type has the useful complaint.
+    const near = issue.errors.find((branch) => !branch.some((it) => it.code === "invalid_type" && !it.path.length));
+    if (near) return explain(near, path, noun);
+  }
+  return new InputError(`${param || "The body"}: ${issue.message}`, param || null);
+}
+
+function pathText(path: PropertyKey[]): string {
+  const steps = path.map((step) => (typeof step === "number" ? `[${step}]` : `.${String(step)}`));
+  return steps.join("").replace(/^\./, "");
+}

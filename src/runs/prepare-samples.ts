@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import { structuredOutput } from "../core/cases/schema.ts";
 import type { Message } from "../core/chat.ts";
 import { InputError } from "../core/input.ts";
 import type { RunSpec } from "../core/run/spec.ts";
@@ -88,7 +89,8 @@ export function promptOf(
 }
 
 export function storedReply({ id, output, finish_reason = null }: SourceCase): NonNullable<Sample["stored"]> {
-  if (output === undefined)
+  const answer = output === undefined ? undefined : structuredOutput(output).answer;
+  if (answer === undefined)
     throw invalid(`Case ${id} has no output, and this needs a stored answer for every case. Add it.`, "dataset_id");
-  return { message: typeof output === "string" ? { role: "assistant", content: output } : output, finish_reason };
+  return { message: typeof answer === "string" ? { role: "assistant", content: answer } : answer, finish_reason };
 }

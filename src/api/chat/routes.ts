@@ -1,5 +1,5 @@
+import { validate } from "../../core/input.ts";
 import { MAX_CHAT_BODY_BYTES } from "../../core/limits.ts";
-import { validate } from "../http/parse.ts";
 import { route } from "../http/route.ts";
 import { prepareCall } from "./prepare.ts";
 import { ProductionCall } from "./production-call.ts";

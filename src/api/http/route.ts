@@ -1,10 +1,11 @@
 import type { Context } from "hono";
 import { z } from "zod";
 import { authenticate, type Caller, type Permission, requirePermission } from "../../access/caller.ts";
+import { validate, validateBody } from "../../core/input.ts";
 import { MAX_JSON_BODY_BYTES } from "../../core/limits.ts";
 import { flushLogs } from "../../gateway/log-writer.ts";
 import type { Env } from "../../platform/env.ts";
-import { readJson, readQuery, validate, validateBody } from "./parse.ts";
+import { readJson, readQuery } from "./parse.ts";
 import { spendRequest } from "./rate-limit.ts";
 
 export type AppEnv = { Bindings: Env; Variables: { requestId: string } };

@@ -1,8 +1,7 @@
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import { type Document, isAlias, isMap, isNode, isSeq, LineCounter, type Node, parseDocument, visit } from "yaml";
-import { validate } from "../../api/http/parse.ts";
 import { ApiError } from "../../client/index.ts";
-import { InputError, sanitizeJson } from "../../core/input.ts";
+import { InputError, sanitizeJson, validate } from "../../core/input.ts";
 import { MAX_JSON_DEPTH } from "../../core/limits.ts";
 import { ApiError as Invalid } from "../../platform/errors.ts";
 import { PlacedError, readText } from "../files.ts";
@@ -54,7 +53,7 @@ export class EvalFile {
     try {
       this.spec = validate(EvalSpec, sanitizeJson(this.#document.toJS(), MAX_JSON_DEPTH));
     } catch (error) {
-      const { message, param } = error as Invalid;
+      const { message, param } = error as InputError;
       throw this.mistake(param ?? "", message.replace(" against /docs", ""));
     }
   }

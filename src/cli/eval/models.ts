@@ -1,7 +1,6 @@
-import { validate } from "../../api/http/parse.ts";
 import { ApiError, type ModelPin, orNull, type Run } from "../../client/index.ts";
 import { digestOf } from "../../core/digest.ts";
-import { InputError } from "../../core/input.ts";
+import { InputError, validate } from "../../core/input.ts";
 import { pinIdentity } from "../../core/run/model-pin.ts";
 import { NewModel } from "../../core/schemas/models.ts";
 import { KEY_VARIABLES } from "../../core/secrets.ts";

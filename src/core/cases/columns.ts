@@ -3,7 +3,7 @@ import { InputError } from "../input.ts";
 import { quoted } from "./faults.ts";
 import { Case } from "./schema.ts";
 
-export const CaseField = Case.keyof();
+export const CaseField = Case.omit({ outputs: true, metadata: true, assertions: true }).keyof();
 export type CaseField = z.infer<typeof CaseField>;
 
 /** For a field, the column or key that holds it. Null says that none does, which frees the field's name. */

@@ -1,6 +1,37 @@
 import { z } from "zod";
 import { Message, Tool } from "../chat.ts";
 import { Verdict } from "../run/criterion.ts";
+import { Assertion } from "../run/spec.ts";
+
+export const MAX_CASE_ASSERTIONS = 20;
+
+const Answer = z.union([z.string(), Message]);
+
+/** An answer from the user's own application, with what led to it and what their code made of it. */
+export const StructuredOutput = z
+  .strictObject({
+    answer: Answer.optional().describe("Text or an assistant message. Required unless there is an `error`."),
+    context: z
+      .union([z.string(), z.array(z.string())])
+      .optional()
+      .describe("The retrieved text."),
+    steps: z.array(Message).optional().describe("The messages before the answer, with tool calls and their results."),
+    scores: z.record(z.string().min(1), z.boolean()).optional().describe("Verdicts of the user's own code, by name."),
+    error: z.string().min(1).optional().describe("Why the application gave no answer."),
+    latency_ms: z.number().min(0).optional(),
+    cost_usd: z.number().min(0).optional(),
+  })
+  .refine(({ answer, error }) => answer !== undefined || error !== undefined, "Give an answer or an error")
+  .meta({ id: "StructuredOutput" });
+export type StructuredOutput = z.infer<typeof StructuredOutput>;
+
+export const Output = z.union([z.string(), Message, StructuredOutput]).meta({ id: "Output" });
+export type Output = z.infer<typeof Output>;
+
+/** Any output in its fullest form. */
+export function structuredOutput(output: Output): StructuredOutput {
+  return typeof output === "string" || "role" in output ? { answer: output } : output;
+}
 
 /** A dataset's row as it was understood. */
 export const Case = z
@@ -10,8 +41,11 @@ export const Case = z
     expected: z.unknown().optional(),
     rubric: z.string().optional(),
     tools: z.array(Tool).optional(),
-    output: z.union([z.string(), Message]).optional(),
+    output: Output.optional(),
     label: Verdict.optional(),
+    outputs: z.record(z.string(), Output).optional().describe("Stored answers by name, for arms that are `stored`."),
+    metadata: z.record(z.string(), z.unknown()).optional().describe("What a run can slice its results by."),
+    assertions: z.array(Assertion).max(MAX_CASE_ASSERTIONS).optional().describe("Checked beside the run's."),
   })
   .meta({ id: "Case" });
 export type Case = z.infer<typeof Case>;
