@@ -7,13 +7,13 @@ import { recoverRuns } from "./engine/recovery.ts";
 import { prepareToStop } from "./gateway/stopping.ts";
 import type { Env } from "./platform/env.ts";
 import { logFault } from "./platform/errors.ts";
-import { sweepPendingPacks } from "./platform/record-files.ts";
+import { sweepPendingRecords } from "./platform/record-files.ts";
 
 export { AuditLog } from "./audit/audit-log.ts";
 export { RunCoordinator } from "./engine/coordinator/coordinator.ts";
 
 /** Each finishes what a crash may have cut short. */
-const CHORES = [drainAllOutboxes, recoverRuns, sweepDatasets, sweepPendingPacks];
+const CHORES = [drainAllOutboxes, recoverRuns, sweepDatasets, sweepPendingRecords];
 
 export default {
   fetch: app.fetch,

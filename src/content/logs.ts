@@ -4,7 +4,7 @@ import { erasureOfLog } from "../engine/erasure.ts";
 import { erasureOfLabels } from "../judges/labels.ts";
 import { ContentStore } from "../platform/content-store.ts";
 import { type LogContent, loadLog, logsThatFit, readLogs } from "../platform/log-store.ts";
-import { erasePacked } from "../platform/record-files.ts";
+import { eraseRecord } from "../platform/record-files.ts";
 import { rowExists } from "../platform/rows.ts";
 import type { LogRow } from "../platform/schema/content.ts";
 import { logs } from "../platform/schema/content.ts";
@@ -33,7 +33,7 @@ export async function eraseLog(context: ActorContext, id: string): Promise<void>
   const inRuns = erasureOfLog(context, log.seq);
   await inRuns.check();
   const inLabels = await erasureOfLabels(context, log);
-  await erasePacked(new ContentStore(context, log.region), log.content_ref);
+  await eraseRecord(new ContentStore(context, log.region), log.content_ref);
 
   // By `seq`, because the id may meanwhile have been erased and imported again, with text that is still there.
   const thisRow = eq(logs.seq, log.seq);

@@ -5,8 +5,8 @@ import { now } from "../platform/ids.ts";
 import { retryStorage } from "../platform/retry.ts";
 import { type Progress, type RunRow, runs } from "../platform/schema/runs.ts";
 import type { ActorContext, Tenant } from "../platform/tenant.ts";
-import { coordinatorOf, refOf } from "./coordinator/stub.ts";
 import { afterLateWrites, sweepRun } from "./erasure.ts";
+import { coordinatorOf, refOf } from "./protocol.ts";
 import { loadRun, loadUncheckedRun, type RunRef, stillIn, updateRun } from "./run-row.ts";
 
 /**

@@ -78,7 +78,7 @@ export async function sweepRun(tenant: Tenant, row: RunRow): Promise<void> {
     return;
   }
   // A run that did not finish has its content only in its working files, and needs them to be resumed. Anything else
-  // is left from a freeze that was cut short.
+  // is left from a finalization that was cut short.
   const needsWork = row.content === "held" && (row.frozen.content_kept || row.status === "ERROR");
   for (const prefix of needsWork ? [files.kept, files.frozen, files.claim] : [files.root])
     await files.deleteAll(prefix);

@@ -11,7 +11,7 @@ import { findRow } from "../platform/rows.ts";
 import { type Block, type RunRow, runLogs, runs } from "../platform/schema/runs.ts";
 import type { ActorContext, Tenant } from "../platform/tenant.ts";
 import { wake } from "./control.ts";
-import { coordinatorOf } from "./coordinator/stub.ts";
+import { coordinatorOf } from "./protocol.ts";
 import { RunFiles } from "./run-files.ts";
 import { loadRun, type RunRef, sealRun } from "./run-row.ts";
 import type { Sample } from "./samples.ts";

@@ -1,6 +1,8 @@
 import type { Verdict } from "../core/run/criterion.ts";
 import type { ArmLineage, PairVerdict } from "../core/run/lineage.ts";
+import type { Env } from "../platform/env.ts";
 import type { RunError } from "../platform/schema/runs.ts";
+import type { RunCoordinator } from "./coordinator/coordinator.ts";
 import type { RunRef } from "./run-row.ts";
 import type { Stage } from "./task-grid.ts";
 
@@ -12,7 +14,7 @@ export interface TaskMessage extends RunRef {
 }
 
 /** Finished tasks, sent after their transcripts are stored under `id`. */
-export interface Report {
+export interface OutcomeBatch {
   id: string;
   outcomes: Outcome[];
   spending: Spending;
@@ -26,7 +28,7 @@ export interface SlotUse {
 }
 
 /**
- * A consumer's whole position, not a change to it. So a sync can be repeated, its answer can be lost, and a
+ * A consumer's whole state, not a change to it. So a sync can be repeated, its answer can be lost, and a
  * coordinator that has restarted learns the leases again.
  */
 export interface Sync {
@@ -35,8 +37,8 @@ export interface Sync {
   stage: Stage;
   /** The run's count of resumes when the consumer loaded its credentials. */
   resumes: number;
-  report: Report | null;
-  /** Leased tasks that are not in `report`. */
+  batch: OutcomeBatch | null;
+  /** Leased tasks that are not in `batch`. */
   held: number[];
   /** By model. */
   slots: Map<string, SlotUse>;
@@ -50,7 +52,7 @@ export interface Sync {
 
 export interface Assignment {
   task: number;
-  /** The reports that hold the answers in the lane's `needs`. */
+  /** The batches that hold the answers in the lane's `needs`. */
   answersIn: string[];
 }
 
@@ -84,7 +86,7 @@ export interface Outcome {
   verdict?: Verdict | PairVerdict;
 }
 
-/** An outcome as the coordinator keeps it. A judge reads the answer from this very report, and no other. */
+/** An outcome as the coordinator keeps it. A judge reads the answer from this batch and no other. */
 export interface RecordedOutcome extends Outcome {
   report: string;
 }
@@ -113,4 +115,19 @@ export function addSpend(spending: Spending, model: string, more: Spend): void {
     output_tokens: sum.output_tokens + more.output_tokens,
     cost_usd: sum.cost_usd === null || more.cost_usd === null ? null : sum.cost_usd + more.cost_usd,
   });
+}
+
+type Coordinator = Pick<
+  RunCoordinator,
+  "expect" | "wake" | "sync" | "needsConsumer" | "deadLetter" | "progress" | "untilSettled" | "outcomes" | "forget"
+>;
+
+/** Take a new stub for each call: one that has thrown may stay broken. */
+export function coordinatorOf(env: Env, { workspace_id, id }: RunRef): Coordinator {
+  return env.COORDINATOR.getByName(`${workspace_id}/${id}`) as unknown as Coordinator;
+}
+
+/** A row's identity alone, to send in place of the row. */
+export function refOf({ workspace_id, id }: RunRef): RunRef {
+  return { workspace_id, id };
 }

@@ -7,7 +7,7 @@ import { type Page, page } from "../platform/rows.ts";
 import type { RunRow } from "../platform/schema/runs.ts";
 import type { Tenant } from "../platform/tenant.ts";
 import { assembleContent, assembleLineage } from "./assemble.ts";
-import { coordinatorOf } from "./coordinator/stub.ts";
+import { coordinatorOf } from "./protocol.ts";
 import { RunFiles } from "./run-files.ts";
 import { loadRun } from "./run-row.ts";
 import { TaskGrid } from "./task-grid.ts";

@@ -6,8 +6,8 @@ import { logFault } from "../platform/errors.ts";
 import { now } from "../platform/ids.ts";
 import { type RunRow, runs } from "../platform/schema/runs.ts";
 import { database, tenantOf } from "../platform/tenant.ts";
-import { coordinatorOf, refOf } from "./coordinator/stub.ts";
 import { sweepRun } from "./erasure.ts";
+import { coordinatorOf, refOf } from "./protocol.ts";
 import type { RunRef } from "./run-row.ts";
 
 /** Each takes up to three of the invocation's queries. */

@@ -45,9 +45,9 @@ export class RunFiles {
     return `${this.work}samples/${block}.json`;
   }
 
-  /** The `Transcript` of each task of one report, by task number. */
-  transcripts(report: string): string {
-    return `${this.work}transcripts/${report}.json`;
+  /** The `Transcript` of each task of one batch, by task number. */
+  transcripts(batch: string): string {
+    return `${this.work}transcripts/${batch}.json`;
   }
 
   /** A `SampleLineage` on each line, in RFC 8785 form. */

@@ -8,7 +8,7 @@ import { ContentStore } from "../platform/content-store.ts";
 import { ApiError, notFound } from "../platform/errors.ts";
 import { now } from "../platform/ids.ts";
 import { loadLog } from "../platform/log-store.ts";
-import { erasePacked, type PackRef, packAndSave, readPacked } from "../platform/record-files.ts";
+import { eraseRecord, type RecordRef, readRecords, storeRecords } from "../platform/record-files.ts";
 import { inList, matching, type PageQuery, page, requireSameProject, rowExists } from "../platform/rows.ts";
 import { type LogRow, logs } from "../platform/schema/content.ts";
 import { type CriterionRow, labels } from "../platform/schema/runs.ts";
@@ -62,7 +62,7 @@ export async function addLabels(context: ActorContext, criterion: CriterionRow, 
 
   const seqs = found.map(({ seq }) => seq);
   const critiqued = newest.filter(({ critique }) => critique);
-  const save = (refs: PackRef[], ...alsoWrites: BatchItem<"sqlite">[]) => {
+  const save = (refs: RecordRef[], ...alsoWrites: BatchItem<"sqlite">[]) => {
     const refOf = new Map(critiqued.map((label, position) => [label, refs[position]]));
     const tuples = newest.map((label) => [logsById.get(label.request_id)?.seq, label.verdict, refOf.get(label)]);
     const values = sql`null, ${criterion.seq}, value ->> 0, value ->> 1, value ->> 2, ${actor}, ${now()}, 1`;
@@ -85,7 +85,7 @@ export async function addLabels(context: ActorContext, criterion: CriterionRow, 
   if (critiqued.length === 0) await save([]);
   else {
     const { region } = await loadProject(context, criterion.project_id);
-    await packAndSave(
+    await storeRecords(
       context,
       { region, folder: "critiques", records: critiqued.map(({ critique }) => critique) },
       save,
@@ -119,8 +119,8 @@ export async function listLabels(tenant: Tenant, criterion: CriterionRow, { limi
   const shown = found.slice(0, limit);
   const { region } = await loadProject(tenant, criterion.project_id);
   const refs = shown.flatMap(({ label }) => label.critique_ref ?? []);
-  const texts = await readPacked<string>(new ContentStore(tenant, region), refs);
-  const critiques = new Map(refs.map((ref, position) => [ref as PackRef | null, texts[position]]));
+  const texts = await readRecords<string>(new ContentStore(tenant, region), refs);
+  const critiques = new Map(refs.map((ref, position) => [ref as RecordRef | null, texts[position]]));
   const data = shown.map(({ request_id, label: { verdict, critique_ref, actor, created_at } }) => {
     return { request_id, verdict, critique: critiques.get(critique_ref) ?? null, actor, created_at };
   });
@@ -132,7 +132,7 @@ export async function erasureOfLabels(tenant: Tenant, log: LogRow) {
   const ofLog = eq(labels.log_seq, log.seq);
   const found = await tenant.db.select({ ref: labels.critique_ref }).from(labels).where(ofLog);
   const store = new ContentStore(tenant, log.region);
-  for (const { ref } of found) if (ref) await erasePacked(store, ref);
+  for (const { ref } of found) if (ref) await eraseRecord(store, ref);
   return {
     guard: sql`(select count(*) from ${labels} where ${ofLog}) = ${found.length}`,
     writes: [tenant.db.delete(labels).where(ofLog)],

@@ -5,7 +5,7 @@ import { MAX_LOG_PAGE_BYTES } from "../core/limits.ts";
 import type { Region } from "../core/run/model-pin.ts";
 import { ContentStore } from "./content-store.ts";
 import { now } from "./ids.ts";
-import { packAndSave, readPacked } from "./record-files.ts";
+import { readRecords, storeRecords } from "./record-files.ts";
 import { insertRows, loader } from "./rows.ts";
 import { type LogRow, logs } from "./schema/content.ts";
 import type { ProjectRow } from "./schema/tenancy.ts";
@@ -54,7 +54,7 @@ export async function* readLogs(
   for (let start = 0; start < rows.length; ) {
     const group = logsThatFit(rows, start);
     const refs = group.map((row) => row.content_ref);
-    const contents = await readPacked<LogContent>(store, refs);
+    const contents = await readRecords<LogContent>(store, refs);
     for (const [index, row] of group.entries()) yield { row, content: contents[index] ?? null };
     start += group.length;
   }
@@ -68,7 +68,7 @@ export function storeLogs(
   runBatch: (writes: Batch) => Promise<unknown>,
 ): Promise<void> {
   const records = newLogs.map(({ content }) => content);
-  return packAndSave(tenant, { region: project.region, folder: "logs", records }, (refs, adopt) => {
+  return storeRecords(tenant, { region: project.region, folder: "logs", records }, (refs, adopt) => {
     const rows = newLogs.map((log, index) => ({ ...describe(tenant, project, log), content_ref: refs[index] }));
     const writes: Batch = [adopt];
     for (let start = 0; start < rows.length; start += ROWS_PER_INSERT) {

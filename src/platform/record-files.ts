@@ -10,34 +10,34 @@ import { fromNow, newId, now } from "./ids.ts";
 import { pendingPacks } from "./schema/content.ts";
 import { database, type Tenant, tenantOf } from "./tenant.ts";
 
-// A pack is many small JSON records in one object, a line each. Erasing a record overwrites it with spaces, so the
+// A record file is many small JSON records in one object, a line each. Erasing a record overwrites it with spaces, so the
 // others keep their place.
 
 /** Where a record lies. `offset` and `length` are in bytes. */
-export interface PackRef {
+export interface RecordRef {
   path: string;
   offset: number;
   length: number;
 }
 
-/** An erasure rewrites its whole pack, so a pack is closed once it reaches this size. */
-const PACK_BYTES = 1 * MB;
+/** An erasure rewrites its whole file, so a file is closed once it reaches this size. */
+const FILE_BYTES = 1 * MB;
 /** Reading past this many unwanted bytes is cheaper than a second request. */
 const MAX_GAP_BYTES = 256 * KB;
 /** Their waits add up to about twenty seconds, and R2 takes one write a second to a key. */
 const ERASE_ATTEMPTS = 16;
-const LONGEST_TURN_MS = 5000;
+const LONGEST_LOCK_MS = 5000;
 const POLL_MS = 20;
 const SPACE = 0x20;
 const NEWLINE = 0x0a;
 
-/** Writes the records to new objects whose paths start with `prefix`. Only one pack is in memory at a time. */
-export async function writePack(store: ContentStore, prefix: string, records: unknown[]): Promise<PackRef[]> {
-  const refs: PackRef[] = [];
+/** Writes the records to new objects whose paths start with `prefix`. Only one file is in memory at a time. */
+export async function writeRecords(store: ContentStore, prefix: string, records: unknown[]): Promise<RecordRef[]> {
+  const refs: RecordRef[] = [];
   while (refs.length < records.length) {
     const path = prefix + newId("pack");
     let lines = "";
-    for (let offset = 0; offset < PACK_BYTES && refs.length < records.length; ) {
+    for (let offset = 0; offset < FILE_BYTES && refs.length < records.length; ) {
       const line = JSON.stringify(records[refs.length]);
       const length = Buffer.byteLength(line);
       refs.push({ path, offset, length });
@@ -50,8 +50,8 @@ export async function writePack(store: ContentStore, prefix: string, records: un
 }
 
 /** The records in the order of `refs`, with null for an erased one. Neighbours share a read. */
-export async function readPacked<T>(store: ContentStore, refs: PackRef[]): Promise<(T | null)[]> {
-  const records = new Map<PackRef, T>();
+export async function readRecords<T>(store: ContentStore, refs: RecordRef[]): Promise<(T | null)[]> {
+  const records = new Map<RecordRef, T>();
   await pLimit(PLATFORM.connectionsAwaitingHeaders).map(spansOf(refs), async ({ path, offset, length, members }) => {
     const object = await store.bucket.get(store.key(path), { range: { offset, length } });
     if (!object) return;
@@ -64,10 +64,10 @@ export async function readPacked<T>(store: ContentStore, refs: PackRef[]): Promi
   return refs.map((ref) => records.get(ref) ?? null);
 }
 
-function spansOf(refs: PackRef[]) {
-  const spans: (PackRef & { members: PackRef[] })[] = [];
-  for (const inPack of Map.groupBy(refs, ({ path }) => path).values()) {
-    for (const ref of inPack.sort((a, b) => a.offset - b.offset)) {
+function spansOf(refs: RecordRef[]) {
+  const spans: (RecordRef & { members: RecordRef[] })[] = [];
+  for (const inFile of Map.groupBy(refs, ({ path }) => path).values()) {
+    for (const ref of inFile.sort((a, b) => a.offset - b.offset)) {
       const span = spans.at(-1);
       if (span?.path === ref.path && ref.offset - span.offset - span.length <= MAX_GAP_BYTES) {
         span.length = ref.offset + ref.length - span.offset;
@@ -82,23 +82,23 @@ function spansOf(refs: PackRef[]) {
 
 interface Erasure {
   key: string;
-  ref: PackRef;
+  ref: RecordRef;
 }
 
-// Requests in one isolate take turns at a pack, and each turn carries out all that wait. They share no promise,
+// One request in an isolate rewrites a file at a time, for all the erasures that are waiting. They share no promise,
 // because the runtime may drop a request whose caller has gone, and then it would never settle.
 const waiting = new Set<Erasure>();
-const turnEndsAt = new Map<string, number>();
+const lockedUntil = new Map<string, number>();
 
-/** Erases one record, and the pack with its last record. Safe to repeat. */
-export async function erasePacked(store: ContentStore, ref: PackRef): Promise<void> {
+/** Erases one record, and the file with its last record. Safe to repeat. */
+export async function eraseRecord(store: ContentStore, ref: RecordRef): Promise<void> {
   const key = store.key(ref.path);
   const erasure = { key, ref };
   waiting.add(erasure);
   try {
     for (let attempt = 0; attempt < ERASE_ATTEMPTS; attempt++) {
-      while (waiting.has(erasure) && Date.now() < (turnEndsAt.get(key) ?? 0)) await scheduler.wait(POLL_MS);
-      if (waiting.has(erasure)) await takeTurn(store.bucket, key);
+      while (waiting.has(erasure) && Date.now() < (lockedUntil.get(key) ?? 0)) await scheduler.wait(POLL_MS);
+      if (waiting.has(erasure)) await eraseWaiting(store.bucket, key);
       if (!waiting.has(erasure)) return;
       await scheduler.wait(Math.min(25 * 2 ** attempt, 2000) * (0.5 + Math.random()));
     }
@@ -108,8 +108,8 @@ export async function erasePacked(store: ContentStore, ref: PackRef): Promise<vo
   throw new ApiError("rate_limited", "Storage is too busy to erase this text now. Repeat the request.");
 }
 
-async function takeTurn(bucket: R2Bucket, key: string): Promise<void> {
-  turnEndsAt.set(key, Date.now() + LONGEST_TURN_MS);
+async function eraseWaiting(bucket: R2Bucket, key: string): Promise<void> {
+  lockedUntil.set(key, Date.now() + LONGEST_LOCK_MS);
   try {
     const object = await bucket.get(key);
     const erasures = [...waiting].filter((erasure) => erasure.key === key);
@@ -117,38 +117,38 @@ async function takeTurn(bucket: R2Bucket, key: string): Promise<void> {
     for (const erasure of erasures) waiting.delete(erasure);
   } catch (error) {
     // R2 refuses a second write within a second by throwing.
-    logFault("pack_rewrite_failed", error);
+    logFault("record_rewrite_failed", error);
   } finally {
-    turnEndsAt.delete(key);
+    lockedUntil.delete(key);
   }
 }
 
-/** False if the pack has changed since it was read: this write would bring back a record that was just erased. */
-async function rewrite(bucket: R2Bucket, pack: R2ObjectBody, erasures: Erasure[]): Promise<boolean> {
-  const bytes = await pack.bytes();
+/** False if the file has changed since it was read: this write would bring back a record that was just erased. */
+async function rewrite(bucket: R2Bucket, file: R2ObjectBody, erasures: Erasure[]): Promise<boolean> {
+  const bytes = await file.bytes();
   for (const { ref } of erasures) bytes.fill(SPACE, ref.offset, ref.offset + ref.length);
   if (bytes.some((byte) => byte !== SPACE && byte !== NEWLINE)) {
-    return (await bucket.put(pack.key, bytes, { onlyIf: { etagMatches: pack.etag } })) !== null;
+    return (await bucket.put(file.key, bytes, { onlyIf: { etagMatches: file.etag } })) !== null;
   }
-  await bucket.delete(pack.key);
+  await bucket.delete(file.key);
   return true;
 }
 
 // R2 and D1 share no transaction, and text that no row points to could never be erased. So text is announced in D1
 // before it is written, and the batch that stores its rows withdraws the announcement.
 
-/** Longer than any request that writes packs can live. */
+/** Longer than any request that writes records can live. */
 const ABANDONED_AFTER_MS = 60 * 60_000;
 const SWEEP_SIZE = 100;
 
 /**
- * Packs the records under `folder`, and calls `save`, which must put `adopt` in the batch that stores the refs. If
+ * Writes the records under `folder`, and calls `save`, which must put `adopt` in the batch that stores the refs. If
  * that batch does not land the text is deleted: at once after an error, and by the sweep after a crash.
  */
-export async function packAndSave(
+export async function storeRecords(
   tenant: Tenant,
   { region, folder, records }: { region: Region; folder: string; records: unknown[] },
-  save: (refs: PackRef[], adopt: BatchItem<"sqlite">) => Promise<unknown>,
+  save: (refs: RecordRef[], adopt: BatchItem<"sqlite">) => Promise<unknown>,
 ): Promise<void> {
   const { db, env, workspaceId } = tenant;
   const store = new ContentStore(tenant, region);
@@ -156,7 +156,7 @@ export async function packAndSave(
   const announcement = eq(pendingPacks.prefix, prefix);
   await db.insert(pendingPacks).values({ prefix, workspace_id: workspaceId, region, started_at: now() });
   try {
-    await save(await writePack(store, prefix, records), db.delete(pendingPacks).where(announcement));
+    await save(await writeRecords(store, prefix, records), db.delete(pendingPacks).where(announcement));
   } catch (error) {
     // A batch can land and still report a failure. Then the announcement is gone, and the text stays.
     await discard(env, await db.select().from(pendingPacks).where(announcement));
@@ -165,7 +165,7 @@ export async function packAndSave(
 }
 
 /** Deletes the text of writes that crashed before they stored their rows. */
-export async function sweepPendingPacks(env: Env): Promise<void> {
+export async function sweepPendingRecords(env: Env): Promise<void> {
   const isAbandoned = lt(pendingPacks.started_at, fromNow(-ABANDONED_AFTER_MS));
   await discard(env, await database(env).select().from(pendingPacks).where(isAbandoned).limit(SWEEP_SIZE));
 }
@@ -176,7 +176,7 @@ async function discard(env: Env, pending: (typeof pendingPacks.$inferSelect)[]):
       await new ContentStore(tenantOf(env, workspace_id), region).deleteAll(prefix);
       await database(env).delete(pendingPacks).where(eq(pendingPacks.prefix, prefix));
     } catch (error) {
-      logFault("pack_discard_failed", error, { workspace: workspace_id });
+      logFault("record_discard_failed", error, { workspace: workspace_id });
     }
   }
 }

@@ -1,8 +1,9 @@
+import { once } from "node:events";
+import { type AddressInfo, createServer, isIPv6 } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { runtimeFolder } from "#runtime";
 import { InputError } from "../../core/input.ts";
 import { KEY_VARIABLES } from "../../core/secrets.ts";
-import { hostAndPort, localUrl, resolveFreeAddress } from "./address.ts";
 import { DataFolder, secretFile } from "./data-folder.ts";
 import { WORKER_SERVICE } from "./layout.ts";
 import { startWorkerd, type Workerd } from "./workerd.ts";
@@ -104,4 +105,28 @@ function supervise(workerd: Workerd, data: DataFolder): Pick<Server, "stopped" |
       await workerd.stop();
     },
   };
+}
+
+/** Binds the address for a moment, to learn why it cannot be used, or else the IP address that `host` stands for. */
+async function resolveFreeAddress(host: string, port: number): Promise<string> {
+  const probe = createServer((socket) => socket.destroy()).listen(port, host);
+  await once(probe, "listening").catch(({ code }: NodeJS.ErrnoException) => {
+    if (code === "EADDRINUSE") throw new InputError(`Port ${port} of ${host} is in use. Choose another with --port.`);
+    if (code === "EACCES")
+      throw new InputError(`This user may not listen on port ${port}. Choose another with --port.`);
+    throw new InputError(`"${host}" is not an address of this machine (${code}). Choose another with --host.`);
+  });
+  const { address } = probe.address() as AddressInfo;
+  await once(probe.close(), "close");
+  return address;
+}
+
+function hostAndPort(ip: string, port: number): string {
+  return `${isIPv6(ip) ? `[${ip}]` : ip}:${port}`;
+}
+
+/** The URL at which a client on this machine reaches a listener, which may be bound to every interface. */
+function localUrl(ip: string, port: number): string {
+  const reachable = { "0.0.0.0": "127.0.0.1", "::": "::1" }[ip] ?? ip;
+  return `http://${hostAndPort(reachable, port)}`;
 }

@@ -2,10 +2,10 @@ import type { ModelPin } from "../../core/run/model-pin.ts";
 import { type Completion, complete, type ModelCall } from "../../gateway/complete.ts";
 import { ProviderError } from "../../gateway/provider-error.ts";
 import type { RunError } from "../../platform/schema/runs.ts";
+import type { Semaphore } from "../concurrency.ts";
+import { Signal } from "../concurrency.ts";
 import { addSpend, type Failure, type Spending } from "../protocol.ts";
-import { Signal } from "../signal.ts";
 import { ModelSlots } from "./model-slots.ts";
-import type { Semaphore } from "./semaphore.ts";
 
 const MAX_TRIES = 6;
 /** A timeout has already cost minutes, so it uses up this many tries. */
@@ -59,7 +59,7 @@ export class ModelCaller {
   }
 
   get needsSlots(): boolean {
-    for (const slots of this.slots.values()) if (slots.isUnheard) return true;
+    for (const slots of this.slots.values()) if (slots.needsFirstGrant) return true;
     return false;
   }
 
@@ -124,7 +124,7 @@ export class ModelCaller {
     const slots = this.slots.get(name);
     if (!slots) throw WITHDRAWN;
     const turn = slots.admit();
-    if (slots.isUnheard) this.onChange();
+    if (slots.needsFirstGrant) this.onChange();
     const admission = await turn;
     if (!this.isHalted) return admission;
     admission.release();

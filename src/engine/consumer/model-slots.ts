@@ -1,12 +1,12 @@
 import { PLATFORM } from "../../core/limits.ts";
+import { Semaphore } from "../concurrency.ts";
 import type { SlotUse } from "../protocol.ts";
-import { Semaphore } from "./semaphore.ts";
 
 const BACK_OFF_FACTOR = 0.7;
 const RECOVERY_PER_SUCCESS = 0.25;
-/** Rate-limit replies come in bursts, and one burst is one signal. */
+/** Rate-limit replies come in bursts, and a burst counts once. */
 const BACK_OFF_EVERY_MS = 1000;
-/** One fewer than a shift has, so that a model that sends no headers cannot shut out the others and the other runs. */
+/** One fewer than an invocation has, so that a model that sends no headers cannot shut out the others and the other runs. */
 const CONNECTIONS_PER_MODEL = PLATFORM.connectionsAwaitingHeaders - 2;
 
 /** One consumer's calls in flight to one model: no more than it was granted, and fewer while the provider pushes back. */
@@ -14,7 +14,7 @@ export class ModelSlots {
   /** Tasks under way whose route starts with this model, whether or not they have reached `admit`. */
   expected = 0;
   readonly #slots = new Semaphore(0);
-  /** The model's own share of the connections, then the shift's. Empty where there is no such limit. */
+  /** The model's own share of the connections, then the invocation's. Empty where there is no such limit. */
   readonly #connections: Semaphore[];
   #granted = 0;
   #statedDemand = 0;
@@ -27,7 +27,7 @@ export class ModelSlots {
   }
 
   /** Whether calls wait for slots that the coordinator was never asked for, as a route's fallback does at first. */
-  get isUnheard(): boolean {
+  get needsFirstGrant(): boolean {
     return this.#slots.waiting > 0 && this.#granted === 0 && this.#statedDemand === 0;
   }
 

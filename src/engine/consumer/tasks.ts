@@ -19,8 +19,8 @@ import type { Sample } from "../samples.ts";
 import { metricApplies, promptFor, sharedPrompt } from "../samples.ts";
 import type { Lane } from "../task-grid.ts";
 import { itemAt, type Stage, TaskGrid } from "../task-grid.ts";
+import type { InvocationBudget } from "./invocation-budget.ts";
 import { ModelCaller } from "./model-caller.ts";
-import type { Shift } from "./shift.ts";
 
 export interface Finished {
   outcome: Outcome;
@@ -38,7 +38,12 @@ export interface TaskContext {
   answer(report: string, task: number): Promise<string>;
 }
 
-export async function openTaskContext(tenant: Tenant, row: RunRow, stage: Stage, shift: Shift): Promise<TaskContext> {
+export async function openTaskContext(
+  tenant: Tenant,
+  row: RunRow,
+  stage: Stage,
+  budget: InvocationBudget,
+): Promise<TaskContext> {
   const grid = new TaskGrid(row);
   const { run } = grid;
   const files = new RunFiles(tenant, run);
@@ -47,13 +52,13 @@ export async function openTaskContext(tenant: Tenant, row: RunRow, stage: Stage,
   const [credentials, piiTerms] = await retryStorage(() =>
     Promise.all([loadCredentials(tenant, pins), files.store.json<string[]>(files.piiTerms)]),
   );
-  const read = <T>(path: string) => shift.objects.read<T>(files.store, path);
+  const read = <T>(path: string) => budget.objects.read<T>(files.store, path);
   const redaction = run.redact_pii ? { terms: piiTerms } : null;
   return {
     grid,
     files,
     piiTerms,
-    models: new ModelCaller({ pins, credentials, redaction, connections: shift.connections }),
+    models: new ModelCaller({ pins, credentials, redaction, connections: budget.connections }),
     checkAssertions: compileAssertions(stage === "generate" ? run.assertions : []),
     async sample(index) {
       const block = grid.blockOf(index);

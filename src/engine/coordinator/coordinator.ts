@@ -3,14 +3,18 @@ import type { RunSpec } from "../../core/run/spec.ts";
 import type { Env } from "../../platform/env.ts";
 import { logFault } from "../../platform/errors.ts";
 import { findRow } from "../../platform/rows.ts";
+import type { RunRow } from "../../platform/schema/runs.ts";
 import { type Progress, runs } from "../../platform/schema/runs.ts";
+import type { Tenant } from "../../platform/tenant.ts";
 import { tenantOf } from "../../platform/tenant.ts";
-import type { Grant, RecordedOutcome, Sync, TaskMessage } from "../protocol.ts";
+import type { Grant, OutcomeBatch, RecordedOutcome, Sync, TaskMessage } from "../protocol.ts";
 import { RunFiles } from "../run-files.ts";
 import { loadUncheckedRun, type RunRef } from "../run-row.ts";
 import type { Stage } from "../task-grid.ts";
-import { Ledger } from "./ledger.ts";
-import { Supervisor } from "./supervisor.ts";
+import type { Lease } from "./dispatcher.ts";
+import { OutcomeStore } from "./outcome-store.ts";
+import { RunState } from "./run-state.ts";
+import { QueueNotifier, Watchdog } from "./watchdog.ts";
 
 /** Longer than any request can spend creating a run. */
 const ABANDONED_AFTER_MS = 60 * 60_000;
@@ -36,7 +40,7 @@ export class RunCoordinator extends DurableObject<Env> {
     const isLoaded = this.#supervisor !== undefined;
     const supervisor = await this.#load(run);
     if (isLoaded) await supervisor.state.refresh();
-    await supervisor.attend();
+    await supervisor.onRowChanged();
   }
 
   async sync(sync: Sync): Promise<Grant> {
@@ -60,7 +64,7 @@ export class RunCoordinator extends DurableObject<Env> {
   }
 
   async outcomes(block: number): Promise<RecordedOutcome[]> {
-    return new Ledger(this.ctx.storage).outcomes(block);
+    return new OutcomeStore(this.ctx.storage).outcomes(block);
   }
 
   /** Drops the working state, and the alarm, of a run that is done or never began. */
@@ -105,5 +109,111 @@ export class RunCoordinator extends DurableObject<Env> {
         throw error;
       });
     return this.#supervisor;
+  }
+}
+
+const LONG_POLL_MS = 1000;
+
+/** Answers a run's consumers. What happens by the clock is the watchdog's work. */
+export class Supervisor {
+  readonly state: RunState;
+  readonly watchdog: Watchdog;
+  readonly #notifier: QueueNotifier;
+
+  constructor(tenant: Tenant, row: RunRow, storage: DurableObjectStorage) {
+    this.state = new RunState(tenant, row, storage);
+    this.#notifier = new QueueNotifier(this.state);
+    this.watchdog = new Watchdog(this.state, this.#notifier, storage);
+  }
+
+  /** Sends for consumers or wakes waiters, whichever the row's status calls for. */
+  async onRowChanged(): Promise<void> {
+    this.#notifier.notify();
+    this.watchdog.releaseWaiters();
+    await this.watchdog.arm();
+  }
+
+  /** A stage's first consumer is accepted before any of its tasks is ready, so that it need not keep asking. */
+  needsConsumer(stage: Stage): boolean {
+    const { isWorking, dispatcher } = this.state;
+    if (!isWorking) return false;
+    return dispatcher.leases.takers(stage) === 0
+      ? dispatcher.hasUnleased(stage)
+      : dispatcher.unattended(stage).length > 0;
+  }
+
+  async sync(sync: Sync): Promise<Grant> {
+    if (sync.resumes > this.state.row.resumes) await this.state.refresh();
+    const lease = this.#applySync(sync);
+    let grant = this.#grant(sync, lease);
+    if (grant.order === "work" && lease.tasks.size === 0) {
+      await this.state.changed.wait(LONG_POLL_MS);
+      grant = this.#grant(sync, lease);
+    }
+    await this.watchdog.arm();
+    return grant;
+  }
+
+  /** The queue gave up on a message. If others are doing the work, nothing was lost. */
+  async deadLetter(task: number): Promise<void> {
+    const { isWorking, isRelearning, dispatcher } = this.state;
+    const { states, grid, leases } = dispatcher;
+    if (!isWorking || isRelearning || !states.isWaiting(task) || leases.takers(grid.lane(task).stage) > 0) return;
+    const message = `The queue gave up on sample ${grid.index(task)} after its consumer failed repeatedly. Check the server's log, then resume the run.`;
+    this.state.fail({ code: "dead_letter", message });
+    await this.watchdog.arm();
+  }
+
+  /** Records the consumer's outcomes, and renews its lease. */
+  #applySync(sync: Sync): Lease {
+    const { dispatcher } = this.state;
+    const isOutdated = this.#isOutdated(sync);
+    if (sync.batch) this.#record(sync.batch, isOutdated);
+    const isLeaving = sync.wanted === null && dispatcher.leases.get(sync.lease)?.isTaking;
+    if (isLeaving && !sync.hasCrashed) this.#notifier.handOver(sync.stage);
+    if (sync.hasCrashed && sync.held.length === 0) this.watchdog.stalls.noteLostConsumer();
+    const lease = dispatcher.leases.renew(sync);
+    this.state.fail((isOutdated ? null : sync.fault) ?? dispatcher.fault());
+    this.#notifier.notifyEmptyStages();
+    return lease;
+  }
+
+  #record(batch: OutcomeBatch, isOutdated: boolean): void {
+    const { row, dispatcher, changed } = this.state;
+    this.watchdog.noteBatch();
+    if (row.status === "DONE") return;
+    // A resume tries failed calls again, and that includes those that were still failing when it came.
+    const outcomes = isOutdated ? batch.outcomes.filter(({ failure }) => !failure) : batch.outcomes;
+    if (dispatcher.record({ ...batch, outcomes }) > 0) this.watchdog.stalls.noteProgress();
+    changed.notify();
+  }
+
+  #grant(sync: Sync, lease: Lease): Grant {
+    const { dispatcher, isRelearning } = this.state;
+    const { leases } = dispatcher;
+    // During a long poll the lease may expire, be stated again, or be left behind by a resume.
+    if (leases.get(sync.lease) !== lease) return { order: "halt", assignments: [], slots: new Map() };
+    const stop = this.#stopOrder(sync, lease);
+    const assignments = !stop && sync.wanted && !isRelearning ? dispatcher.assign(lease, sync.wanted) : [];
+    const isIdle = sync.held.length === 0;
+    // One idle consumer is enough to wait for tasks that are not ready.
+    const mayGetMore = dispatcher.hasUnleased(sync.stage) && (!isIdle || leases.takers(sync.stage) === 1);
+    const order = stop ?? (assignments.length > 0 || (sync.wanted && mayGetMore) ? "work" : "drain");
+    if (order !== "work") lease.isTaking = false;
+    if (order === "abort" || (order !== "work" && isIdle)) leases.end(sync.lease);
+    return { order, assignments, slots: leases.grantSlots(lease, { mayGrow: !isRelearning }) };
+  }
+
+  #stopOrder(sync: Sync, lease: Lease): "abort" | "halt" | null {
+    const { row, isWorking } = this.state;
+    if (row.status === "DONE" || row.status === "CANCELLED" || row.content !== "held") return "abort";
+    // After its lease expired, some of its tasks went to others, and it must not pay for them as well.
+    const hasLostTasks = sync.held.some((task) => !lease.tasks.has(task));
+    return !isWorking || this.#isOutdated(sync) || hasLostTasks ? "halt" : null;
+  }
+
+  /** Whether the consumer loaded its credentials before the run was last resumed. */
+  #isOutdated(sync: Sync): boolean {
+    return sync.resumes < this.state.row.resumes;
   }
 }

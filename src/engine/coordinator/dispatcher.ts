@@ -1,41 +1,40 @@
 import { PLATFORM } from "../../core/limits.ts";
 import type { RunError, RunRow } from "../../platform/schema/runs.ts";
-import type { Assignment, Report } from "../protocol.ts";
+import type { Assignment, OutcomeBatch, SlotUse, Sync } from "../protocol.ts";
 import { addSpend, type Spending } from "../protocol.ts";
 import { itemAt, type Stage, TaskGrid } from "../task-grid.ts";
-import { Board } from "./board.ts";
-import { type Lease, Leases, sum } from "./leases.ts";
-import type { Ledger } from "./ledger.ts";
+import type { OutcomeStore } from "./outcome-store.ts";
+import { TaskStates } from "./task-states.ts";
 
 /** Decides who does what next in one run. It makes no outside call, so each method is atomic. */
 export class Dispatcher {
   readonly grid: TaskGrid;
-  readonly board: Board;
+  readonly states: TaskStates;
   readonly leases: Leases;
   readonly spending: Spending;
-  readonly #ledger: Ledger;
+  readonly #store: OutcomeStore;
   readonly #costCap: number | null;
 
-  constructor(row: RunRow, ledger: Ledger) {
+  constructor(row: RunRow, store: OutcomeStore) {
     this.grid = new TaskGrid(row);
-    this.board = new Board(this.grid);
-    this.leases = new Leases(this.board, row.frozen.concurrency);
-    this.spending = row.status === "DONE" ? new Map() : ledger.spending();
-    this.#ledger = ledger;
+    this.states = new TaskStates(this.grid);
+    this.leases = new Leases(this.states, row.frozen.concurrency);
+    this.spending = row.status === "DONE" ? new Map() : store.spending();
+    this.#store = store;
     this.#costCap = row.max_cost_usd;
     if (row.status === "DONE") return;
     for (const block of row.blocks.keys()) {
-      for (const outcome of ledger.outcomes(block)) this.board.record(outcome);
+      for (const outcome of store.outcomes(block)) this.states.record(outcome);
     }
   }
 
-  /** Gives the number of tasks that the report finished. */
-  record(report: Report): number {
-    if (this.#ledger.has(report.id)) return 0;
-    const outcomes = report.outcomes.filter(({ task }) => this.board.isOpen(task));
-    this.#ledger.add(this.grid, { ...report, outcomes });
-    for (const outcome of outcomes) this.board.record({ ...outcome, report: report.id });
-    for (const [model, spend] of report.spending) addSpend(this.spending, model, spend);
+  /** Gives the number of tasks that the batch finished. */
+  record(batch: OutcomeBatch): number {
+    if (this.#store.has(batch.id)) return 0;
+    const outcomes = batch.outcomes.filter(({ task }) => this.states.isOpen(task));
+    this.#store.add(this.grid, { ...batch, outcomes });
+    for (const outcome of outcomes) this.states.record({ ...outcome, report: batch.id });
+    for (const [model, spend] of batch.spending) addSpend(this.spending, model, spend);
     return outcomes.length;
   }
 
@@ -43,23 +42,23 @@ export class Dispatcher {
     let affordable = this.#affordableCalls();
     return [...wanted].flatMap(([lane, count]) => {
       const [model] = itemAt(this.grid.lanes, lane).route;
-      const tasks = this.board.peek(lane, model === undefined ? count : Math.min(count, affordable));
+      const tasks = this.states.peek(lane, model === undefined ? count : Math.min(count, affordable));
       if (model !== undefined) {
         affordable -= tasks.length;
         const use = lease.slots.get(model);
         if (use) use.demand += tasks.length;
       }
       return tasks.map((task) => {
-        this.board.lease(task);
+        this.states.lease(task);
         lease.tasks.add(task);
-        return this.board.assignment(task);
+        return this.states.assignment(task);
       });
     });
   }
 
   /** Whether the stage has tasks that nobody holds, now or once their answers exist. */
   hasUnleased(stage: Stage): boolean {
-    return this.board.lanes.some(
+    return this.states.lanes.some(
       ({ blocked, waiting }, lane) => this.#stageOf(lane) === stage && blocked + waiting > 0,
     );
   }
@@ -71,28 +70,28 @@ export class Dispatcher {
     const tasks = this.grid.lanes.flatMap(({ route: [model] }, lane) => {
       if (this.#stageOf(lane) !== stage) return [];
       const spare = model === undefined ? 0 : this.leases.spareSlots(model);
-      return this.board.peek(lane, isAttended ? spare : Math.max(1, spare));
+      return this.states.peek(lane, isAttended ? spare : Math.max(1, spare));
     });
     return tasks.slice(0, PLATFORM.queueMessagesPerSend);
   }
 
   /** Why the run cannot go on, or cannot be called done. */
   fault(): RunError | null {
-    if (this.board.isComplete) return this.#nothingScored();
+    if (this.states.isComplete) return this.#nothingScored();
     if (this.#costCap === null) return null;
     const unpriced = [...this.spending].find(([, { cost_usd }]) => cost_usd === null);
     if (unpriced) {
       const message = `Model ${unpriced[0]} did not report its token usage, so max_cost_usd cannot be enforced. Resume with max_cost_usd: null.`;
       return { code: "usage_not_reported", message };
     }
-    const hasCallsToMake = this.board.lanes.some(({ waiting }, lane) => waiting > 0 && this.#isPaid(lane));
+    const hasCallsToMake = this.states.lanes.some(({ waiting }, lane) => waiting > 0 && this.#isPaid(lane));
     if (this.#spent() < this.#costCap || !hasCallsToMake) return null;
     const message = `The run has spent $${this.#spent().toPrecision(3)}, which reaches its max_cost_usd of $${this.#costCap}. Resume it with a higher max_cost_usd.`;
     return { code: "cost_cap_reached", message };
   }
 
   #nothingScored(): RunError | null {
-    for (const [lane, { succeeded, lastFailure }] of this.board.lanes.entries()) {
+    for (const [lane, { succeeded, lastFailure }] of this.states.lanes.entries()) {
       if (succeeded > 0 || !lastFailure) continue;
       const { label } = itemAt(this.grid.run.arms, itemAt(this.grid.lanes, lane).arm);
       const code = lastFailure.transient ? "provider_unavailable" : "nothing_scored";
@@ -106,7 +105,7 @@ export class Dispatcher {
     if (this.#costCap === null) return Number.POSITIVE_INFINITY;
     const calls = sum(this.spending.values(), (spend) => spend.calls);
     const spent = this.#spent();
-    const leased = sum(this.board.lanes.entries(), ([lane, counts]) => (this.#isPaid(lane) ? counts.leased : 0));
+    const leased = sum(this.states.lanes.entries(), ([lane, counts]) => (this.#isPaid(lane) ? counts.leased : 0));
     const remaining = calls === 0 ? 1 : Math.ceil((this.#costCap - spent) / (spent / calls));
     return Math.max(0, remaining - leased);
   }
@@ -122,4 +121,99 @@ export class Dispatcher {
   #isPaid(lane: number): boolean {
     return itemAt(this.grid.lanes, lane).route.length > 0;
   }
+}
+
+/** Counted in the watchdog's ticks and not by the clock, so that a stalled process does not expire its own leases. */
+const MAX_MISSED_TICKS = 5;
+
+export interface Lease {
+  stage: Stage;
+  tasks: Set<number>;
+  slots: Map<string, SlotUse>;
+  isTaking: boolean;
+  missedTicks: number;
+}
+
+/** Which consumer holds which tasks, and how many of each model's slots. */
+class Leases {
+  readonly #leases = new Map<string, Lease>();
+  readonly #states: TaskStates;
+  readonly #concurrency: number;
+
+  constructor(states: TaskStates, concurrency: number) {
+    this.#states = states;
+    this.#concurrency = concurrency;
+  }
+
+  get size(): number {
+    return this.#leases.size;
+  }
+
+  /** Leases the tasks that the consumer says it holds, and frees any others that it was given. */
+  renew({ lease: id, stage, held, slots, wanted }: Sync): Lease {
+    const before = this.#leases.get(id)?.tasks ?? new Set<number>();
+    const tasks = new Set(held.filter((task) => before.delete(task) || this.#states.lease(task)));
+    for (const task of before) this.#states.release(task);
+    const lease = { stage, tasks, slots, isTaking: wanted !== null, missedTicks: 0 };
+    this.#leases.set(id, lease);
+    return lease;
+  }
+
+  get(id: string): Lease | undefined {
+    return this.#leases.get(id);
+  }
+
+  end(id: string): void {
+    for (const task of this.#leases.get(id)?.tasks ?? []) this.#states.release(task);
+    this.#leases.delete(id);
+  }
+
+  /** Called at each tick. Says whether any lease has expired. */
+  expireSilent(): boolean {
+    const { size } = this;
+    for (const [id, lease] of this.#leases) {
+      if (++lease.missedTicks > MAX_MISSED_TICKS) this.end(id);
+    }
+    return this.size < size;
+  }
+
+  takers(stage: Stage): number {
+    return [...this.#leases.values()].filter((lease) => lease.stage === stage && lease.isTaking).length;
+  }
+
+  /** Slots of the model that no consumer can use. */
+  spareSlots(model: string): number {
+    return Math.max(0, this.#concurrency - sum(this.#uses(model), ({ demand }) => demand));
+  }
+
+  /**
+   * The lease's share of each model's slots. A consumer that must shrink counts as holding its old share until its
+   * next sync confirms the new one, so the sum of calls in flight never passes the cap. While other consumers
+   * may be unknown, no share may grow.
+   */
+  grantSlots(lease: Lease, { mayGrow }: { mayGrow: boolean }): Map<string, number> {
+    const cap = this.#concurrency;
+    const granted = new Map<string, number>();
+    for (const [model, use] of lease.slots) {
+      const others = this.#uses(model).filter((other) => other !== use);
+      const fairShare = Math.ceil(cap / (1 + others.filter(({ demand }) => demand > 0).length));
+      const unwanted = cap - sum(others, ({ demand }) => demand);
+      const entitled = use.demand === 0 ? 0 : Math.max(Math.min(use.demand, fairShare), unwanted);
+      const free = cap - sum(others, ({ holding }) => holding);
+      const slots = Math.max(0, Math.min(entitled, free, mayGrow ? cap : use.holding));
+      use.holding = Math.max(use.holding, slots);
+      granted.set(model, slots);
+    }
+    return granted;
+  }
+
+  #uses(model: string): SlotUse[] {
+    return [...this.#leases.values()].flatMap((lease) => lease.slots.get(model) ?? []);
+  }
+}
+
+function sum<T>(items: Iterable<T>, amount: (item: T) => number): number {
+  let total = 0;
+  for (const item of items) total += amount(item);
+  return total;
 }

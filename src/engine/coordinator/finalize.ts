@@ -14,7 +14,7 @@ import type { Spending } from "../protocol.ts";
 import { RunFiles } from "../run-files.ts";
 import { sealRun, stillIn, updateRun } from "../run-row.ts";
 import type { TaskGrid } from "../task-grid.ts";
-import type { Ledger } from "./ledger.ts";
+import type { OutcomeStore } from "./outcome-store.ts";
 
 /** Well inside the subrequests that one invocation may make. */
 const READS_PER_PASS = 5000;
@@ -23,31 +23,36 @@ const READS_PER_PASS = 5000;
  * Stores the content that the run keeps, by block, and notes its digests. False means that another pass is needed.
  * A crash between the two leaves a chunk that the next pass writes again.
  */
-export async function freezeContent(tenant: Tenant, grid: TaskGrid, ledger: Ledger): Promise<boolean> {
+export async function freezeContent(tenant: Tenant, grid: TaskGrid, store: OutcomeStore): Promise<boolean> {
   if (!grid.run.content_kept) return true;
   const files = new RunFiles(tenant, grid.run);
   let reads = 0;
   for (const block of grid.blocks.keys()) {
-    if (ledger.contentDigests(block)) continue;
+    if (store.contentDigests(block)) continue;
     if (reads > READS_PER_PASS) return false;
-    const outcomes = ledger.outcomes(block);
+    const outcomes = store.outcomes(block);
     reads += 1 + new Set(outcomes.map(({ report }) => report)).size;
     const contents = await assembleContent(files, grid, block, outcomes);
     await files.write(files.content(block), contents.map((content) => JSON.stringify(content)).join("\n"));
-    ledger.setContentDigests(block, contents.map(contentDigest));
+    store.setContentDigests(block, contents.map(contentDigest));
   }
   return true;
 }
 
 /** Stores the lineage, computes the results from it, and stores the claim that commits to both. */
-export async function freezeClaim(tenant: Tenant, grid: TaskGrid, ledger: Ledger, finished_at: string): Promise<Claim> {
+export async function freezeClaim(
+  tenant: Tenant,
+  grid: TaskGrid,
+  store: OutcomeStore,
+  finished_at: string,
+): Promise<Claim> {
   const { run } = grid;
   const files = new RunFiles(tenant, run);
   const tally = new Tally(run);
   const hasher = new LineageHasher();
   for (const block of grid.blocks.keys()) {
-    const digests = ledger.contentDigests(block);
-    const lines = assembleLineage(grid, block, ledger.outcomes(block)).map((entry, offset) => {
+    const digests = store.contentDigests(block);
+    const lines = assembleLineage(grid, block, store.outcomes(block)).map((entry, offset) => {
       entry.content_digest = digests?.[offset] ?? null;
       tally.add(entry);
       return hasher.add(entry);

@@ -1,20 +1,20 @@
 import type { Progress, RunError, RunRow } from "../../platform/schema/runs.ts";
 import type { Tenant } from "../../platform/tenant.ts";
+import { Signal } from "../concurrency.ts";
 import { UNREADABLE } from "../protocol.ts";
 import { isIntact, loadUncheckedRun, tamperedRun } from "../run-row.ts";
-import { Signal } from "../signal.ts";
 import { Dispatcher } from "./dispatcher.ts";
-import { Ledger } from "./ledger.ts";
+import { OutcomeStore } from "./outcome-store.ts";
 
 /** Consumers sync at least once a second, so after a restart they have all stated their leases by then. */
 const RELEARN_MS = 3000;
 
-/** The small part of the state that is stored; the rest is rebuilt from the ledger. A resume starts it afresh. */
+/** The small part of the state that is stored; the rest is rebuilt from the outcomes. A resume starts it afresh. */
 interface Notes {
   resumes: number;
   /** A fault that is, or is about to be, the row's error. */
   fault: RunError | null;
-  /** How long the watchdog has seen no headway. */
+  /** How long the watchdog has seen no progress. */
   quietMs: number;
   /** Fixed before the claim is first written, so that every try at it gives the same bytes. */
   finishedAt: string | null;
@@ -25,8 +25,8 @@ const freshNotes = ({ resumes }: RunRow): Notes => ({ resumes, fault: null, quie
 /** What a coordinator knows of its run. `row` and `dispatcher` may be replaced during any `await`. */
 export class RunState {
   readonly tenant: Tenant;
-  readonly ledger: Ledger;
-  /** Rings when a consumer that waits for tasks should look again. */
+  readonly store: OutcomeStore;
+  /** Notified when a consumer that waits for tasks should look again. */
   readonly changed = new Signal();
   row: RunRow;
   notes: Notes;
@@ -36,9 +36,9 @@ export class RunState {
 
   constructor(tenant: Tenant, row: RunRow, storage: DurableObjectStorage) {
     this.tenant = tenant;
-    this.ledger = new Ledger(storage);
+    this.store = new OutcomeStore(storage);
     this.row = row;
-    this.dispatcher = new Dispatcher(row, this.ledger);
+    this.dispatcher = new Dispatcher(row, this.store);
     this.#kv = storage.kv;
     const stored = this.#kv.get<Notes>("notes");
     this.notes = stored ?? freshNotes(row);
@@ -56,7 +56,7 @@ export class RunState {
   }
 
   get isDueToEnd(): boolean {
-    return this.isRunning && (this.notes.fault !== null || this.dispatcher.board.isComplete);
+    return this.isRunning && (this.notes.fault !== null || this.dispatcher.states.isComplete);
   }
 
   /** Whether consumers may hold tasks and slots that the dispatcher has not heard of yet. */
@@ -65,8 +65,8 @@ export class RunState {
   }
 
   get progress(): Progress {
-    const { board, grid } = this.dispatcher;
-    return this.row.status === "DONE" ? this.row.progress : { done: board.done, total: grid.taskCount };
+    const { states, grid } = this.dispatcher;
+    return this.row.status === "DONE" ? this.row.progress : { done: states.done, total: grid.taskCount };
   }
 
   async refresh(): Promise<void> {
@@ -99,12 +99,12 @@ export class RunState {
   #resume(row: RunRow): void {
     const redoUnreadable = this.notes.fault?.code === "nothing_scored";
     for (const block of row.blocks.keys()) {
-      this.ledger.discard(
+      this.store.discard(
         block,
         ({ failure }) => failure !== undefined && (failure.code !== UNREADABLE || redoUnreadable),
       );
     }
-    const dispatcher = new Dispatcher(row, this.ledger);
+    const dispatcher = new Dispatcher(row, this.store);
     this.note(freshNotes(row));
     if (this.dispatcher.leases.size > 0) this.#relearnUntil = Date.now() + RELEARN_MS;
     this.row = row;

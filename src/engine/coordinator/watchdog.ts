@@ -1,11 +1,13 @@
 import { logFault } from "../../platform/errors.ts";
 import { now } from "../../platform/ids.ts";
+import type { RunError } from "../../platform/schema/runs.ts";
+import { Signal } from "../concurrency.ts";
 import { sweepRun } from "../erasure.ts";
-import { Signal } from "../signal.ts";
+import { refOf } from "../protocol.ts";
+import { STAGES, type Stage } from "../task-grid.ts";
+import type { Dispatcher } from "./dispatcher.ts";
 import { freezeClaim, freezeContent, markDone, markFailed, recordTotals } from "./finalize.ts";
 import type { RunState } from "./run-state.ts";
-import { StallDetector } from "./stall-detector.ts";
-import type { Summoner } from "./summoner.ts";
 
 const TICK_MS = 2000;
 /** An alarm this late is taken to be lost, and is set again. */
@@ -15,24 +17,24 @@ const OVERDUE_MS = 10_000;
 export class Watchdog {
   readonly stalls: StallDetector;
   readonly #state: RunState;
-  readonly #summoner: Summoner;
+  readonly #notifier: QueueNotifier;
   readonly #storage: DurableObjectStorage;
   readonly #settled = new Signal();
   #alarmAt = Number.POSITIVE_INFINITY;
   #tick: Promise<void> | undefined;
-  // Nothing tells a new instance whether the last one got round to these.
+  // A new instance cannot know whether the last one did these.
   #hasUnsavedTotals = true;
   #hasUnsweptFiles = true;
 
-  constructor(state: RunState, summoner: Summoner, storage: DurableObjectStorage) {
+  constructor(state: RunState, notifier: QueueNotifier, storage: DurableObjectStorage) {
     this.stalls = new StallDetector(state);
     this.#state = state;
-    this.#summoner = summoner;
+    this.#notifier = notifier;
     this.#storage = storage;
   }
 
-  /** A report has come, so money was spent and a transcript stored, perhaps after the run was swept. */
-  noteReport(): void {
+  /** A batch has come, so money was spent and a transcript stored, perhaps after the run was swept. */
+  noteBatch(): void {
     this.#hasUnsavedTotals = true;
     this.#hasUnsweptFiles = true;
   }
@@ -51,7 +53,7 @@ export class Watchdog {
     });
   }
 
-  /** Two ticks must never overlap: each would freeze the content with salts of its own. */
+  /** Two ticks must never overlap: each would store the content with salts of its own. */
   async tick(): Promise<void> {
     this.#alarmAt = Number.POSITIVE_INFINITY;
     this.#tick ??= this.#check().finally(() => {
@@ -82,25 +84,25 @@ export class Watchdog {
     await state.refresh();
     if (state.isWorking) state.fail(state.dispatcher.fault() ?? this.stalls.check());
     if (state.isDueToEnd) await this.#end();
-    this.#summoner.summon();
+    this.#notifier.notify();
     await this.#saveTotals();
     await this.#sweep();
   }
 
-  /** A large freeze takes several calls. */
+  /** Finalizing a large run takes several calls. */
   async #end(): Promise<void> {
     const state = this.#state;
-    const { tenant, row, ledger, dispatcher, notes } = state;
+    const { tenant, row, store, dispatcher, notes } = state;
     const totals = { spending: dispatcher.spending, progress: state.progress };
     this.#hasUnsweptFiles = true;
     if (notes.fault) {
       await markFailed(tenant, row, totals, notes.fault);
-    } else if (await freezeContent(tenant, dispatcher.grid, ledger)) {
+    } else if (await freezeContent(tenant, dispatcher.grid, store)) {
       const finishedAt = notes.finishedAt ?? now();
       state.note({ finishedAt });
-      await markDone(tenant, row, totals, await freezeClaim(tenant, dispatcher.grid, ledger, finishedAt));
+      await markDone(tenant, row, totals, await freezeClaim(tenant, dispatcher.grid, store, finishedAt));
     } else {
-      this.stalls.noteHeadway();
+      this.stalls.noteProgress();
     }
     await state.refresh();
   }
@@ -124,5 +126,92 @@ export class Watchdog {
       this.#hasUnsweptFiles = true;
       throw error;
     });
+  }
+}
+
+/** Three times the longest that a consumer can hold a task. */
+const STALLED_AFTER_MS = 45 * 60_000;
+/** A longer gap between two ticks means that the server was off, which is no fault of the run. */
+const LONGEST_GAP_MS = 60_000;
+/** Each lost consumer may have paid for calls that are then made again. */
+const MAX_LOSSES = 5;
+
+/** Notices a run that makes no progress. */
+class StallDetector {
+  readonly #state: RunState;
+  #checkedAt = 0;
+  #hasMadeProgress = false;
+  #hasLostConsumer = false;
+  /** Ticks at which a consumer was lost, since the last progress. Several lost in one tick count once. */
+  #losses = 0;
+
+  constructor(state: RunState) {
+    this.#state = state;
+  }
+
+  noteProgress(): void {
+    this.#hasMadeProgress = true;
+  }
+
+  noteLostConsumer(): void {
+    this.#hasLostConsumer = true;
+  }
+
+  /** Called at each tick. The quiet time is stored, so that a coordinator that keeps crashing reaches it too. */
+  check(): RunError | null {
+    const { notes } = this.#state;
+    const quietMs = this.#hasMadeProgress ? 0 : notes.quietMs + Math.min(Date.now() - this.#checkedAt, LONGEST_GAP_MS);
+    const losses = this.#hasMadeProgress ? 0 : this.#losses + Number(this.#hasLostConsumer);
+    if (quietMs !== notes.quietMs) this.#state.note({ quietMs });
+    this.#checkedAt = Date.now();
+    this.#hasMadeProgress = false;
+    this.#hasLostConsumer = false;
+    this.#losses = losses % MAX_LOSSES;
+    if (losses === MAX_LOSSES) {
+      const message = `The run's consumers failed ${MAX_LOSSES} times in a row without finishing anything. Check the server's log and its storage, then resume the run.`;
+      return { code: "consumer_failed", message };
+    }
+    if (quietMs < STALLED_AFTER_MS) return null;
+    const message = `The run made no progress for ${STALLED_AFTER_MS / 60_000} minutes. Check the server's log and its queues, then resume it.`;
+    return { code: "stalled", message };
+  }
+}
+
+const RESEND_AFTER_MS = 5000;
+
+/** Sends the queue messages that bring consumers. Nobody waits for a send: a lost one is simply repeated. */
+export class QueueNotifier {
+  readonly #state: RunState;
+  /** A resume brings a new dispatcher, whose messages need not wait for the old one's. */
+  readonly #lastSent = new Map<Stage, { at: number; by: Dispatcher }>();
+
+  constructor(state: RunState) {
+    this.#state = state;
+  }
+
+  /** For every stage that could use a consumer, or one more. */
+  notify(): void {
+    for (const stage of STAGES) this.#send(stage);
+  }
+
+  /** For the stages that have no consumer at all. */
+  notifyEmptyStages(): void {
+    for (const stage of STAGES) if (this.#state.dispatcher.leases.takers(stage) === 0) this.#send(stage);
+  }
+
+  /** The last messages did bring a consumer, and it is leaving, so the next need not wait. */
+  handOver(stage: Stage): void {
+    this.#lastSent.delete(stage);
+  }
+
+  #send(stage: Stage): void {
+    const { dispatcher, isWorking, row, tenant } = this.#state;
+    const last = this.#lastSent.get(stage);
+    if (!isWorking || (last?.by === dispatcher && Date.now() - last.at < RESEND_AFTER_MS)) return;
+    const messages = dispatcher.unattended(stage).map((task) => ({ body: { ...refOf(row), task } }));
+    if (messages.length === 0) return;
+    this.#lastSent.set(stage, { at: Date.now(), by: dispatcher });
+    const queue = stage === "generate" ? tenant.env.GENERATE : tenant.env.JUDGE;
+    queue.sendBatch(messages).catch((error: unknown) => logFault("queue_send_failed", error, { run: row.id }));
   }
 }

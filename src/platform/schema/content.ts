@@ -2,7 +2,7 @@ import { sql } from "drizzle-orm";
 import { index, integer, sqliteTable, text } from "drizzle-orm/sqlite-core";
 import type { CaseField } from "../../core/cases/columns.ts";
 import type { Region } from "../../core/run/model-pin.ts";
-import type { PackRef } from "../record-files.ts";
+import type { RecordRef } from "../record-files.ts";
 import { json, ownedColumns, ownedIndexes } from "./columns.ts";
 
 export const datasets = sqliteTable(
@@ -60,7 +60,7 @@ export const logs = sqliteTable(
     input_tokens: integer(),
     output_tokens: integer(),
     region: text().$type<Region>().notNull(),
-    content_ref: json<PackRef>().notNull(),
+    content_ref: json<RecordRef>().notNull(),
   },
   (table) => [
     ...ownedIndexes("logs", table),

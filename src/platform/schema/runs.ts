@@ -3,7 +3,7 @@ import { index, integer, primaryKey, real, sqliteTable, text, uniqueIndex } from
 import type { Results } from "../../core/results/schema.ts";
 import type { Verdict } from "../../core/run/criterion.ts";
 import type { RunSpec, RunStatus } from "../../core/run/spec.ts";
-import type { PackRef } from "../record-files.ts";
+import type { RecordRef } from "../record-files.ts";
 import { flag, json, ownedColumns, ownedIndexes } from "./columns.ts";
 
 /** Consecutive samples that are stored, and later frozen, as one object. */
@@ -112,7 +112,7 @@ export const labels = sqliteTable(
     criterion_seq: integer().notNull(),
     log_seq: integer().notNull(),
     verdict: text().$type<Verdict>().notNull(),
-    critique_ref: json<PackRef>(),
+    critique_ref: json<RecordRef>(),
     actor: text().notNull(),
     created_at: text().notNull(),
     /** A label that was replaced or withdrawn keeps its row, so that erasing the log still finds its critique. */

@@ -51,9 +51,9 @@ describe.concurrent("a consumer", { timeout: PATIENCE_MS }, () => {
       if (isCallTo("writer")(operation) && isLoser(operation)) request.body = request.body.replace(WRITER, "writer-p0");
       return proceed();
     });
-    const isReport = ({ method, args }) => method === "sync" && args[0].stage === "generate" && args[0].report;
-    const first = holdBack(trial, (operation) => isReport(operation) && isFirst(operation));
-    const second = holdBack(trial, (operation) => isReport(operation) && !isFirst(operation));
+    const isBatch = ({ method, args }) => method === "sync" && args[0].stage === "generate" && args[0].batch;
+    const first = holdBack(trial, (operation) => isBatch(operation) && isFirst(operation));
+    const second = holdBack(trial, (operation) => isBatch(operation) && !isFirst(operation));
     const judging = holdBack(trial, ({ method, args }) => method === "sync" && args[0].stage === "judge");
     const run = await trial.start();
     await until(() => first.arrivals > 0);
@@ -115,7 +115,7 @@ describe.concurrent("a consumer", { timeout: PATIENCE_MS }, () => {
     await expectUnharmed(context, trial, await trial.resume(run), FAILED_ONCE);
   });
 
-  it("hands over when its shift ends", async (context) => {
+  it("hands over when its budget is spent", async (context) => {
     const trial = await newTrial(context, { cases: 60 });
     const isFirst = firstConsumer(trial);
     const writers = holdBack(trial, isCallTo("writer"));

@@ -74,7 +74,7 @@ describe.concurrent("the queue", { timeout: PATIENCE_MS }, () => {
     await expectUnharmed(context, trial, await trial.resume(run), FAILED_ONCE);
   });
 
-  it("ignores a dead letter whose task is in hand", async (context) => {
+  it("ignores a dead letter whose task is leased", async (context) => {
     const trial = await newTrial(context, { cases: CAP });
     const writers = holdBack(trial, isCallTo("writer"));
     let syncs = 0;

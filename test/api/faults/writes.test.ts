@@ -53,7 +53,7 @@ function nameOf({ service, method, args: [first], statements, invocation: { hand
   const key = [first, first?.prefix, first?.[0]].find((each) => typeof each === "string") ?? "";
   const target = statements?.map(({ sql }) => sql).join("; ") ?? key.replace(/(ws|evr)_\w+|[\w-]{16,}/g, "*");
   const stage = input?.queue ?? input?.stage ?? "";
-  return `${handler} ${stage}: ${service} ${method} ${target}${first?.report ? "with a report" : ""}`;
+  return `${handler} ${stage}: ${service} ${method} ${target}${first?.batch ? "with a batch" : ""}`;
 }
 
 const tried = new Set();

@@ -1,8 +1,9 @@
-import type { Report } from "../protocol.ts";
+import type { OutcomeBatch } from "../protocol.ts";
 import { addSpend, type Outcome, type RecordedOutcome, type Spend, type Spending } from "../protocol.ts";
 import type { TaskGrid } from "../task-grid.ts";
 
-// A row holds one report's outcomes for one block, so a write costs the same for one case as for hundreds.
+// A row holds one batch's outcomes for one block, so a write costs the same for one case as for hundreds.
+// In what is stored, a batch is called a report.
 const SCHEMA = `
   create table if not exists reports (id text primary key, spending text not null) without rowid;
   create table if not exists outcomes (
@@ -11,7 +12,7 @@ const SCHEMA = `
   create table if not exists content_digests (block integer primary key, digests text not null);`;
 
 /** What a coordinator keeps on disk: each task's first outcome, and what was spent. */
-export class Ledger {
+export class OutcomeStore {
   readonly #storage: DurableObjectStorage;
   #hasTables = false;
 
@@ -26,12 +27,12 @@ export class Ledger {
     return this.#storage.sql;
   }
 
-  has(report: string): boolean {
-    return this.#sql.exec("select 1 from reports where id = ?", report).toArray().length > 0;
+  has(batch: string): boolean {
+    return this.#sql.exec("select 1 from reports where id = ?", batch).toArray().length > 0;
   }
 
-  /** All or nothing: a report that was half stored would be taken for a duplicate when it is sent again. */
-  add(grid: TaskGrid, { id, outcomes, spending }: Report): void {
+  /** All or nothing: a batch that was half stored would be taken for a duplicate when it is sent again. */
+  add(grid: TaskGrid, { id, outcomes, spending }: OutcomeBatch): void {
     const sql = this.#sql;
     this.#storage.transactionSync(() => {
       sql.exec("insert into reports values (?, ?)", id, JSON.stringify([...spending]));

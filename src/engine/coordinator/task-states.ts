@@ -15,12 +15,12 @@ export interface LaneCounts {
 }
 
 /** The state of each of a run's tasks. It lives in memory, and is rebuilt by replaying the recorded outcomes. */
-export class Board {
+export class TaskStates {
   readonly lanes: LaneCounts[];
   done = 0;
   readonly #grid: TaskGrid;
   readonly #states: Uint8Array;
-  /** For each answer task that succeeded, the report that holds its text. */
+  /** For each answer task that succeeded, the batch that holds its text. */
   readonly #answersIn: (string | undefined)[];
   /** For each lane, an index below which no task is waiting. */
   readonly #frontier: number[];
