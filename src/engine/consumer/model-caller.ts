@@ -19,7 +19,12 @@ const OUTAGE_CALLS = 10;
 /** Thrown into a task that must stop without an outcome. The task goes back to the coordinator. */
 export const WITHDRAWN = new Error("The task was withdrawn.");
 
-export type CallResult = Completion | { failure: Failure; detail: string | null };
+interface Answered extends Completion {
+  /** A later model of the route answered because an earlier one was overloaded or down. */
+  fell_back: boolean;
+}
+
+export type CallResult = Answered | { failure: Failure; detail: string | null };
 
 interface RouteHealth {
   successes: number;
@@ -97,7 +102,8 @@ export class ModelCaller {
     for (;;) {
       let error: ProviderError;
       try {
-        return this.#account(await complete(call), health);
+        const completion = this.#account(await complete(call), health);
+        return { ...completion, fell_back: completion.served_by !== names[0] };
       } catch (thrown) {
         if (!(thrown instanceof ProviderError)) throw thrown;
         error = thrown;
