@@ -85,6 +85,7 @@ export function logsOfRows({ rows, tag, each_turn }: LogImport): RowLogs[] {
   return rows.map((row) => {
     const id = row.request_id ?? newId("req");
     const tools = row.tools?.length ? row.tools : undefined;
+    const call = { tools, params: row.params ?? undefined, metadata: row.metadata ?? undefined };
     const turns = each_turn ? row.messages.flatMap((response, at) => (isTurn(row, at) ? { response, at } : [])) : [];
     const shared = {
       tag: tag ?? null,
@@ -94,11 +95,11 @@ export function logsOfRows({ rows, tag, each_turn }: LogImport): RowLogs[] {
     const earlier = turns.map(({ response, at }, index) => ({
       ...shared,
       request_id: `${id}_turn${index + 1}`,
-      content: { messages: row.messages.slice(0, at), tools, response, finish_reason: null },
+      content: { messages: row.messages.slice(0, at), ...call, response, finish_reason: null },
     }));
     const response =
       typeof row.response === "string" ? { role: "assistant" as const, content: row.response } : row.response;
-    const content = { messages: row.messages, tools, response, finish_reason: row.finish_reason ?? null };
+    const content = { messages: row.messages, ...call, response, finish_reason: row.finish_reason ?? null };
     return { id, logs: [...earlier, { ...shared, request_id: id, usage: row.usage, content }] };
   });
 }
@@ -114,7 +115,7 @@ function requireFewEnoughTurns(rows: ImportRow[]): void {
   let logs = 0;
   let bytes = 0;
   for (const [index, row] of rows.entries()) {
-    let bytesSoFar = sizeOf(row.tools ?? []);
+    let bytesSoFar = sizeOf([row.tools, row.params, row.metadata]);
     for (const [at, message] of [...row.messages, row.response].entries()) {
       bytesSoFar += sizeOf(message);
       if (at < row.messages.length && !isTurn(row, at)) continue;

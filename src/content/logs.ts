@@ -20,10 +20,17 @@ export async function presentLogs(tenant: Tenant, rows: LogRow[]): Promise<Log[]
   }
   return shown.map((row) => {
     const { id, created_at, project_id, tag, model, conversation_id, input_tokens, output_tokens } = row;
-    const { messages = null, tools = null, response = null, finish_reason = null } = contents.get(row) ?? {};
+    const {
+      messages = null,
+      tools = null,
+      params = null,
+      metadata = null,
+      response = null,
+      finish_reason = null,
+    } = contents.get(row) ?? {};
     const usage = { input_tokens, output_tokens };
     const about = { request_id: id, created_at, project_id, tag, model, conversation_id, usage };
-    return { id, object: "assay.log", ...about, messages, tools, response, finish_reason };
+    return { id, object: "assay.log", ...about, messages, tools, params, metadata, response, finish_reason };
   });
 }
 

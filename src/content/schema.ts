@@ -5,6 +5,7 @@ import { MAX_IMPORT_ROWS, MAX_REQUEST_ID_LENGTH } from "../core/limits.ts";
 import { Region } from "../core/run/model-pin.ts";
 import { Warning } from "../core/run/spec.ts";
 import { chosenId, Name, ProjectId, ProjectPageQuery, resource } from "../core/schemas/fields.ts";
+import { replayedParams } from "../gateway/request.ts";
 import type { DatasetRow } from "../platform/dataset-store.ts";
 
 const COLUMNS_RULE = `Must be JSON that gives the column for any of ${CaseField.options.join(", ")}, such as {"output": "answer"}`;
@@ -75,16 +76,38 @@ const NO_CONTENT = "Has no content or tool_calls. Put its text under content";
 const PromptMessage = Message.refine(saysSomething, NO_CONTENT);
 const AssistantMessage = Message.extend({ role: z.literal("assistant") }).refine(saysSomething, NO_CONTENT);
 
-const ImportRow = z.looseObject({
-  request_id: orInteger(RequestId).nullish().describe("Sending one again adds nothing. Default: a new id."),
-  conversation_id: orInteger(Name).nullish().describe("A run samples one log of each conversation."),
-  messages: z.array(PromptMessage).min(1),
-  response: z.union([z.string(), AssistantMessage]),
-  model: Name.nullish(),
-  tools: z.array(Tool).nullish(),
-  finish_reason: Name.nullish(),
-  usage: ImportedUsage.nullish(),
-});
+const Fields = z.record(z.string(), z.unknown());
+const OutputLimit = z.int().positive().nullish();
+const ImportedParams = z
+  .looseObject({ max_tokens: OutputLimit, max_completion_tokens: OutputLimit, max_output_tokens: OutputLimit })
+  .transform(replayedParams);
+
+const ImportRow = z
+  .looseObject({
+    request_id: orInteger(RequestId).nullish().describe("Sending one again adds nothing. Default: a new id."),
+    conversation_id: orInteger(Name).nullish().describe("A run samples one log of each conversation."),
+    messages: z.array(PromptMessage).min(1),
+    response: z
+      .union([z.string(), AssistantMessage])
+      .nullish()
+      .describe("Default: the last message, if it is the assistant's."),
+    params: ImportedParams.nullish().describe(
+      "The call's parameters under OpenAI's chat names, which runs send again.",
+    ),
+    metadata: Fields.nullish(),
+    model: Name.nullish(),
+    tools: z.array(Tool).nullish(),
+    finish_reason: Name.nullish(),
+    usage: ImportedUsage.nullish(),
+  })
+  .transform(({ response, ...row }, context) => {
+    if (response !== undefined && response !== null) return { ...row, response };
+    const last = row.messages.at(-1);
+    if (last?.role === "assistant" && row.messages.length > 1)
+      return { ...row, messages: row.messages.slice(0, -1), response: last };
+    context.issues.push({ code: "invalid_type", expected: "string", path: ["response"], input: undefined });
+    return z.NEVER;
+  });
 export type ImportRow = z.infer<typeof ImportRow>;
 
 export const LogImport = z.strictObject({
@@ -121,6 +144,8 @@ export const Log = resource("assay.log")
     usage: z.object({ input_tokens: z.int().nullable(), output_tokens: z.int().nullable() }),
     messages: z.array(Message).nullable().describe(HALF_ERASED),
     tools: z.array(Tool).nullable(),
+    params: Fields.nullable().describe("The caller's parameters, which runs send again. Null if they are unknown."),
+    metadata: Fields.nullable(),
     response: Message.nullable().describe(HALF_ERASED),
     finish_reason: z.string().nullable(),
   })

@@ -1,10 +1,11 @@
-import type { Reply } from "../core/chat.ts";
+import type { Message, Reply } from "../core/chat.ts";
 import { InputError } from "../core/input.ts";
 import { Redactor } from "../core/privacy/redactor.ts";
 import type { ModelPin, Provider } from "../core/run/model-pin.ts";
 import { type Credentials, keyFor } from "./credentials.ts";
 import { type Delta, DeltaStream } from "./delta-stream.ts";
 import { Exchange } from "./exchange.ts";
+import { wasPromptCut } from "./prompt-size.ts";
 import { mostHopeful, ProviderError } from "./provider-error.ts";
 import type { Adapter } from "./providers/adapter.ts";
 import { adapter as openai } from "./providers/openai.ts";
@@ -28,6 +29,12 @@ export interface ModelCall {
 export interface Completion {
   reply: Reply;
   served_by: string;
+  /** The model's name in the provider's reply. */
+  reported_model: string | null;
+  /** The messages as they went out, if redaction changed anything in the request. */
+  sent: Message[] | null;
+  /** The parameters that this provider does not take. */
+  left_out: string[];
   usage: Usage | null;
   cost_usd: number | null;
   latency_ms: number;
@@ -59,7 +66,7 @@ export async function complete(call: ModelCall): Promise<Completion> {
     }
     if (restorer) outcome.reply.message = restorer.restoreMessage(outcome.reply.message);
     stream?.end(outcome.reply.message);
-    return outcome;
+    return { ...outcome, sent: restorer && request.messages };
   }
   throw mostHopeful(failures);
 }
@@ -70,7 +77,7 @@ async function tryPin(
   pin: ModelPin,
   request: ChatRequest,
   stream: DeltaStream | undefined,
-): Promise<Completion | ProviderError> {
+): Promise<Omit<Completion, "sent"> | ProviderError> {
   signal?.throwIfAborted();
   const apiKey = keyFor(credentials, pin);
   if (!apiKey && pin.base_url === null) return new ProviderError("missing_key", pin.name);
@@ -84,11 +91,23 @@ async function tryPin(
     signal?.throwIfAborted();
     await adapter.send(exchange, request);
     await exchange.readEvents(adapter.reader(exchange, builder));
-    const { usage, usageDetails, logprobs } = builder;
+    const { usage, usageDetails, logprobs, cachedTokens } = builder;
+    if (request.requireWholePrompt && usage && wasPromptCut(request.messages, usage.input_tokens, cachedTokens)) {
+      exchange.fail({ code: "prompt_truncated", note: `${usage.input_tokens} tokens` });
+    }
     const { name, price } = pin;
     const cost_usd = usage && price && (usage.input_tokens * price.input + usage.output_tokens * price.output) / 1e6;
     const extras = { usageDetails, logprobs };
-    return { reply: builder.build(), served_by: name, usage, cost_usd, latency_ms: exchange.elapsedMs, extras };
+    return {
+      reply: builder.build(),
+      served_by: name,
+      reported_model: builder.model,
+      left_out: [],
+      usage,
+      cost_usd,
+      latency_ms: exchange.elapsedMs,
+      extras,
+    };
   } catch (error) {
     exchange.abort();
     signal?.throwIfAborted();

@@ -18,6 +18,11 @@ const FAILURES = {
   ],
 
   too_long: ["rejected", "found the request too long", "Shorten the prompt or lower the output limit"],
+  prompt_truncated: [
+    "rejected",
+    "read only part of the prompt",
+    "Raise the server's context length, which for Ollama is OLLAMA_CONTEXT_LENGTH, or shorten the prompt",
+  ],
   blocked: ["rejected", "blocked the request under its provider's content policy", "Change the prompt"],
   request_rejected: ["rejected", "refused the request", "Check its messages, tools and parameters"],
   reply_too_large: ["rejected", "sent a reply over the size limit", "Lower the output limit"],

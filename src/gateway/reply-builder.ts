@@ -36,6 +36,7 @@ export interface ReplyListener {
 
 /** A call costs memory even if it holds no text. */
 const CHARS_PER_CALL = 100;
+const MAX_MODEL_NAME_CHARS = 200;
 
 /** Gathers what any provider streams into one message in OpenAI's format. */
 export class ReplyBuilder {
@@ -46,7 +47,10 @@ export class ReplyBuilder {
   readonly #calls: BuiltCall[] = [];
   #finishReason: string | undefined;
   #chars = 0;
+  /** The model's name in the reply. */
+  model: string | null = null;
   usage: Usage | null = null;
+  cachedTokens = 0;
   /** Breakdowns of the token counts, under OpenAI's names. */
   usageDetails: object | undefined;
   logprobs: unknown[] | undefined;
@@ -95,7 +99,12 @@ export class ReplyBuilder {
     if (reason) this.#finishReason = this.#accept(reason).toWellFormed();
   }
 
-  count(input_tokens: unknown, output_tokens: unknown): void {
+  name(model: unknown): void {
+    if (typeof model === "string" && model) this.model ??= model.slice(0, MAX_MODEL_NAME_CHARS).toWellFormed();
+  }
+
+  count(input_tokens: unknown, output_tokens: unknown, cached?: unknown): void {
+    if (isCount(cached)) this.cachedTokens = cached;
     if (isCount(input_tokens) && isCount(output_tokens)) this.usage = { input_tokens, output_tokens };
   }
 

@@ -8,8 +8,10 @@ export interface ChatRequest {
   messages: Message[];
   tools?: Tool[];
   max_tokens?: number;
-  /** A production caller's other fields. */
+  /** The caller's other fields, under OpenAI's names. */
   params?: Params;
+  /** Fails the call if the provider read only part of the prompt. Runs set it. */
+  requireWholePrompt?: boolean;
 }
 
 /** The `tool_choice` that forces one tool. */
@@ -45,4 +47,26 @@ export function settingsFor(pin: ModelPin, request: ChatRequest): { params: Para
 export function lowestLimit(...limits: unknown[]): number | undefined {
   const given = limits.filter((limit) => typeof limit === "number");
   return given.length > 0 ? Math.min(...given) : undefined;
+}
+
+/** Beside the caller's choices, these shape an answer too. They are listed so that nothing about an end user is kept. */
+const ALSO_REPLAYED = new Set([
+  "logit_bias",
+  "min_p",
+  "typical_p",
+  "repetition_penalty",
+  "repeat_penalty",
+  "reasoning",
+  "thinking",
+  "output_config",
+  "chat_template_kwargs",
+]);
+
+/** What a log keeps of a caller's parameters, for a run to send again. The output limit is always `max_tokens`. */
+export function replayedParams(params: Params): Params {
+  const kept = Object.entries(params).filter(
+    ([name, value]) => value !== null && (CALLERS_CHOICE.has(name) || ALSO_REPLAYED.has(name)),
+  );
+  const max_tokens = lowestLimit(params.max_tokens, params.max_completion_tokens, params.max_output_tokens);
+  return { ...(max_tokens && { max_tokens }), ...Object.fromEntries(kept) };
 }

@@ -15,6 +15,9 @@ import type { Tenant } from "./tenant.ts";
 export interface LogContent {
   messages: Message[];
   tools?: Tool[];
+  /** The caller's parameters under OpenAI's chat names, with the output limit as `max_tokens`. Absent if unknown. */
+  params?: Record<string, unknown>;
+  metadata?: Record<string, unknown>;
   response: Message;
   finish_reason: string | null;
 }

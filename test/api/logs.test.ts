@@ -39,10 +39,22 @@ describe("importing logs", () => {
       usage: { input_tokens: 3, output_tokens: 4 },
       messages: [user("Ask a/b ü?")],
       tools,
+      params: null,
+      metadata: null,
       response: assistant("Say a/b ü?"),
       finish_reason: "length",
     });
     expect(second.body).toMatchObject({ messages: [user("Grüße 🙂")], response: assistant("你好"), model: null });
+  });
+
+  it("keeps a row's parameters and metadata, and takes a last assistant message as its response", async () => {
+    const api = await loggingWorkspace();
+    const params = { max_completion_tokens: 9, temperature: 0, top_p: null, user: "u1", stream: true };
+    const rows = [{ request_id: "a", messages: [user("Hi"), assistant("Hello")], params, metadata: { plan: "pro" } }];
+    await api.create("/v1/logs/import", { rows });
+    const { body } = await api.get("/v1/logs/a");
+    expect(body).toMatchObject({ messages: [user("Hi")], response: assistant("Hello"), metadata: { plan: "pro" } });
+    expect(body.params).toEqual({ max_tokens: 9, temperature: 0 });
   });
 
   it("is refused while logging is off", async () => {

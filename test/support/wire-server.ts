@@ -44,7 +44,10 @@ function anthropicEvents({ text, reasoning, calls = [], finish = calls.length ? 
   ].filter(Boolean);
   const usage = { input_tokens: 20, cache_read_input_tokens: 10, output_tokens: 1 };
   return [
-    { type: "message_start", message: { id: "msg_1", type: "message", role: "assistant", content: [], usage } },
+    {
+      type: "message_start",
+      message: { id: "msg_1", type: "message", role: "assistant", model: "upstream", content: [], usage },
+    },
     { type: "ping" },
     ...blocks.flatMap(([content_block, deltas], index) => [
       { type: "content_block_start", index, content_block },
@@ -65,7 +68,11 @@ function geminiEvents({ text, reasoning, calls = [], finish = "STOP" }) {
   const usageMetadata = { promptTokenCount: 30, candidatesTokenCount: 8, thoughtsTokenCount: 4, totalTokenCount: 42 };
   return [
     ...parts.map((part) => ({ candidates: [{ content: { role: "model", parts: [part] }, index: 0 }] })),
-    { candidates: [{ content: { role: "model" }, finishReason: finish, index: 0 }], usageMetadata },
+    {
+      candidates: [{ content: { role: "model" }, finishReason: finish, index: 0 }],
+      usageMetadata,
+      modelVersion: "upstream",
+    },
   ].map((event) => `data: ${JSON.stringify(event)}\r\n\r\n`);
 }
 

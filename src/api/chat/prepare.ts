@@ -1,3 +1,4 @@
+import { isJsonObject } from "../../core/answers/values.ts";
 import { DEFAULT_PROJECT_ID } from "../../core/schemas/fields.ts";
 import { compileTemplate } from "../../core/templates.ts";
 import type { ModelCall } from "../../gateway/complete.ts";
@@ -17,6 +18,7 @@ export interface PreparedCall {
   project: ProjectRow;
   isLogged: boolean;
   call: ModelCall;
+  metadata: Record<string, unknown> | undefined;
 }
 
 /** Turns a request into a call under today's settings. Whatever is refused is refused here, before anything is sent. */
@@ -41,7 +43,12 @@ export async function prepareCall(
     params,
   };
   const redaction = project.redact_pii ? { terms: project.pii_terms } : null;
-  return { project, isLogged, call: { route, credentials, redaction, request } };
+  return {
+    project,
+    isLogged,
+    metadata: isJsonObject(metadata) ? metadata : undefined,
+    call: { route, credentials, redaction, request },
+  };
 }
 
 function loadSettings(tenant: Tenant, projectId: string, model: string) {

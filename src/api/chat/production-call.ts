@@ -1,6 +1,7 @@
 import { type Completion, complete, type ModelCall } from "../../gateway/complete.ts";
 import { logCall } from "../../gateway/log-writer.ts";
 import { meterCall } from "../../gateway/meter.ts";
+import { replayedParams } from "../../gateway/request.ts";
 import { flushIfStopping } from "../../gateway/stopping.ts";
 import type { Tenant } from "../../platform/tenant.ts";
 import type { PreparedCall } from "./prepare.ts";
@@ -59,9 +60,10 @@ export class ProductionCall {
   }
 
   async #log({ reply, served_by, usage }: Completion): Promise<void> {
-    const { call, project } = this.#prepared;
-    const { messages, tools } = call.request;
-    const content = { messages, tools, response: reply.message, finish_reason: reply.finish_reason };
+    const { call, project, metadata } = this.#prepared;
+    const { messages, tools, max_tokens } = call.request;
+    const params = replayedParams({ ...call.request.params, max_tokens });
+    const content = { messages, tools, params, metadata, response: reply.message, finish_reason: reply.finish_reason };
     const log = { ...this.#labels, request_id: this.requestId, model: served_by, usage, content };
     this.logFailed = !(await logCall(this.#tenant, project, log));
   }

@@ -16,7 +16,7 @@ export const ChatBody = z
     stream: z.boolean().nullish(),
     stream_options: z.looseObject({ include_usage: z.boolean().nullish() }).nullish(),
     n: z.literal(1, "A call gives one answer. Make a call for each").nullish(),
-    metadata: z.unknown().optional().describe("Ignored. OpenAI takes it only for calls that it stores."),
+    metadata: z.unknown().optional().describe("Kept in the log, and not sent to the provider."),
   })
   .describe("OpenAI's request. Other fields are redacted and passed on.");
 export type ChatBody = z.infer<typeof ChatBody>;

@@ -40,6 +40,7 @@ export const adapter: Adapter = {
     return (event: RawMessageStreamEvent) => {
       switch (event.type) {
         case "message_start":
+          reply.name(event.message.model);
           return count(event.message.usage);
         case "content_block_start": {
           const block = event.content_block;

@@ -29,11 +29,16 @@ export const adapter: Adapter = {
   },
 
   reader(exchange, reply) {
-    return ({ candidates, promptFeedback, usageMetadata: usage }: GenerateContentResponse) => {
+    return ({ candidates, promptFeedback, usageMetadata: usage, modelVersion }: GenerateContentResponse) => {
+      reply.name(modelVersion);
       if (promptFeedback?.blockReason) exchange.fail({ code: "blocked", detail: JSON.stringify(promptFeedback) });
       if (usage) {
         // Thinking is billed as output, but counted apart.
-        reply.count(usage.promptTokenCount, (usage.candidatesTokenCount ?? 0) + (usage.thoughtsTokenCount ?? 0));
+        reply.count(
+          usage.promptTokenCount,
+          (usage.candidatesTokenCount ?? 0) + (usage.thoughtsTokenCount ?? 0),
+          usage.cachedContentTokenCount,
+        );
       }
       const candidate = candidates?.find(({ index }) => !index);
       for (const { text, thought, functionCall, thoughtSignature } of candidate?.content?.parts ?? []) {

@@ -33,7 +33,7 @@ const clientFor = clientCache((baseUrl, apiKey) => new Client(baseUrl, apiKey));
 type CallDelta = Partial<ChatCompletionChunk.Choice.Delta.ToolCall> & { extra_content?: unknown };
 type Delta = Params & { tool_calls?: CallDelta[] | null };
 type Choice = Omit<ChatCompletionChunk.Choice, "delta"> & { delta?: Delta; message?: Delta };
-type Chunk = Pick<ChatCompletionChunk, "usage"> & { choices?: Choice[] };
+type Chunk = Pick<ChatCompletionChunk, "usage" | "model"> & { choices?: Choice[]; timings?: { cache_n?: number } };
 
 export const adapter: Adapter = {
   send(exchange, request) {
@@ -60,10 +60,11 @@ export const adapter: Adapter = {
 
   reader(exchange, reply) {
     const readCall = callReader(reply);
-    return ({ choices, usage }: Chunk) => {
+    return ({ choices, usage, model, timings }: Chunk) => {
+      reply.name(model);
       if (usage) {
         const { prompt_tokens, completion_tokens, prompt_tokens_details, completion_tokens_details } = usage;
-        reply.count(prompt_tokens, completion_tokens);
+        reply.count(prompt_tokens, completion_tokens, prompt_tokens_details?.cached_tokens ?? timings?.cache_n);
         reply.usageDetails = { prompt_tokens_details, completion_tokens_details };
       }
       const choice = choices?.find(({ index }) => !index);

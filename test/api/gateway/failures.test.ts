@@ -219,3 +219,54 @@ it.each([
   const choice = `{"delta":{"annotations":[${annotation}]},"finish_reason":"stop"}`;
   expect((await failureOf({ chunks: [`data: {"choices":[${choice}]}\n\n`] })).code).toBe("malformed_reply");
 });
+
+it.each(MAKERS)("names the model that %s says answered, and what redaction sent", async (provider) => {
+  const { run } = await routeOver([{ text: "Hello" }], { provider });
+  const redaction = { terms: ["Bergen"] };
+  expect(await run({ redaction })).toMatchObject({ reported_model: "upstream", sent: null });
+  const { sent } = await run({ redaction, request: { messages: user("To Bergen") } });
+  expect(sent).toEqual(user(expect.stringMatching(/^To \[\w+\]$/)));
+});
+
+describe("a prompt that the server cut", () => {
+  // With a common tokenizer, each of the first three has about 7,700 tokens.
+  const prose = user("The committee reviewed the quarterly figures, and found nothing unusual in them. ".repeat(550));
+  const table = user("17,4,250,9,31\n".repeat(770));
+  const chinese = user("委员会审查了本季度的数字，没有发现异常。".repeat(600));
+  const chat = [...prose, { role: "assistant", content: "Noted." }, ...user("Sum it up.")];
+  const image = { type: "image_url", image_url: { url: `data:image/png;base64,${"A1b/".repeat(20_000)}` } };
+  const thought = { role: "assistant", content: `<think>${prose[0].content}</think>Noted.` };
+
+  async function ask(messages, prompt_tokens, more = {}, requireWholePrompt = true) {
+    const usage = { prompt_tokens, completion_tokens: 1, ...more };
+    const { run } = await routeOver([events({ choices: [{ delta: { content: "A" }, finish_reason: "stop" }], usage })]);
+    return run({ request: { messages, requireWholePrompt } }).catch((error) => error);
+  }
+
+  it.each([
+    ["prose", 4096, prose],
+    ["prose", 2048, prose],
+    ["prose", 2050, prose],
+    ["prose", 3000, prose],
+    ["numbers", 4096, table],
+    ["Chinese", 4096, chinese],
+    ["a conversation", 25, chat],
+  ])("fails a run's call with %s read as %i tokens", async (_, tokens, messages) => {
+    const message = expect.stringContaining("OLLAMA_CONTEXT_LENGTH");
+    expect(await ask(messages, tokens)).toMatchObject({ kind: "rejected", code: "prompt_truncated", message });
+    expect(await ask(messages, tokens, {}, false)).toHaveProperty("reply");
+  });
+
+  it.each([
+    ["the whole prompt", prose, 7700],
+    ["an estimate from characters", table, table[0].content.length / 4],
+    ["no count", prose, 0],
+    ["a placeholder", prose, 100],
+    ["a cache that is counted apart", prose, 512, { prompt_tokens_details: { cached_tokens: 7188 } }],
+    ["runs of spaces and dashes", user(`a${" ".repeat(40_000)}b${"-".repeat(40_000)}`), 1024],
+    ["an image", user([image, { type: "text", text: "What is it?" }]), 300],
+    ["earlier reasoning that was left out", [...user("Hi"), thought, ...user("Well?")], 25],
+  ])("is not mistaken for %s", async (_, messages, tokens, more = {}) => {
+    expect(await ask(messages, Math.ceil(tokens), more)).toHaveProperty("reply");
+  });
+});

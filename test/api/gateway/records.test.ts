@@ -35,6 +35,19 @@ describe("logs", () => {
     },
   );
 
+  it("keeps the parameters that shape an answer, and none that name a user", async () => {
+    const api = await newWorkspace({ logging: true });
+    await pinScript(api, "m", { text: "Hello" });
+    const logOf = async (fields) => {
+      const { body } = await api.post("/v1/chat/completions", { model: "m", messages: user("Hi"), ...fields });
+      const { params, metadata } = (await api.get(`/v1/logs/${body.id}`)).body;
+      return { params, metadata };
+    };
+    expect(await logOf({})).toEqual({ params: {}, metadata: null });
+    const fields = { max_completion_tokens: 9, stop: "END", user: "u1", safety_identifier: "u1", metadata: { a: "b" } };
+    expect(await logOf(fields)).toEqual({ params: { max_tokens: 9, stop: "END" }, metadata: { a: "b" } });
+  });
+
   it("answers when the log cannot be stored, and says so to the caller and the operator", async () => {
     const api = await newWorkspace({ logging: true });
     await pinScript(api, "m", { text: "Hello" });
