@@ -2,7 +2,7 @@
 import { appendFileSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { printable } from "../../src/cli/output/terminal.ts";
+import { printable } from "../../src/cli/terminal.ts";
 import { gateJUnit, markdownText } from "../../src/core/gate/format.ts";
 import { failure, type Outcome, runAssay } from "./run-assay.ts";
 

@@ -3,10 +3,9 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
-import { STOP_SIGNALS } from "../../src/cli/options.ts";
 import { exitCodeOf } from "../../src/cli/outcome.ts";
 import { PACKAGE_ROOT } from "../../src/cli/package.ts";
-import { EXIT_ERROR } from "../../src/cli/run-program.ts";
+import { EXIT_ERROR, STOP_SIGNALS } from "../../src/cli/program.ts";
 import { tether } from "../../src/cli/server/tether.js";
 import type { Gate, Run } from "../../src/client/index.ts";
 

@@ -9,7 +9,7 @@ import { build } from "esbuild";
 import { type Config, type Service, serializeConfig, type Worker_Binding } from "miniflare";
 import { unstable_readConfig, unstable_splitSqlQuery } from "wrangler";
 import { PACKAGE_ROOT } from "../../src/cli/package.ts";
-import { runProgram } from "../../src/cli/run-program.ts";
+import { runProgram } from "../../src/cli/program.ts";
 import {
   ASSETS_SERVICE,
   CONFIG_FILES,

@@ -2,7 +2,7 @@ import { join, resolve } from "node:path";
 import { Command } from "commander";
 import { unstable_readConfig } from "wrangler";
 import { PACKAGE_ROOT } from "../../src/cli/package.ts";
-import { runProgram } from "../../src/cli/run-program.ts";
+import { runProgram } from "../../src/cli/program.ts";
 import { keptSecrets } from "../../src/cli/server/data-folder.ts";
 import { InputError } from "../../src/core/input.ts";
 import { REQUIRED_SECRETS } from "../../src/core/secrets.ts";

@@ -1,26 +1,22 @@
 import { Command } from "commander";
-import { evidenceCommand } from "./commands/evidence.ts";
-import { gateCommand } from "./commands/gate.ts";
-import { importCommand } from "./commands/import.ts";
-import { initCommand } from "./commands/init.ts";
-import { reportCommand } from "./commands/report.ts";
-import { runCommand } from "./commands/run.ts";
-import { serveCommand } from "./commands/serve.ts";
-import { verifyCommand } from "./commands/verify.ts";
 import { VERSION } from "./package.ts";
-import { runProgram } from "./run-program.ts";
+import { runProgram } from "./program.ts";
 
-// Every command is loaded on every call, so each imports what is slow to load inside its action.
+/** In the order of the help. Only the command that is called is loaded, which keeps each quick to start. */
+const COMMANDS: Record<string, () => Promise<Command>> = {
+  init: async () => (await import("./commands/init.ts")).initCommand,
+  run: async () => (await import("./commands/run.ts")).runCommand,
+  gate: async () => (await import("./commands/gate.ts")).gateCommand,
+  evidence: async () => (await import("./commands/evidence.ts")).evidenceCommand,
+  verify: async () => (await import("./commands/evidence.ts")).verifyCommand,
+  report: async () => (await import("./commands/report.ts")).reportCommand,
+  import: async () => (await import("./commands/import.ts")).importCommand,
+  serve: async () => (await import("./commands/serve.ts")).serveCommand,
+};
+
 const program = new Command("assay")
   .description("Tells you whether a model, prompt or routing change is safe to ship.")
-  .version(VERSION)
-  .addCommand(initCommand)
-  .addCommand(runCommand)
-  .addCommand(gateCommand)
-  .addCommand(evidenceCommand)
-  .addCommand(verifyCommand)
-  .addCommand(reportCommand)
-  .addCommand(importCommand)
-  .addCommand(serveCommand);
+  .version(VERSION);
+const called = new Map(Object.entries(COMMANDS)).get(process.argv[2] ?? "");
 
-await runProgram(program);
+await runProgram(program, called ? [called] : Object.values(COMMANDS));

@@ -1,18 +1,37 @@
 // How `run` and `gate` end: the results, the decision, the files for CI and the exit code.
 import { resolve } from "node:path";
-import type { Assay, Gate, GateQuestion, Run, RunSample } from "../client/index.ts";
+import type { Command } from "commander";
+import type { Assay, Gate, GateQuestion, ModelResults, Results, Run, RunSample } from "../client/index.ts";
 import { messageText } from "../core/chat.ts";
 import { markdownText } from "../core/gate/format.ts";
 import { InputError } from "../core/input.ts";
 import { writeFile } from "./files.ts";
-import type { OutcomeOptions } from "./options.ts";
-import { resultRows } from "./output/figures.ts";
-import { note, print, printJson, table } from "./output/terminal.ts";
-import { EXIT_ERROR } from "./run-program.ts";
+import { EXIT_ERROR, parseCount, parseNonEmpty, type ServerOptions, usingServer } from "./program.ts";
+import { note, print, printJson, table, withInterval } from "./terminal.ts";
 
 const EXIT_CODES: Partial<Record<Gate["decision"], number>> = { pass: 0, fail: 1, underpowered: 3 };
 const LET_THROUGH = "The gate did NOT pass: it is underpowered, and --allow-underpowered lets it through.";
 const MAX_QUOTE_LENGTH = 300;
+
+export interface OutcomeOptions extends ServerOptions {
+  allowUnderpowered?: boolean;
+  failures?: number;
+  summary?: string;
+  junit?: string;
+  evidence?: string;
+}
+
+/** Adds what the commands that end with a gate's decision have. */
+export function endingInGate(command: Command): Command {
+  command
+    .option("--allow-underpowered", "exit 0, with a warning, when the gate cannot decide")
+    .option("--failures <count>", "also print that many failing samples", parseCount)
+    .option("--summary <file>", "write the gate and the results as Markdown", parseNonEmpty)
+    .option("--junit <file>", "write the gate as JUnit XML", parseNonEmpty)
+    .option("--evidence <file>", "write the evidence, without content", parseNonEmpty)
+    .addHelpText("after", "\nExit codes: 0 pass, 1 fail, 2 error or refused, 3 underpowered.");
+  return usingServer(command);
+}
 
 /** Finds a bad path before anything is paid for, and leaves no earlier pass in a file for CI to pick up. */
 export function emptyOutputs({ summary, junit, evidence }: OutcomeOptions, inputs: string[] = []): void {
@@ -46,7 +65,7 @@ export function exitCodeOf({ decision }: Gate, allowUnderpowered = false): numbe
 }
 
 async function saveEvidence(client: Assay, { id }: Run, file: string): Promise<void> {
-  const { exportEvidence } = await import("./evidence.ts");
+  const { exportEvidence } = await import("./commands/evidence.ts");
   const { verified, failures, verifier_key } = await exportEvidence(client, id, file);
   if (!verified) throw new Error(`The evidence in ${file} does not verify, so do not rely on the gate. ${failures[0]}`);
   note(`Wrote ${file}, which verifies under the server's key ${verifier_key}`);
@@ -93,4 +112,35 @@ function sampleLines({ source_id, prompt, arms }: RunSample): string[] {
       return [...quote(`Arm ${model} (${state})`, answer ?? "(no text)"), ...quote("  Judge", reason)];
     }),
   ];
+}
+
+type Column = [title: string, cell: (arm: ModelResults, results: Results) => string | null];
+
+const COLUMNS: Column[] = [
+  ["Model", ({ model }) => model],
+  ["Observed", (arm) => withInterval(arm.observed_pass_rate, arm.observed_ci)],
+  [
+    "Corrected",
+    (arm) =>
+      withInterval(arm.corrected_pass_rate, arm.corrected_ci) ??
+      (arm.observed_pass_rate === null ? null : arm.correction_refused),
+  ],
+  [
+    "Win rate",
+    ({ model }, { per_candidate }) => {
+      const pairs = per_candidate.find((candidate) => candidate.model === model);
+      return pairs ? withInterval(pairs.win_rate, pairs.win_rate_ci) : null;
+    },
+  ],
+  ["Assertions", (arm) => withInterval(arm.assertion_pass_rate, null)],
+  ["Unscored", ({ unscored }) => (unscored > 0 ? String(unscored) : null)],
+  ["Truncated", ({ truncated }) => (truncated > 0 ? String(truncated) : null)],
+  ["Cost", ({ cost_usd }) => (cost_usd === null ? null : `$${cost_usd.toFixed(4)}`)],
+];
+
+/** A heading and a row for each arm, without the columns in which no arm has a figure. */
+function resultRows(results: Results): string[][] {
+  const columns = COLUMNS.filter(([, cell]) => results.per_model.some((arm) => cell(arm, results) !== null));
+  const rows = results.per_model.map((arm) => columns.map(([, cell]) => cell(arm, results) ?? "-"));
+  return [columns.map(([title]) => title), ...rows];
 }

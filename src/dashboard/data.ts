@@ -6,7 +6,7 @@ import {
   useQuery,
   useQueryClient,
 } from "@tanstack/react-query";
-import type { Arguments, ItemOf, ListPath, PathOf, ReplyOf, RequestOf } from "../client/route-types.ts";
+import type { Arguments, ItemOf, ListPath, PathOf, ReplyOf, RequestOf } from "../client/routes.ts";
 import { useSession } from "./session/session.ts";
 
 const PAGE_SIZE = 25;

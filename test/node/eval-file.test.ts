@@ -5,10 +5,9 @@ import { parse as parseCsv } from "csv-parse/sync";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { EvalFile } from "../../src/cli/eval/eval-file.ts";
-import { evalJsonSchema } from "../../src/cli/eval/schema.ts";
-import { printable } from "../../src/cli/output/terminal.ts";
+import { EvalFile, evalJsonSchema } from "../../src/cli/eval/eval-file.ts";
 import { PACKAGE_ROOT } from "../../src/cli/package.ts";
+import { printable } from "../../src/cli/terminal.ts";
 import { brokenRule } from "../../src/simulator/support-desk.ts";
 
 const START = "dataset: cases.csv\nbaseline_model: gpt\n";

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer, request as forward } from "node:http";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { isCalibrated } from "../../src/cli/eval/calibration.ts";
+import { isCalibrated } from "../../src/cli/eval/judges.ts";
 import { raw } from "../../src/simulator/marks.ts";
 import { evalProject, jsonl, labels, project, sharedServer } from "./cli-support.ts";
 import { expectMistake } from "./support.ts";

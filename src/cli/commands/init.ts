@@ -2,8 +2,10 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Command } from "commander";
 import { InputError } from "../../core/input.ts";
-import { print, printJson } from "../output/terminal.ts";
+import { evalJsonSchema } from "../eval/eval-file.ts";
+import { writeFile } from "../files.ts";
 import { PACKAGE_ROOT } from "../package.ts";
+import { print, printJson } from "../terminal.ts";
 
 const EXAMPLE = join(PACKAGE_ROOT, "examples", "support-desk");
 const SCHEMA_FILE = "eval.schema.json";
@@ -17,8 +19,6 @@ export const initCommand = new Command("init")
   .action(init);
 
 async function init(folder: string, options: { schema?: boolean; json?: boolean }): Promise<void> {
-  const { evalJsonSchema } = await import("../eval/schema.ts");
-  const { writeFile } = await import("../files.ts");
   if (options.schema) return printJson(evalJsonSchema());
 
   const contents = new Map<string, string>();

@@ -1,8 +1,9 @@
 import { Command } from "commander";
 import type { Assay, Report } from "../../client/index.ts";
-import { parseNonEmpty, type ServerOptions, usingServer } from "../options.ts";
-import { withInterval } from "../output/figures.ts";
-import { note, print, printJson, table } from "../output/terminal.ts";
+import { connected } from "../connect.ts";
+import { writeFile } from "../files.ts";
+import { parseNonEmpty, type ServerOptions, usingServer } from "../program.ts";
+import { note, print, printJson, table, withInterval } from "../terminal.ts";
 
 interface ReportOptions extends ServerOptions {
   pdf?: string;
@@ -20,8 +21,6 @@ export const reportCommand = usingServer(
 ).action(report);
 
 async function report(id: string, options: ReportOptions): Promise<void> {
-  const { connected } = await import("../connect.ts");
-  const { writeFile } = await import("../files.ts");
   const query = { with_content: options.withContent === true };
   await connected({ ...options, onlyReads: true }, async ({ client }) => {
     const found = await client.evals.reports.get(id.startsWith("rpt_") ? id : await reportIdOf(client, id), query);

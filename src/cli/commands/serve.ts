@@ -1,8 +1,8 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { Command, InvalidArgumentError } from "commander";
-import { DEFAULT_DATA_FOLDER, parseNonEmpty, STOP_SIGNALS } from "../options.ts";
-import { note, print } from "../output/terminal.ts";
+import { DEFAULT_DATA_FOLDER, parseNonEmpty, STOP_SIGNALS } from "../program.ts";
 import type { Server } from "../server/start.ts";
+import { note, print } from "../terminal.ts";
 
 interface ServeOptions {
   port: number;
@@ -39,7 +39,7 @@ async function greet(server: Server, { data, demo }: ServeOptions): Promise<void
   writeFileSync(addressFile(data), server.url);
   print(`Assay is serving at ${server.url}`);
   if (demo) {
-    const { openDemo } = await import("../demo/demo.ts");
+    const { openDemo } = await import("../demo.ts");
     await openDemo(server, data).catch(({ message }: Error) =>
       note(`warning: The demo stopped, and the next start tries it again. ${message}`),
     );

@@ -6,9 +6,8 @@ import { CaseFile } from "../../core/cases/case-file.ts";
 import { digestOf } from "../../core/digest.ts";
 import { counted } from "../../core/gate/wording.ts";
 import { reading } from "../files.ts";
-import { note } from "../output/terminal.ts";
-import type { EvalFile } from "./eval-file.ts";
-import type { Cases, Template } from "./schema.ts";
+import { note } from "../terminal.ts";
+import type { Cases, EvalFile, Template } from "./eval-file.ts";
 
 /** What the steps of one `assay run` share. */
 export interface Job {

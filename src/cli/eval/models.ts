@@ -5,9 +5,9 @@ import { pinIdentity } from "../../core/run/model-pin.ts";
 import { NewModel } from "../../core/schemas/models.ts";
 import { KEY_VARIABLES } from "../../core/secrets.ts";
 import { DESK_MODELS, startDeskModels } from "../../simulator/support-desk.ts";
-import { note } from "../output/terminal.ts";
+import { note } from "../terminal.ts";
+import type { Model } from "./eval-file.ts";
 import type { Job } from "./inputs.ts";
-import type { Model } from "./schema.ts";
 
 const LOOPBACK = ["localhost", "127.0.0.1", "[::1]"];
 const SETTINGS = ["provider", "upstream_model", "base_url", "params", "region", "price"] as const;

@@ -1,4 +1,5 @@
 // The CLI prints through this file, because names, answers and messages come from users, models and servers.
+import type { Criterion, Interval } from "../client/index.ts";
 
 /** Controls start escape sequences, and the rest reorder or break a line. */
 const UNPRINTABLE = /[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu;
@@ -29,4 +30,17 @@ export function table(rows: string[][]): string[] {
   const widths = rows[0]?.map((_, column) => Math.max(...rows.map((row) => row[column]?.length ?? 0))) ?? [];
   const aligned = (row: string[]) => row.map((cell, column) => cell.padEnd(widths[column] ?? 0));
   return rows.map((row) => aligned(row).join("   ").trimEnd());
+}
+
+export const percent = (rate: number) => `${(100 * rate).toFixed(1)}%`;
+
+export function withInterval(rate: number | null, ci: Interval | null): string | null {
+  if (rate === null) return null;
+  return ci ? `${percent(rate)} (${ci.map((end) => (100 * end).toFixed(1)).join(" to ")})` : percent(rate);
+}
+
+export function judgeRecord({ trust, calibration }: Pick<Criterion, "trust" | "calibration">): string {
+  if (calibration?.tpr == null || calibration.tnr === null) return `The judge is ${trust}.`;
+  const { tp, fn, tn, fp, tpr, tnr } = calibration;
+  return `The judge is ${trust}: it passes ${percent(tpr)} of ${tp + fn} good answers, and ${percent(1 - tnr)} of ${tn + fp} bad ones.`;
 }

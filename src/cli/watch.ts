@@ -1,9 +1,32 @@
+// Following a run from the terminal: its progress, and Ctrl-C.
 import { setTimeout as delay } from "node:timers/promises";
-import type { Assay } from "../../client/index.ts";
-import { STOP_SIGNALS } from "../options.ts";
-import { note } from "../output/terminal.ts";
+import { SingleBar } from "cli-progress";
+import type { Assay, Run } from "../client/index.ts";
+import { STOP_SIGNALS } from "./program.ts";
+import { note } from "./terminal.ts";
 
+const LOG_LINE_EVERY_MS = 15_000;
 const PATIENCE_MS = 5000;
+
+/** Waits for a run to end, with a progress bar. Without a terminal it prints a line now and then. */
+export async function watchRun(client: Assay, id: string, title: string): Promise<Run> {
+  const bar = new SingleBar({
+    format: `${title.padEnd(11)} {bar} {percentage}%  {value}/{total} steps  {duration_formatted}`,
+    barsize: 24,
+    barCompleteChar: "█",
+    barIncompleteChar: "░",
+    linewrap: true,
+    noTTYOutput: true,
+    notTTYSchedule: LOG_LINE_EVERY_MS,
+    // In a log there is nothing to clear, and this spares a blank line.
+    clearOnComplete: !process.stderr.isTTY,
+  });
+  function onProgress({ status, progress: { done, total } }: Run): void {
+    if (bar.isActive) bar.update(done);
+    else if (status === "RUNNING") bar.start(total, done);
+  }
+  return client.evals.wait(id, { onProgress }).finally(() => bar.stop());
+}
 
 /**
  * Starts a run and follows it. Ctrl-C, or a CI job's end, cancels the run and then ends this process by the same signal.
