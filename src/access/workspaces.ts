@@ -31,8 +31,8 @@ function founding({ db, workspaceId }: ActorContext, name: string) {
   return { workspace, writes, event: { type: "workspace.created", subject: workspaceId } };
 }
 
-export async function createWorkspace(env: Env, name: string) {
-  const root = { ...tenantOf(env, newId("ws")), actor: ROOT_ACTOR };
+export async function createWorkspace({ env, commitWrites }: ActorContext, name: string) {
+  const root = { ...tenantOf(env, newId("ws")), actor: ROOT_ACTOR, commitWrites };
   const { workspace, writes, event } = founding(root, name);
   const { secret, key, row } = issueKey(root, "admin", ["admin"]);
   await commit(root, {

@@ -42,6 +42,7 @@ export const approvalRoutes = [
       method: "post",
       path: "/v1/templates/{id}/publish",
       summary: "Publish a version, or ask for its approval",
+      idempotent: true,
       scope: "evals:write",
       body: PublishRequest,
       response: Template,

@@ -42,12 +42,15 @@ async function getCriterion(tenant: Tenant, id: string, waitSeconds = 0): Promis
   return getCriterion(tenant, id);
 }
 
+const editable = { table: criteria, schema: Criterion };
+
 export const criterionRoutes = [
   route(
     {
       method: "post",
       path: "/v1/criteria",
       summary: "Create a criterion",
+      idempotent: true,
       scope: "evals:write",
       body: NewCriterion,
       status: 201,
@@ -78,6 +81,7 @@ export const criterionRoutes = [
       method: "get",
       path: "/v1/criteria/{id}",
       summary: "Get a criterion",
+      editable,
       scope: "evals:read",
       query: WaitQuery,
       response: Criterion,
@@ -89,6 +93,7 @@ export const criterionRoutes = [
       method: "patch",
       path: "/v1/criteria/{id}",
       summary: "Change a criterion",
+      editable,
       scope: "evals:write",
       body: CriterionChanges,
       response: Criterion,
@@ -103,6 +108,7 @@ export const criterionRoutes = [
       method: "post",
       path: "/v1/criteria/{id}/calibrate",
       summary: "Measure a criterion's judge against labels",
+      idempotent: true,
       scope: "evals:write",
       query: WaitQuery,
       body: Calibrate,
@@ -162,6 +168,7 @@ export const labelRoutes = [
       method: "post",
       path: "/v1/criteria/{id}/labels",
       summary: "Label logs",
+      idempotent: true,
       scope: "evals:write",
       body: NewLabels,
       maxBodyBytes: MAX_LABEL_BODY_BYTES,
@@ -210,6 +217,7 @@ export const labelRoutes = [
       method: "delete",
       path: "/v1/criteria/{id}/labels/{request_id}",
       summary: "Withdraw a label",
+      idempotent: true,
       scope: "evals:write",
       response: Deleted,
     },

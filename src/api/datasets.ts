@@ -14,6 +14,7 @@ export const datasetRoutes = [
       method: "post",
       path: "/v1/evals/datasets",
       summary: "Upload a dataset",
+      idempotent: true,
       scope: "evals:write",
       form: UploadParts,
       status: 201,

@@ -57,12 +57,15 @@ async function requireUnused({ db, workspaceId }: ActorContext, name: string): P
   throw new ApiError("conflict", message);
 }
 
+const editable = { table: models, schema: Model };
+
 export const modelRoutes = [
   route(
     {
       method: "put",
       path: "/v1/models/{name}",
       summary: "Pin a name to an upstream model",
+      editable,
       scope: "admin",
       body: NewModel,
       response: Model,
@@ -85,11 +88,18 @@ export const modelRoutes = [
     ({ caller, query }) => listRows(caller, models, query, (rows) => rows.map(present)),
   ),
   route(
-    { method: "get", path: "/v1/models/{name}", summary: "Get a model", scope: "any", response: Model },
+    { method: "get", path: "/v1/models/{name}", summary: "Get a model", editable, scope: "any", response: Model },
     async ({ caller, params }) => present(await loadModel(caller, params.name)),
   ),
   route(
-    { method: "delete", path: "/v1/models/{name}", summary: "Delete a model", scope: "admin", response: Deleted },
+    {
+      method: "delete",
+      path: "/v1/models/{name}",
+      summary: "Delete a model",
+      editable,
+      scope: "admin",
+      response: Deleted,
+    },
     async ({ caller, params }) => {
       const { id } = await loadModel(caller, params.name);
       await requireUnused(caller, id);

@@ -30,12 +30,15 @@ async function checkModels(caller: Caller, project: RoutedProject, changes: z.in
   if (routing_policy_id) await resolveRoute(caller, project, AUTO, { policyId: routing_policy_id });
 }
 
+const editable = { table: projects, schema: Project };
+
 export const projectRoutes = [
   route(
     {
       method: "post",
       path: "/v1/projects",
       summary: "Create a project",
+      idempotent: true,
       scope: "admin",
       body: NewProject,
       status: 201,
@@ -65,7 +68,14 @@ export const projectRoutes = [
     ({ caller, query }) => listRows(caller, projects, query, (rows) => rows.map((row) => present(caller, row))),
   ),
   route(
-    { method: "get", path: "/v1/projects/{id}", summary: "Get a project", scope: "evals:read", response: Project },
+    {
+      method: "get",
+      path: "/v1/projects/{id}",
+      summary: "Get a project",
+      editable,
+      scope: "evals:read",
+      response: Project,
+    },
     async ({ caller, params }) => present(caller, await loadProject(caller, params.id)),
   ),
   route(
@@ -73,6 +83,7 @@ export const projectRoutes = [
       method: "patch",
       path: "/v1/projects/{id}",
       summary: "Change a project",
+      editable,
       scope: "admin",
       body: ProjectChanges,
       response: Project,

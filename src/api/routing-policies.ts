@@ -36,6 +36,7 @@ export const routingPolicyRoutes = [
       method: "post",
       path: "/v1/routing_policies",
       summary: "Create a routing policy",
+      idempotent: true,
       scope: "admin",
       body: NewPolicy,
       status: 201,

@@ -36,12 +36,15 @@ function listRuns(tenant: Tenant, query: Paging, ...conditions: (SQL | undefined
   );
 }
 
+const editable = { table: suites, schema: Suite };
+
 export const suiteRoutes = [
   route(
     {
       method: "post",
       path: "/v1/evals/suites",
       summary: "Create a suite",
+      idempotent: true,
       scope: "evals:write",
       body: NewSuite,
       status: 201,
@@ -64,7 +67,14 @@ export const suiteRoutes = [
     },
   ),
   route(
-    { method: "get", path: "/v1/evals/suites/{id}", summary: "Get a suite", scope: "evals:read", response: Suite },
+    {
+      method: "get",
+      path: "/v1/evals/suites/{id}",
+      summary: "Get a suite",
+      editable,
+      scope: "evals:read",
+      response: Suite,
+    },
     async ({ caller, params }) => present(await loadSuite(caller, params.id)),
   ),
   route(
@@ -72,6 +82,7 @@ export const suiteRoutes = [
       method: "patch",
       path: "/v1/evals/suites/{id}",
       summary: "Change a suite",
+      editable,
       scope: "evals:write",
       body: SuiteChanges,
       response: Suite,
@@ -86,6 +97,7 @@ export const suiteRoutes = [
       method: "delete",
       path: "/v1/evals/suites/{id}",
       summary: "Delete a suite",
+      editable,
       scope: "evals:write",
       response: Deleted,
     },

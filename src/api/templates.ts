@@ -33,12 +33,15 @@ export async function showTemplate(
   return { ...presentTemplate({ ...template, version: version.version }), messages: visibleMessages(caller, version) };
 }
 
+const editable = { table: templates, schema: Template };
+
 export const templateRoutes = [
   route(
     {
       method: "post",
       path: "/v1/templates",
       summary: "Create a template",
+      idempotent: true,
       scope: "evals:write",
       body: NewTemplate,
       maxBodyBytes: MAX_TEMPLATE_BYTES,
@@ -66,7 +69,14 @@ export const templateRoutes = [
       ),
   ),
   route(
-    { method: "get", path: "/v1/templates/{id}", summary: "Get a template", scope: "evals:read", response: Template },
+    {
+      method: "get",
+      path: "/v1/templates/{id}",
+      summary: "Get a template",
+      editable,
+      scope: "evals:read",
+      response: Template,
+    },
     ({ caller, params }) => showTemplate(caller, params.id, "latest"),
   ),
   route(
@@ -74,6 +84,8 @@ export const templateRoutes = [
       method: "post",
       path: "/v1/templates/{id}/versions",
       summary: "Add a version to a template",
+      idempotent: true,
+      editable,
       scope: "evals:write",
       body: NewVersion,
       maxBodyBytes: MAX_TEMPLATE_BYTES,

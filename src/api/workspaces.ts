@@ -36,19 +36,22 @@ async function ownWorkspace(caller: Caller): Promise<z.infer<typeof OwnWorkspace
   return { ...present(await loadWorkspace(caller)), caller: { actor: caller.actor, scopes } };
 }
 
+const editable = { table: workspaces, schema: Workspace };
+
 export const workspaceRoutes = [
   route(
     {
       method: "post",
       path: "/v1/workspaces",
       summary: "Create a workspace",
+      idempotent: true,
       scope: "root",
       body: z.strictObject({ name: Name }),
       status: 201,
       response: Workspace.extend({ key: z.string().describe("The first admin secret. Shown only here.") }),
     },
     async ({ caller, body }) => ({
-      ...(await createWorkspace(caller.env, body.name)),
+      ...(await createWorkspace(caller, body.name)),
       object: "assay.workspace" as const,
     }),
   ),
@@ -68,7 +71,14 @@ export const workspaceRoutes = [
     async ({ caller, params }) => present(await loadWorkspace({ ...caller, workspaceId: params.id })),
   ),
   route(
-    { method: "get", path: "/v1/workspace", summary: "Get the key's workspace", scope: "any", response: OwnWorkspace },
+    {
+      method: "get",
+      path: "/v1/workspace",
+      summary: "Get the key's workspace",
+      editable,
+      scope: "any",
+      response: OwnWorkspace,
+    },
     ({ caller }) => ownWorkspace(caller),
   ),
   route(
@@ -76,6 +86,7 @@ export const workspaceRoutes = [
       method: "patch",
       path: "/v1/workspace",
       summary: "Turn request logging on or off",
+      editable,
       scope: "admin",
       body: z.strictObject({ request_logging: z.boolean() }),
       response: OwnWorkspace,
@@ -107,6 +118,7 @@ export const keyRoutes = [
       method: "post",
       path: "/v1/keys",
       summary: "Issue a key",
+      idempotent: true,
       scope: "admin",
       body: NewKey,
       status: 201,

@@ -27,8 +27,11 @@ export interface Mutation {
 }
 
 /** The one way to change state: the writes and their audit event land together, or not at all. */
-export async function commit(context: ActorContext, { event, writes = [], guard, conflict }: Mutation): Promise<void> {
-  const { db, workspaceId, actor } = context;
+export async function commit(context: ActorContext, mutation: Mutation): Promise<void> {
+  const { db, workspaceId, actor, commitGuard, commitWrites } = context;
+  const { event, writes = [], conflict } = mutation;
+  const guard =
+    commitGuard && mutation.guard ? sql`(${mutation.guard}) and ${commitGuard}` : (commitGuard ?? mutation.guard);
   const record = db.insert(outbox).values({
     workspace_id: workspaceId,
     event_id: event.id ?? newId("evt"),
@@ -40,7 +43,7 @@ export async function commit(context: ActorContext, { event, writes = [], guard,
     guard_held: guard ? sql`case when ${guard} then 1 end` : 1,
   });
   try {
-    await db.batch([record, ...writes]);
+    await db.batch([record, ...writes, ...(commitWrites?.(event) ?? [])]);
   } catch (error) {
     if (!brokeConstraint(error)) throw error;
     const cause = guard ? "was changed by another request. Read it again and retry" : "is taken. Choose another id";

@@ -27,6 +27,7 @@ export const MAX_PAGE_SIZE = 1000;
 export const MAX_LIST_PAGE_BYTES = 8 * MB;
 export const MAX_WAIT_SECONDS = 30;
 export const MAX_NAME_LENGTH = 200;
+export const IDEMPOTENCY_KEY_MS = 24 * 3_600_000;
 export const KEY_CACHE_MS = 10_000;
 /** Per key and isolate. A key may spend ten seconds' worth at once. */
 export const REQUESTS_PER_SECOND = { read: 20_000, write: 2000 } as const;

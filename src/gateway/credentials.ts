@@ -1,15 +1,12 @@
-import { createCipheriv, createDecipheriv, hash, randomBytes } from "node:crypto";
+import { hash } from "node:crypto";
 import type { ModelPin } from "../core/run/model-pin.ts";
 import { logFault } from "../platform/errors.ts";
+import { decrypt, encrypt } from "../platform/seal.ts";
 import type { Tenant } from "../platform/tenant.ts";
 import { findModels, type Model, serverKey } from "./pins.ts";
 
 /** Providers' keys. Only `keyFor` reads it. */
 export type Credentials = ReadonlyMap<string, string>;
-
-const CIPHER = "aes-256-gcm";
-const NONCE_BYTES = 12;
-const TAG_BYTES = 16;
 
 /** A key is filed, and encrypted, under its model and destination: a pin that points elsewhere cannot get it. */
 function slot({ name, provider, base_url }: ModelPin): string {
@@ -36,19 +33,13 @@ export function credentialsOf(tenant: Tenant, models: Model[]): Credentials {
 }
 
 export function encryptKey(tenant: Tenant, pin: ModelPin, apiKey: string): string {
-  const nonce = randomBytes(NONCE_BYTES);
-  const cipher = createCipheriv(CIPHER, cipherKey(tenant), nonce).setAAD(owner(tenant, pin));
-  const text = Buffer.concat([cipher.update(apiKey, "utf8"), cipher.final()]);
-  return Buffer.concat([nonce, text, cipher.getAuthTag()]).toString("base64url");
+  return encrypt(cipherKey(tenant), owner(tenant, pin), apiKey);
 }
 
 /** A key saved under another ASSAY_ENCRYPTION_KEY counts as missing, so that the rest of a route still works. */
 function decryptKey(tenant: Tenant, pin: ModelPin, encrypted: string): string | undefined {
-  const bytes = Buffer.from(encrypted, "base64url");
   try {
-    const decipher = createDecipheriv(CIPHER, cipherKey(tenant), bytes.subarray(0, NONCE_BYTES));
-    decipher.setAAD(owner(tenant, pin)).setAuthTag(bytes.subarray(-TAG_BYTES));
-    return Buffer.concat([decipher.update(bytes.subarray(NONCE_BYTES, -TAG_BYTES)), decipher.final()]).toString();
+    return decrypt(cipherKey(tenant), owner(tenant, pin), encrypted);
   } catch (error) {
     logFault("model_key_unreadable", error, { workspace: tenant.workspaceId, model: pin.name });
     return undefined;
@@ -59,6 +50,6 @@ function cipherKey({ env }: Tenant): Buffer {
   return hash("sha256", env.ASSAY_ENCRYPTION_KEY, "buffer");
 }
 
-function owner({ workspaceId }: Tenant, pin: ModelPin): Buffer {
-  return Buffer.from(`${workspaceId} ${slot(pin)}`);
+function owner({ workspaceId }: Tenant, pin: ModelPin): string {
+  return `${workspaceId} ${slot(pin)}`;
 }

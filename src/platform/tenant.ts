@@ -1,4 +1,5 @@
-import { eq } from "drizzle-orm";
+import { eq, type SQL } from "drizzle-orm";
+import type { BatchItem } from "drizzle-orm/batch";
 import { type DrizzleD1Database, drizzle } from "drizzle-orm/d1";
 import type { Env } from "./env.ts";
 import { notFound } from "./errors.ts";
@@ -15,6 +16,10 @@ export interface Tenant {
 /** A tenant, and who is acting in it. */
 export interface ActorContext extends Tenant {
   actor: string;
+  /** From the request's `If-Match`: `commit` adds it to its guard. */
+  commitGuard?: SQL;
+  /** From the request's `Idempotency-Key`: `commit` adds these to its writes. */
+  commitWrites?: (event: { subject: string; data?: unknown }) => BatchItem<"sqlite">[];
 }
 
 const databases = new WeakMap<D1Database, DrizzleD1Database>();

@@ -6,6 +6,7 @@ import { MAX_JSON_BODY_BYTES } from "../../core/limits.ts";
 import { flushLogs } from "../../gateway/log-writer.ts";
 import type { Env } from "../../platform/env.ts";
 import { readJson, readQuery } from "./parse.ts";
+import { type Editable, etagOf, IdempotencyKeyHeader, IfMatchHeader, idempotently, ifMatch } from "./preconditions.ts";
 import { spendRequest } from "./rate-limit.ts";
 
 export type AppEnv = { Bindings: Env; Variables: { requestId: string } };
@@ -28,6 +29,10 @@ export interface RouteSpec<
   form?: z.ZodObject;
   /** Documents request headers. */
   headers?: z.ZodObject;
+  /** The object that the path names. Replies carry its `ETag`, and a write honours `If-Match`. */
+  editable?: Editable;
+  /** Honours `Idempotency-Key`. Like `editable`, it needs a handler that commits once, as the caller. */
+  idempotent?: true;
   response: Result;
   /** The status when the handler returns an object. Default 200. */
   status?: 200 | 201 | 202;
@@ -67,6 +72,7 @@ export function route<
   spec: RouteSpec<Path, Query, Body, Result>,
   handler: (input: RouteInput<Path, z.output<Query>, z.output<Body>>) => Promise<z.input<Result> | Response>,
 ): Route {
+  const { editable } = spec;
   const isRead = spec.method === "get";
   // Every route that reads, labels, samples or erases logs needs one of these.
   const mayUseLogs = spec.scope === "content:read" || spec.scope === "evals:write";
@@ -82,9 +88,31 @@ export function route<
         ? {}
         : validateBody(spec.body ?? Nothing, await readJson(http.req.raw, spec.maxBodyBytes ?? MAX_JSON_BODY_BYTES));
     if (mayUseLogs) await flushLogs(caller);
-    const input = { caller, params: http.req.param(), query, body, http };
-    const result = await handler(input as Parameters<typeof handler>[0]);
-    return result instanceof Response ? result : Response.json(result, { status: spec.status ?? 200 });
+    const params: Record<string, string> = http.req.param();
+
+    async function respond(actor: Caller): Promise<Response> {
+      const result = await handler({ caller: actor, params, query, body, http } as Parameters<typeof handler>[0]);
+      if (result instanceof Response) return result;
+      const headers =
+        editable && spec.method !== "delete"
+          ? { etag: etagOf(editable, result as Record<string, unknown>) }
+          : undefined;
+      return Response.json(result, { status: spec.status ?? 200, headers });
+    }
+    function respondIfUnchanged(actor: Caller): Promise<Response> {
+      const header = http.req.header("if-match");
+      if (!editable || isRead || header === undefined) return respond(actor);
+      // The one editable object that no path parameter names is the caller's workspace.
+      const [id = caller.workspaceId] = Object.values(params);
+      return ifMatch(actor, { editable, id, header }, respond);
+    }
+    if (!spec.idempotent) return respondIfUnchanged(caller);
+    return idempotently(caller, { request: http.req.raw, body: spec.form ? null : body }, respondIfUnchanged);
   }
-  return { ...spec, handle };
+  const headers = z.object({
+    ...spec.headers?.shape,
+    ...(editable && !isRead && IfMatchHeader.shape),
+    ...(spec.idempotent && IdempotencyKeyHeader.shape),
+  });
+  return { ...spec, headers, handle };
 }

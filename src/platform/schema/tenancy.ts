@@ -41,6 +41,22 @@ export const projects = sqliteTable(
 );
 export type ProjectRow = typeof projects.$inferSelect;
 
+/** Requests that were sent with an Idempotency-Key, and took effect. Runs keep their key in their own row. */
+export const idempotencyKeys = sqliteTable(
+  "idempotency_keys",
+  {
+    /** A hash of the Idempotency-Key and the caller's API key. */
+    id: text().primaryKey(),
+    workspace_id: text().notNull(),
+    request_digest: text().notNull(),
+    subject: text().notNull(),
+    /** Encrypted. Null until the request has been answered. */
+    reply: text(),
+    expires_at: text().notNull(),
+  },
+  (table) => [index("idempotency_keys_expiry").on(table.expires_at)],
+);
+
 /** Audit events that were committed with their mutation and have not yet reached the log. */
 export const outbox = sqliteTable(
   "outbox",
