@@ -2,8 +2,7 @@
 import { createReadStream, createWriteStream, mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { Faults, FileError } from "../core/cases/faults.ts";
-import { decodeText } from "../core/cases/text.ts";
+import { decodeText, FileError } from "../core/cases/rows.ts";
 import { InputError } from "../core/input.ts";
 
 /** Of an eval file or a prompt. The API takes less than this in one request. */
@@ -35,7 +34,7 @@ export async function reading<T>(path: string, read: () => Promise<T>): Promise<
 export function readText(path: string): Promise<string> {
   return reading(path, async () => {
     let text = "";
-    for await (const piece of decodeText(createReadStream(path), new Faults())) {
+    for await (const piece of decodeText(createReadStream(path))) {
       text += piece;
       if (text.length > MAX_TEXT_LENGTH) throw new InputError("It is over 1 MB. Check that it is the right file.");
     }

@@ -2,7 +2,7 @@ import { and, eq, gt, lte, ne, not, type SQL, sql } from "drizzle-orm";
 import type { z } from "zod";
 import { commit } from "../audit/commit.ts";
 import { CaseFile } from "../core/cases/case-file.ts";
-import { FileError } from "../core/cases/faults.ts";
+import { FileError } from "../core/cases/rows.ts";
 import { validate } from "../core/input.ts";
 import { MAX_UPLOAD_BUFFER_BYTES, MAX_UPLOAD_MS, MB } from "../core/limits.ts";
 import { Name } from "../core/schemas/fields.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { CaseField, ColumnChoices } from "../core/cases/columns.ts";
+import { CaseField, ColumnChoices } from "../core/cases/schema.ts";
 import { Message, Tool } from "../core/chat.ts";
 import { MAX_IMPORT_ROWS, MAX_REQUEST_ID_LENGTH } from "../core/limits.ts";
 import { Region } from "../core/run/model-pin.ts";

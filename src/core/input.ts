@@ -10,6 +10,11 @@ export class InputError extends Error {
   }
 }
 
+/** The start of a user's text, for a message. */
+export function quoted(text: string): string {
+  return JSON.stringify(text.length > 60 ? `${text.slice(0, 60).toWellFormed()}…` : text);
+}
+
 /**
  * Makes parsed JSON safe to store and hash, in place: lone surrogates, which RFC 8785 cannot represent, become
  * U+FFFD. Refuses numbers that overflowed, and nesting that would overflow a recursive reader's stack.

@@ -69,8 +69,19 @@ export const MAX_REPLY_WIRE_BYTES = 64 * MB;
 export const MAX_REPLY_EVENT_CHARS = 4_000_000;
 export const MAX_ERROR_DETAIL_CHARS = 2000;
 
-// Datasets and templates. The limits of one file's cases are in core/cases/limits.ts.
+// Datasets and templates
 
+export const MAX_CASES = 100_000;
+export const MAX_CASE_BYTES = 1 * MB;
+export const MAX_CASE_ASSERTIONS = 20;
+export const MAX_CASE_ID_LENGTH = 200;
+/** This and the next are the size of an Excel sheet, all of which an export may hold. */
+export const MAX_COLUMNS = 2 ** 14;
+export const MAX_EMPTY_ROWS = 2 ** 20;
+/** Reading stops after this many faulty lines. */
+export const MAX_FAULTS = 20;
+/** The most names of variables, or of ignored fields, that an upload reports. */
+export const MAX_REPORTED_NAMES = 100;
 /** Cloudflare refuses a request body of over 100 MB on its smaller plans. */
 export const MAX_DATASET_BYTES = 95 * MB;
 /** A table grows when it is stored, because every case repeats the column names. */

@@ -1,5 +1,4 @@
-import type { Case } from "../core/cases/schema.ts";
-import type { GivenCase } from "../core/cases/to-case.ts";
+import type { Case, GivenCase } from "../core/cases/schema.ts";
 import { DATASET_BLOCK, MAX_DATASET_STORED_BYTES, MB } from "../core/limits.ts";
 import { ContentStore } from "./content-store.ts";
 import { ApiError } from "./errors.ts";

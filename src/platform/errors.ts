@@ -1,4 +1,4 @@
-import type { LineFault } from "../core/cases/faults.ts";
+import type { LineFault } from "../core/cases/rows.ts";
 
 const STATUS_BY_CODE = {
   invalid_request: 400,

@@ -140,10 +140,10 @@ describe("refusals", () => {
     ["[]", /no cases/],
     ["input,expected\n", /no cases/],
     ["What is 2+2?\nWhy?", /line 1: This is neither JSON nor a table/],
-    [Buffer.from("input\na\ncaf\xe9\n", "latin1"), /line 3: The file is not UTF-8/],
-    [Buffer.from("\uFEFFinput\na", "utf16le"), /line 1: The file is not UTF-8/],
-    [Buffer.from("input\na", "utf16le"), /line 1: .*zero byte.*UTF-16/],
-    [Buffer.from("input\né").subarray(0, -1), /line 2: The file is not UTF-8/],
+    [Buffer.from("input\na\ncaf\xe9\n", "latin1"), /The file is not UTF-8/],
+    [Buffer.from("\uFEFFinput\na", "utf16le"), /The file is not UTF-8/],
+    [Buffer.from("input\na", "utf16le"), /not UTF-8.*zero byte/],
+    [Buffer.from("input\né").subarray(0, -1), /The file is not UTF-8/],
 
     [
       `${A}\n{"input": "a"\n{"input": "b}\n{"input": 'c'}\noops\n${B}`,

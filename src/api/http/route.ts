@@ -5,9 +5,8 @@ import { validate, validateBody } from "../../core/input.ts";
 import { MAX_JSON_BODY_BYTES } from "../../core/limits.ts";
 import { flushLogs } from "../../gateway/log-writer.ts";
 import type { Env } from "../../platform/env.ts";
-import { readJson, readQuery } from "./parse.ts";
 import { type Editable, etagOf, IdempotencyKeyHeader, IfMatchHeader, idempotently, ifMatch } from "./preconditions.ts";
-import { spendRequest } from "./rate-limit.ts";
+import { readJson, readQuery, spendRequest } from "./request.ts";
 
 export type AppEnv = { Bindings: Env; Variables: { requestId: string } };
 
@@ -86,7 +85,7 @@ export function route<
     const body =
       isRead || spec.form
         ? {}
-        : validateBody(spec.body ?? Nothing, await readJson(http.req.raw, spec.maxBodyBytes ?? MAX_JSON_BODY_BYTES));
+        : validateBody(spec.body ?? Nothing, await readJson(http, spec.maxBodyBytes ?? MAX_JSON_BODY_BYTES));
     if (mayUseLogs) await flushLogs(caller);
     const params: Record<string, string> = http.req.param();
 

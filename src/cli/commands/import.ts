@@ -1,12 +1,8 @@
 import { createReadStream } from "node:fs";
 import { Command } from "commander";
 import { ApiError, type Assay, type BodyOf, ConnectionError } from "../../client/index.ts";
-import { Columns } from "../../core/cases/columns.ts";
-import { Faults } from "../../core/cases/faults.ts";
 import { JsonRows } from "../../core/cases/json-rows.ts";
-import { Notes } from "../../core/cases/notes.ts";
-import type { Row } from "../../core/cases/rows.ts";
-import { decodeText } from "../../core/cases/text.ts";
+import { Faults, feedRows, type Row } from "../../core/cases/rows.ts";
 import { digestOf } from "../../core/digest.ts";
 import { counted } from "../../core/gate/wording.ts";
 import { InputError } from "../../core/input.ts";
@@ -131,19 +127,9 @@ async function* readLogRows(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<L
   const rows: LogRow[] = [];
   const onRow = ({ line, names, values }: Row) =>
     rows.push({ line, row: Object.fromEntries(names.map((name, at) => [name, values[at]])) });
-  const reader = new JsonRows({ columns: new Columns(), faults, notes: new Notes(), onRow }, ROW_LIMIT);
-
-  let [unread, wanted] = ["", 0];
-  for await (const text of decodeText(chunks, faults)) {
-    unread += text;
-    if (unread.length < wanted) continue;
-    unread = reader.read(unread, false);
+  const open = () => new JsonRows({ faults, fieldOf: (name) => name, onRow }, ROW_LIMIT);
+  for await (const _ of feedRows(chunks, faults, open, ROW_LIMIT)) {
     faults.throwIfAny();
-    if (unread.length > ROW_LIMIT.length) throw faults.tooLarge(reader.line, ROW_LIMIT.message);
-    wanted = 2 * unread.length;
     yield rows.splice(0);
   }
-  reader.read(unread.endsWith("\n") ? unread : `${unread}\n`, true);
-  faults.throwIfAny();
-  yield rows;
 }

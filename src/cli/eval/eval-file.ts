@@ -3,7 +3,7 @@ import { dirname, isAbsolute, join, resolve } from "node:path";
 import { type Document, isAlias, isMap, isNode, isSeq, LineCounter, type Node, parseDocument, visit } from "yaml";
 import { z } from "zod";
 import { ApiError } from "../../client/index.ts";
-import { ColumnChoices } from "../../core/cases/columns.ts";
+import { ColumnChoices } from "../../core/cases/schema.ts";
 import { Message } from "../../core/chat.ts";
 import { InputError, sanitizeJson, validate } from "../../core/input.ts";
 import { MAX_JSON_DEPTH } from "../../core/limits.ts";

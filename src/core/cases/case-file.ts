@@ -1,15 +1,13 @@
 import { createHash } from "node:crypto";
-import { canonicalJson } from "../digest.ts";
-import { InputError } from "../input.ts";
-import { CaseIds } from "./case-ids.ts";
-import { CaseField, type ColumnChoices, Columns } from "./columns.ts";
-import { Faults, quoted } from "./faults.ts";
-import { HEAD_LENGTH, openRows } from "./format.ts";
-import { MAX_CASE_BYTES, MAX_CASES } from "./limits.ts";
-import { Notes } from "./notes.ts";
-import { CASE_TOO_LARGE, type Reading, type Row, type RowReader } from "./rows.ts";
-import { decodeText } from "./text.ts";
-import { type GivenCase, toCase } from "./to-case.ts";
+import { canonicalJson, sha256Hex } from "../digest.ts";
+import { InputError, quoted } from "../input.ts";
+import { MAX_CASE_BYTES, MAX_CASES } from "../limits.ts";
+import { Columns, Notes } from "./columns.ts";
+import { JsonRows } from "./json-rows.ts";
+import { CASE_LIMIT, Faults, feedRows, type Reading, type Row, type RowReader } from "./rows.ts";
+import { CaseField, type ColumnChoices, type GivenCase } from "./schema.ts";
+import { findLayout, TableRows } from "./table-rows.ts";
+import { toCase } from "./to-case.ts";
 
 /** Every case repeats its table's column names, so a little text could otherwise become more than memory holds. */
 const MAX_BATCH_LENGTH = 16 * MAX_CASE_BYTES;
@@ -17,7 +15,9 @@ const MAX_BATCH_LENGTH = 16 * MAX_CASE_BYTES;
 /** Reads one file of cases, in any of the accepted formats, in memory that does not grow with its text. */
 export class CaseFile {
   readonly #filename: string;
-  readonly #reading: Reading;
+  readonly #columns: Columns;
+  readonly #faults = new Faults();
+  readonly #notes = new Notes();
   readonly #ids = new CaseIds();
   readonly #hash = createHash("sha256");
   #count = 0;
@@ -27,45 +27,30 @@ export class CaseFile {
 
   constructor(filename: string, columns?: ColumnChoices) {
     this.#filename = filename;
-    this.#reading = {
-      columns: new Columns(columns),
-      faults: new Faults(),
-      notes: new Notes(),
-      onRow: (row) => this.#add(row),
-    };
+    this.#columns = new Columns(columns);
   }
 
   /** Yields batches of cases, each case as JSON. Only at its end is the file known to be sound. */
   async *read(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<string[]> {
-    const { faults } = this.#reading;
-    let reader: RowReader | undefined;
-    let unread = "";
-    const readRows = (isLast: boolean) => {
-      if (!reader) ({ reader, rest: unread } = openRows(unread, this.#filename, this.#reading));
-      unread = reader.read(unread, isLast);
-      if (unread.length > MAX_CASE_BYTES) throw faults.tooLarge(reader.line, CASE_TOO_LARGE);
+    const reading: Reading = {
+      faults: this.#faults,
+      fieldOf: (name) => this.#columns.fieldOf(name),
+      checkNames: (names) => this.#columns.checkNames(names),
+      onRow: (row) => this.#add(row),
+      onNote: (code, line) =>
+        code === "row_numbers" ? this.#notes.addName("ignored", "(row numbers)") : this.#notes.warn(code, line),
+    };
+    for await (const _ of feedRows(chunks, this.#faults, (head) => openRows(head, this.#filename, reading))) {
       this.#hash.update(this.#canonical);
       this.#canonical = "";
-      return this.#batch.splice(0);
-    };
-
-    let wanted = HEAD_LENGTH;
-    for await (const text of decodeText(chunks, faults)) {
-      unread += text;
-      if (unread.length < wanted) continue;
-      yield readRows(false);
-      // An unfinished row is read again from its start, so wait until there is twice as much of it.
-      wanted = 2 * unread.length;
+      yield this.#batch.splice(0);
     }
-    if (!unread.endsWith("\n")) unread += "\n";
-    const last = readRows(true);
     this.#checkWhole();
-    yield last;
   }
 
   /** Describes the file, once it has been read. */
   summary() {
-    const { notes } = this.#reading;
+    const notes = this.#notes;
     return {
       case_count: this.#count,
       digest: this.#hash.copy().digest("hex"),
@@ -78,14 +63,14 @@ export class CaseFile {
   }
 
   #add(row: Row): void {
-    const { faults } = this.#reading;
+    const faults = this.#faults;
     if (++this.#count > MAX_CASES)
       throw faults.tooLarge(row.line, `There are over ${MAX_CASES.toLocaleString("en")} cases. Split the file.`);
-    const given = toCase(row, this.#reading);
+    const given = toCase(row, this.#columns, this.#notes);
     const json = JSON.stringify(given);
     // A UTF-16 unit takes at most three bytes, which spares measuring most cases.
     if (3 * json.length > MAX_CASE_BYTES && Buffer.byteLength(json) > MAX_CASE_BYTES) {
-      throw faults.tooLarge(row.line, CASE_TOO_LARGE);
+      throw faults.tooLarge(row.line, CASE_LIMIT.message);
     }
     if (given.id !== undefined) this.#ids.add(given.id, row.line);
     if (this.#count === 1 && this.#wrapsCases(given)) this.#wrapperLine = row.line;
@@ -99,7 +84,7 @@ export class CaseFile {
   /** Whether a row looks like `{"cases": [{…}]}`, or like the `{"input": {"0": …}}` that pandas writes by default. */
   #wrapsCases({ input }: GivenCase): boolean {
     if (typeof input === "string" || Array.isArray(input)) return false;
-    const { columns, notes } = this.#reading;
+    const [columns, notes] = [this.#columns, this.#notes];
     const isColumn = (value: unknown) => isRecord(value) && "0" in value;
     if (notes.named.has("input")) return isColumn(input);
     const values = Object.values(input);
@@ -113,8 +98,7 @@ export class CaseFile {
   }
 
   #checkWhole(): void {
-    const { columns, faults, notes } = this.#reading;
-    faults.throwIfAny();
+    const [columns, faults, notes] = [this.#columns, this.#faults, this.#notes];
     if (this.#count === 0) throw new InputError("The file has no cases. Give it at least one row.", "file");
     if (this.#count === 1 && this.#wrapperLine) {
       const remedy =
@@ -135,4 +119,49 @@ export class CaseFile {
 
 function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+const STARTS_AS_JSON = /^\s*(\{\s*["'}]|\[\s*[{["\]])/;
+
+/** Chooses the reader for a file from its start, and from its name where the start could be anything. */
+function openRows(head: string, filename: string, reading: Reading): RowReader {
+  if (head.startsWith("```"))
+    throw reading.faults.fatal(1, "The file is inside a Markdown fence. Remove the lines of ```.");
+  const isBlank = head.trim() === "";
+  const layout = isBlank || STARTS_AS_JSON.test(head) ? undefined : findLayout(head, filename, reading.fieldOf);
+  const isNamedTable = /\.(csv|tsv|tab)$/i.test(filename);
+  const isNamedJson = /\.(jsonl?|ndjson)$/i.test(filename) || /^\s*[{[]/.test(head);
+  const names = layout?.header.filter(Boolean) ?? [];
+  const namesField = names.some((name) => reading.fieldOf(name));
+  if (layout && (namesField || isNamedTable || (names.length > 1 && !isNamedJson))) {
+    return new TableRows(reading, layout, head);
+  }
+  if (isBlank || isNamedJson) return new JsonRows(reading);
+  throw reading.faults.fatal(
+    1,
+    "This is neither JSON nor a table with a header. Start a table with a line such as input,expected.",
+  );
+}
+
+/** The ids that a file gives. */
+class CaseIds {
+  readonly #lineByKey = new Map<string, number>();
+  readonly #takenPrefixes = new Set<string>();
+
+  add(id: string, line: number): void {
+    // Either key is short and a new string. The id itself may be a slice that keeps a whole chunk of the file alive.
+    const key = id.length > 60 ? sha256Hex(id) : JSON.stringify(id);
+    const earlier = this.#lineByKey.get(key);
+    if (earlier) throw new InputError(`The id ${quoted(id)} is also on line ${earlier}. Ids must be unique.`);
+    this.#lineByKey.set(key, line);
+    const prefix = /^(case_+)[1-9]\d*$/.exec(id)?.[1];
+    if (prefix) this.#takenPrefixes.add(prefix);
+  }
+
+  /** Followed by its position from 1, this names a case that has no id, and no other case. */
+  freePrefix(): string {
+    let prefix = "case_";
+    while (this.#takenPrefixes.has(prefix)) prefix += "_";
+    return prefix;
+  }
 }

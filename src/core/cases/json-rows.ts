@@ -1,12 +1,9 @@
-import { quoted } from "./faults.ts";
-import { type Extent, measureJson, parseLongIntegers, parseMeasured } from "./json-text.ts";
-import { MAX_CASE_BYTES } from "./limits.ts";
-import { CASE_TOO_LARGE, countLines, type Reading, type RowReader } from "./rows.ts";
+import { quoted } from "../input.ts";
+import { type Extent, measureJson, parseLongIntegers, parseStrictly } from "../json-text.ts";
+import { CASE_LIMIT, countLines, type Reading, type RowReader } from "./rows.ts";
 
 /** Spaces and commas may lie between rows. `\s` includes the byte-order mark, which joining files leaves there. */
 const NOT_GAP = /[^\s,]/g;
-
-const CASE_LIMIT = { length: MAX_CASE_BYTES, message: CASE_TOO_LARGE };
 
 /** Reads JSONL, objects printed one after another, and a JSON array of objects. */
 export class JsonRows implements RowReader {
@@ -85,18 +82,18 @@ export class JsonRows implements RowReader {
     this.#reading.faults.add(this.line, message);
   }
 
-  #readRow(json: string, { keyCount, hasLongNumber }: Extent): void {
-    const { columns, faults, notes, onRow } = this.#reading;
+  #readRow(json: string, extent: Extent): void {
+    const { faults, fieldOf, checkNames, onRow, onNote } = this.#reading;
     const { line } = this;
     if (json.length > this.#limit.length) throw faults.tooLarge(line, this.#limit.message);
     faults.check(line, () => {
-      const record = parseMeasured(json, keyCount) as Record<string, unknown>;
+      const record = parseStrictly(json, extent) as Record<string, unknown>;
       const names = Object.keys(record);
-      columns.checkNames(names);
-      const exact = hasLongNumber && (parseLongIntegers(json) as typeof record | null);
-      if (exact) notes.warn("long_integers", line);
+      checkNames?.(names);
+      const exact = parseLongIntegers(json) as typeof record | null;
+      if (exact) onNote?.("long_integers", line);
       // A bound in a tool's schema has to stay a number.
-      const values = names.map((name) => (exact && columns.fieldOf(name) !== "tools" ? exact : record)[name]);
+      const values = names.map((name) => (exact && fieldOf(name) !== "tools" ? exact : record)[name]);
       onRow({ line, names, values, isCells: false });
     });
   }

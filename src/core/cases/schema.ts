@@ -1,9 +1,8 @@
 import { z } from "zod";
 import { Message, Tool } from "../chat.ts";
+import { MAX_CASE_ASSERTIONS } from "../limits.ts";
 import { Verdict } from "../run/criterion.ts";
 import { Assertion } from "../run/spec.ts";
-
-export const MAX_CASE_ASSERTIONS = 20;
 
 const Answer = z.union([z.string(), Message]);
 
@@ -49,3 +48,13 @@ export const Case = z
   })
   .meta({ id: "Case" });
 export type Case = z.infer<typeof Case>;
+
+/** A case as its file gave it, perhaps without an id. */
+export type GivenCase = Omit<Case, "id"> & { id?: string };
+
+export const CaseField = Case.omit({ outputs: true, metadata: true, assertions: true }).keyof();
+export type CaseField = z.infer<typeof CaseField>;
+
+/** For a field, the column or key that holds it. Null says that none does, which frees the field's name. */
+export const ColumnChoices = z.partialRecord(CaseField, z.string().trim().min(1).max(200).nullable());
+export type ColumnChoices = z.infer<typeof ColumnChoices>;

@@ -1,6 +1,6 @@
 import { sql } from "drizzle-orm";
 import { index, integer, sqliteTable, text } from "drizzle-orm/sqlite-core";
-import type { CaseField } from "../../core/cases/columns.ts";
+import type { CaseField } from "../../core/cases/schema.ts";
 import type { Region } from "../../core/run/model-pin.ts";
 import type { RecordRef } from "../record-files.ts";
 import { json, ownedColumns, ownedIndexes } from "./columns.ts";

@@ -1,6 +1,7 @@
 // Reads a bundle of any size. This only finds where each lineage entry starts and ends, and looks for repeated keys.
 // Every character then goes through JSON.parse, so the values checked are those that other programs will read.
 import { InputError } from "../../input.ts";
+import { Nesting, scanJson } from "../../json-text.ts";
 
 const MAX_DEPTH = 128;
 /** Of one lineage entry, and of all the rest together. */
@@ -30,20 +31,13 @@ function orNotJson<T>(read: () => T): T {
 
 const parse = (text: string) => orNotJson(() => JSON.parse(text));
 
-/** An object or an array that has been opened and not yet closed. */
-interface Container {
-  keys?: Set<string>;
-  lastKey?: string;
-}
-
 class Splitter {
   readonly #reader: LineageReader;
-  readonly #containers: Container[] = [];
+  readonly #nesting = new Nesting();
   #lineage: { take: (entry: unknown) => void; hasEntries: boolean } | undefined;
   /** The text outside the lineage's brackets. */
   #outline = "";
   #entry = "";
-  #lastString = "";
   /** A string that the last chunk ended inside. */
   #unfinished = "";
 
@@ -53,32 +47,25 @@ class Splitter {
 
   write(chunk: string): void {
     const text = this.#unfinished + chunk;
-    let [from, at] = [0, 0];
-    for (; at < text.length; at++) {
-      const character = text[at];
-      if (character === '"') {
-        const end = closingQuote(text, at);
-        if (end < 0) break;
-        this.#lastString = text.slice(at, end + 1);
-        at = end;
-      } else if (character === ":") {
-        this.#noteKey();
-      } else if (character === "{" || character === "[") {
-        if (this.#containers.push({}) > MAX_DEPTH)
-          throw new Error(`The bundle nests more than ${MAX_DEPTH} levels deep.`);
-        if (character === "{" || !this.#isAtLineage()) continue;
-        this.#outline += text.slice(from, at + 1);
-        this.#lineage = { take: this.#reader(this.#parseOutline("]}}")), hasEntries: false };
-        from = at + 1;
-      } else if (character === "," || character === "]" || character === "}") {
-        if (this.#lineage && this.#containers.length === LINEAGE_DEPTH) {
-          this.#endEntry(this.#entry + text.slice(from, at), character !== ",");
-          from = character === "," ? at + 1 : at;
-        }
-        if (character !== ",") this.#containers.pop();
+    const nesting = this.#nesting;
+    let from = 0;
+    const stop = scanJson(text, 0, (mark, at, end) => {
+      const closes = mark === "]" || mark === "}";
+      if (this.#lineage && nesting.open.length === LINEAGE_DEPTH && (closes || mark === ",")) {
+        this.#endEntry(this.#entry + text.slice(from, at), closes);
+        from = closes ? at : end;
       }
-    }
-    this.#keep(text.slice(from, at), text.slice(at));
+      nesting.follow(mark, text, at, end);
+      if (nesting.open.length > MAX_DEPTH) throw new Error(`The bundle nests more than ${MAX_DEPTH} levels deep.`);
+      if (nesting.repeatedKey !== undefined) {
+        throw new Error(`The key ${JSON.stringify(nesting.repeatedKey)} appears twice in one object.`);
+      }
+      if (mark !== "[" || !this.#isAtLineage()) return;
+      this.#outline += text.slice(from, end);
+      this.#lineage = { take: this.#reader(this.#parseOutline("]}}")), hasEntries: false };
+      from = end;
+    });
+    this.#keep(text.slice(from, stop), text.slice(stop));
   }
 
   end(): unknown {
@@ -91,20 +78,8 @@ class Splitter {
   }
 
   #isAtLineage(): boolean {
-    const [document, samples] = this.#containers;
-    return (
-      this.#containers.length === LINEAGE_DEPTH && document?.lastKey === "samples" && samples?.lastKey === "lineage"
-    );
-  }
-
-  /** Parsers differ on which of two equal keys counts, so a bundle that repeats one has no single meaning. */
-  #noteKey(): void {
-    const container = this.#containers.at(-1) ?? {};
-    const key: string = this.#lastString.includes("\\") ? parse(this.#lastString) : this.#lastString.slice(1, -1);
-    container.keys ??= new Set();
-    if (container.keys.has(key)) throw new Error(`The key ${JSON.stringify(key)} appears twice in one object.`);
-    container.keys.add(key);
-    container.lastKey = key;
+    const { open } = this.#nesting;
+    return open.length === LINEAGE_DEPTH && open[0]?.lastKey === "samples" && open[1]?.lastKey === "lineage";
   }
 
   #endEntry(text: string, isLast: boolean): void {
@@ -124,14 +99,4 @@ class Splitter {
       throw new InputError(`The file holds over ${MAX_PART_MB} MB in one piece, which no bundle does. Check its name.`);
     }
   }
-}
-
-/** The position of the quote that ends the string opened at `start`, or -1. */
-function closingQuote(text: string, start: number): number {
-  for (let end = text.indexOf('"', start + 1); end >= 0; end = text.indexOf('"', end + 1)) {
-    let backslashes = 0;
-    while (text[end - 1 - backslashes] === "\\") backslashes++;
-    if (backslashes % 2 === 0) return end;
-  }
-  return -1;
 }
