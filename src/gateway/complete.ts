@@ -2,16 +2,15 @@ import type { Message, Reply } from "../core/chat.ts";
 import { InputError } from "../core/input.ts";
 import { Redactor } from "../core/privacy/redactor.ts";
 import type { ModelPin, Provider } from "../core/run/model-pin.ts";
-import { type Credentials, keyFor } from "./credentials.ts";
-import { type Delta, DeltaStream } from "./delta-stream.ts";
 import { Exchange } from "./exchange.ts";
+import { type Credentials, keyFor } from "./pins.ts";
 import { wasPromptCut } from "./prompt-size.ts";
 import { mostHopeful, ProviderError } from "./provider-error.ts";
 import type { Adapter } from "./providers/adapter.ts";
 import { adapter as openai } from "./providers/openai.ts";
-import { redactRequest } from "./redaction.ts";
-import { ReplyBuilder, type Usage } from "./reply-builder.ts";
+import { type Delta, DeltaStream, ReplyBuilder, type Usage } from "./reply.ts";
 import type { ChatRequest } from "./request.ts";
+import { redactRequest } from "./request.ts";
 
 export interface ModelCall {
   /** The pins to try, once each, in order. */

@@ -7,8 +7,7 @@ import {
   MAX_REPLY_WIRE_BYTES,
 } from "../core/limits.ts";
 import type { ModelPin } from "../core/run/model-pin.ts";
-import { type Diagnosis, diagnoseEvent, diagnoseResponse } from "./diagnose.ts";
-import { ProviderError } from "./provider-error.ts";
+import { type Diagnosis, diagnoseEvent, diagnoseResponse, ProviderError } from "./provider-error.ts";
 
 const WATCH_INTERVAL_MS = 250;
 const ERROR_BODY_CHARS = 16 * KB;

@@ -1,11 +1,18 @@
-import { and, eq } from "drizzle-orm";
+import { hash } from "node:crypto";
+import { and, eq, or, sql } from "drizzle-orm";
+import type { z } from "zod";
+import { commit } from "../audit/commit.ts";
 import { DEFAULT_SILENCE_SECONDS } from "../core/limits.ts";
-import type { ModelPin, Provider } from "../core/run/model-pin.ts";
+import type { ModelPin } from "../core/run/model-pin.ts";
+import type { NewModel } from "../core/schemas/models.ts";
 import { KEY_VARIABLES } from "../core/secrets.ts";
-import { DEFAULT_WORKSPACE_ID } from "../platform/ids.ts";
-import { inList } from "../platform/rows.ts";
-import { type ModelRow, models } from "../platform/schema/models.ts";
-import type { Tenant } from "../platform/tenant.ts";
+import { ApiError, logFault } from "../platform/errors.ts";
+import { DEFAULT_WORKSPACE_ID, now } from "../platform/ids.ts";
+import { byId, inList, loader, rowExists } from "../platform/rows.ts";
+import { type ModelRow, models, routingPolicies } from "../platform/schema/models.ts";
+import { projects } from "../platform/schema/tenancy.ts";
+import { decrypt, encrypt } from "../platform/seal.ts";
+import type { ActorContext, Tenant } from "../platform/tenant.ts";
 
 type Maker = keyof typeof KEY_VARIABLES;
 
@@ -14,6 +21,8 @@ export interface Model {
   pin: ModelPin;
   encryptedKey: string | null;
 }
+
+export const loadModel = loader(models, "model");
 
 export function toPin(row: Omit<ModelRow, "seq" | "encrypted_key">): ModelPin {
   const { id, provider, upstream_model, base_url, region, price, params, timeout_seconds } = row;
@@ -44,14 +53,108 @@ export function unregisteredPin(name: string): (ModelPin & { provider: Maker }) 
   return { name, provider: maker as Maker, upstream_model, region: "global", ...defaults };
 }
 
-/** Where a pin's calls go, and so the only place to which its key may go. */
-export interface Destination {
-  provider: Provider;
-  base_url: string | null;
+export async function pinModel(
+  context: ActorContext,
+  name: string,
+  { api_key, ...settings }: z.infer<typeof NewModel>,
+) {
+  const encrypted_key = api_key ? encryptKey(context, { name, ...settings }, api_key) : null;
+  const sameDestination = sql`${models.provider} = ${settings.provider} and ${models.base_url} is ${settings.base_url}`;
+  const keptKey = sql`case when ${sameDestination} then ${models.encrypted_key} end`;
+  const row = { ...settings, encrypted_key, updated_at: now() };
+  await commit(context, {
+    event: { type: "model.pinned", subject: name, data: { ...settings, api_key_changed: api_key !== undefined } },
+    writes: [
+      context.db
+        .insert(models)
+        .values({ ...row, id: name, workspace_id: context.workspaceId, created_at: row.updated_at })
+        .onConflictDoUpdate({
+          target: [models.workspace_id, models.id],
+          set: api_key === undefined ? { ...row, encrypted_key: keptKey } : row,
+        }),
+    ],
+  });
+}
+
+export async function deleteModel(context: ActorContext, name: string): Promise<void> {
+  await loadModel(context, name);
+  await requireUnused(context, name);
+  const thisRow = byId(context, models, name);
+  await commit(context, {
+    event: { type: "model.deleted", subject: name },
+    guard: rowExists(models, thisRow),
+    writes: [context.db.delete(models).where(thisRow)],
+  });
+}
+
+/** Deleting a model that a project relies on would break its traffic or its runs. */
+async function requireUnused({ db, workspaceId }: ActorContext, name: string): Promise<void> {
+  const isRouted = sql`${name} in (select value from json_each(${routingPolicies.models}))`;
+  const [project] = await db
+    .select({ id: projects.id })
+    .from(projects)
+    .leftJoin(
+      routingPolicies,
+      and(eq(routingPolicies.workspace_id, workspaceId), eq(routingPolicies.id, projects.routing_policy_id)),
+    )
+    .where(and(eq(projects.workspace_id, workspaceId), or(eq(projects.judge_model, name), isRouted)))
+    .limit(1);
+  if (!project) return;
+  const message = `Project ${project.id} uses ${name} as its judge_model or in its routing policy. Change that first.`;
+  throw new ApiError("conflict", message);
 }
 
 /** The server's own keys are for the default workspace, and for their maker's own address. */
-export function serverKey({ env, workspaceId }: Tenant, { provider, base_url }: Destination): string | undefined {
+function serverKey({ env, workspaceId }: Tenant, { provider, base_url }: ModelPin): string | undefined {
   if (workspaceId !== DEFAULT_WORKSPACE_ID || base_url !== null || provider === "openai_compatible") return undefined;
   return env[KEY_VARIABLES[provider]] || undefined;
+}
+
+/** Providers' keys. Only `keyFor` reads it. */
+export type Credentials = ReadonlyMap<string, string>;
+
+/** A key is filed, and encrypted, under its model and destination: a pin that points elsewhere cannot get it. */
+function slot({ name, provider, base_url }: ModelPin): string {
+  return `${name} ${provider} ${base_url}`;
+}
+
+export function keyFor(credentials: Credentials, pin: ModelPin): string | undefined {
+  return credentials.get(slot(pin));
+}
+
+/** Today's keys for pins that may have been frozen long ago. */
+export async function loadCredentials(tenant: Tenant, pins: ModelPin[]): Promise<Credentials> {
+  const names = pins.map(({ name }) => name);
+  return credentialsOf(tenant, [...(await findModels(tenant, names)).values()]);
+}
+
+export function credentialsOf(tenant: Tenant, models: Model[]): Credentials {
+  const credentials = new Map<string, string>();
+  for (const { pin, encryptedKey } of models) {
+    const key = encryptedKey ? decryptKey(tenant, pin, encryptedKey) : serverKey(tenant, pin);
+    if (key) credentials.set(slot(pin), key);
+  }
+  return credentials;
+}
+
+function encryptKey(tenant: Tenant, pin: ModelPin, apiKey: string): string {
+  return encrypt(cipherKey(tenant), owner(tenant, pin), apiKey);
+}
+
+/** A key saved under another ASSAY_ENCRYPTION_KEY counts as missing, so that the rest of a route still works. */
+function decryptKey(tenant: Tenant, pin: ModelPin, encrypted: string): string | undefined {
+  try {
+    return decrypt(cipherKey(tenant), owner(tenant, pin), encrypted);
+  } catch (error) {
+    logFault("model_key_unreadable", error, { workspace: tenant.workspaceId, model: pin.name });
+    return undefined;
+  }
+}
+
+function cipherKey({ env }: Tenant): Buffer {
+  return hash("sha256", env.ASSAY_ENCRYPTION_KEY, "buffer");
+}
+
+function owner({ workspaceId }: Tenant, pin: ModelPin): string {
+  return `${workspaceId} ${slot(pin)}`;
 }

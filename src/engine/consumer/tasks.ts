@@ -8,7 +8,7 @@ import type { Message } from "../../core/chat.ts";
 import { JUDGE_OUTPUT_TOKENS } from "../../core/limits.ts";
 import { leaksPii } from "../../core/privacy/detect.ts";
 import type { Metric } from "../../core/run/spec.ts";
-import { loadCredentials } from "../../gateway/credentials.ts";
+import { loadCredentials } from "../../gateway/pins.ts";
 import { retryStorage } from "../../platform/retry.ts";
 import type { RunRow } from "../../platform/schema/runs.ts";
 import type { Tenant } from "../../platform/tenant.ts";

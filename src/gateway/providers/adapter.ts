@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import type { Exchange } from "../exchange.ts";
-import type { ReplyBuilder } from "../reply-builder.ts";
+import type { ReplyBuilder } from "../reply.ts";
 import type { ChatRequest } from "../request.ts";
 
 /** One provider's wire format. */

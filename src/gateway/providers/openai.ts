@@ -1,6 +1,6 @@
 import OpenAI from "openai";
 import type { ChatCompletionChunk } from "openai/resources/chat/completions";
-import { LIST_FIELDS, type ReplyBuilder, TEXT_FIELDS } from "../reply-builder.ts";
+import { LIST_FIELDS, type ReplyBuilder, TEXT_FIELDS } from "../reply.ts";
 import { type Params, settingsFor } from "../request.ts";
 import { type Adapter, clientCache, NO_KEY, SHARED_CLIENT_OPTIONS, through } from "./adapter.ts";
 

@@ -1,7 +1,7 @@
 import { env } from "cloudflare:workers";
 import { describe, expect, it, vi } from "vitest";
 import { complete } from "../../../src/gateway/complete.ts";
-import { loadCredentials } from "../../../src/gateway/credentials.ts";
+import { loadCredentials } from "../../../src/gateway/pins.ts";
 import { findPins } from "../../../src/gateway/routing.ts";
 import { tenantOf } from "../../../src/platform/tenant.ts";
 import { newWorkspace } from "../../support/api.ts";

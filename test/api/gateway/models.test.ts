@@ -1,7 +1,7 @@
 import { env } from "cloudflare:workers";
 import { describe, expect, it } from "vitest";
 import { complete } from "../../../src/gateway/complete.ts";
-import { keyFor, loadCredentials } from "../../../src/gateway/credentials.ts";
+import { keyFor, loadCredentials } from "../../../src/gateway/pins.ts";
 import { findPins, resolveRoute } from "../../../src/gateway/routing.ts";
 import { tenantOf } from "../../../src/platform/tenant.ts";
 import { expectError, newWorkspace, providerUrl } from "../../support/api.ts";
