@@ -17,10 +17,11 @@ const BUNDLED = {
   dashboard: "src/dashboard/main.tsx",
   styles: "src/dashboard/styles/index.css",
   reference: "src/dashboard/reference/main.ts",
+  swagger: "node_modules/swagger-ui-dist/swagger-ui.css",
 };
-/** Scalar's own build is taken as it is: bundling its sources would take many times as long as all the rest. */
+/** Swagger UI comes built. */
 const COPIED = {
-  scalar: "node_modules/@scalar/api-reference/dist/browser/standalone.js",
+  swagger: "node_modules/swagger-ui-dist/swagger-ui-bundle.js",
   icon: "src/dashboard/icon.svg",
 };
 

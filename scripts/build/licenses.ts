@@ -1,4 +1,3 @@
-import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { PACKAGE_ROOT } from "../../src/cli/package.ts";
@@ -14,18 +13,10 @@ export function licensesOf(files: string[]): string {
     .join(`\n${"-".repeat(80)}\n\n`);
 }
 
-/** The folders of all that a package depends on, for one that comes with those already bundled. */
-export function dependenciesOf(name: string): string[] {
-  const found = execFileSync("npm", ["query", "--no-global", `[name="${name}"] *`], {
-    cwd: PACKAGE_ROOT,
-    maxBuffer: Infinity,
-  });
-  return JSON.parse(found.toString()).map(({ location }: { location: string }) => location);
-}
-
 function licenseOf(folder: string): string {
   const read = (name: string) => readFileSync(join(folder, name), "utf8");
   const { name, version, license = "see below" } = JSON.parse(read("package.json"));
-  const texts = readdirSync(folder).filter((file) => /^(licen[sc]e|notice)/i.test(file));
+  // Swagger UI's bundle has a file with the notices of the libraries in it.
+  const texts = readdirSync(folder).filter((file) => /^(licen[sc]e|notice|swagger-ui-bundle\.js\.LICENSE)/i.test(file));
   return [`${name} ${version} (${license})\n`, ...texts.map(read)].join("\n");
 }

@@ -8,7 +8,7 @@ import { PACKAGE_ROOT } from "../../src/cli/package.ts";
 import { WORKER_METAFILE } from "./bundle-worker.ts";
 import { runtimeFolder } from "./cached-runtime.ts";
 import { buildDashboard } from "./dashboard.ts";
-import { dependenciesOf, licensesOf } from "./licenses.ts";
+import { licensesOf } from "./licenses.ts";
 
 const dist = join(PACKAGE_ROOT, "dist");
 rmSync(dist, { recursive: true, force: true });
@@ -43,7 +43,6 @@ const workerInputs = JSON.parse(readFileSync(join(runtime, WORKER_METAFILE), "ut
 const bundled = [
   ...Object.keys({ ...metafile.inputs, ...workerInputs }),
   ...dashboardInputs,
-  ...dependenciesOf("@scalar/api-reference"),
   "node_modules/miniflare",
   // The fonts are modules of their own, which esbuild does not list.
   "node_modules/dejavu-fonts-ttf",

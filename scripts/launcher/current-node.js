@@ -1,8 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
-import { homedir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import { fail } from "./fail.js";
-import { install } from "./install.js";
+import { install, USER_CACHE } from "./install.js";
 
 const CONDA_NODE = 24;
 
@@ -20,7 +19,7 @@ export async function useCurrentNode() {
 }
 
 async function condaNode() {
-  const folder = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "assay", `node-${CONDA_NODE}`);
+  const folder = join(USER_CACHE, `node-${CONDA_NODE}`);
   // conda records a package after all its files are in place, so an interrupted install has no record.
   const records = join(folder, "conda-meta");
   await install({

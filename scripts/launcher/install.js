@@ -1,8 +1,12 @@
 import { mkdirSync, readlinkSync, rmSync, symlinkSync } from "node:fs";
-import { dirname } from "node:path";
+import { homedir } from "node:os";
+import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fail } from "./fail.js";
 import { run } from "./run.js";
+
+/** Holds the tools that all of a user's checkouts share. */
+export const USER_CACHE = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "assay");
 
 /**
  * Runs an installer into `folder` unless its work is done, with all its output on stderr. Launchers take turns, since

@@ -3,7 +3,7 @@
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { useCurrentNode } from "./current-node.js";
-import { installDependencies } from "./dependencies.js";
+import { installDependencies, installLinter } from "./dependencies.js";
 import { run } from "./run.js";
 
 const root = resolve(fileURLToPath(import.meta.url), "../../..");
@@ -11,6 +11,7 @@ const [program = "", ...args] = process.argv.slice(2);
 
 const node = await useCurrentNode();
 await installDependencies(root);
+if (program === "biome") await installLinter(root);
 
 // npm runs scripts in the package's folder. Paths given to Assay's own programs mean where the user typed them.
 process.exitCode = program.endsWith(".ts")

@@ -9,8 +9,7 @@ import type { AppEnv } from "./http/route.ts";
 export const pages = new Hono<AppEnv>();
 
 pages.get("/", (http) => page(http, "/index.html"));
-// Scalar's markup has style attributes. They can neither run nor fetch anything.
-pages.get("/docs", (http) => page(http, "/docs.html", ["style-src-attr 'unsafe-inline'"]));
+pages.get("/docs", (http) => page(http, "/docs.html"));
 
 pages.get("/assets/:name", async (http) => {
   const name = http.req.param("name");
@@ -24,12 +23,12 @@ pages.get("/assets/:name", async (http) => {
   return new Response(file.body, { headers });
 });
 
-async function page(http: Context<AppEnv>, path: string, allowances: string[] = []): Promise<Response> {
+async function page(http: Context<AppEnv>, path: string): Promise<Response> {
   const file = await readAsset(http, path);
   if (!file.ok) throw new Error(`The static assets lack ${path}.`);
   const nonce = crypto.randomUUID();
   return http.html((await file.text()).replace("{nonce}", nonce), 200, {
-    "content-security-policy": [...contentSecurityPolicy(nonce), ...allowances].join("; "),
+    "content-security-policy": contentSecurityPolicy(nonce).join("; "),
     "cache-control": "no-store",
     "referrer-policy": "no-referrer",
     "cross-origin-opener-policy": "same-origin",

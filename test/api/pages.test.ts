@@ -24,6 +24,7 @@ test("each page has a policy with a nonce of its own, which admits no script", a
   expect(policy).toContain("default-src 'none'; script-src 'self';");
   expect(first.text).toContain(nonce);
   expect(second.text).not.toContain(nonce);
+  expect(policy).not.toContain("unsafe");
   expect((await visitor.get("/")).headers.get("content-security-policy")).not.toContain("unsafe");
 });
 

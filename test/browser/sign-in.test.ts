@@ -77,7 +77,10 @@ test("what a key's scopes forbid is explained, and never requested", async () =>
 test("the API reference renders, and tries a request, with nothing from another origin", async () => {
   const page = await newPage();
   await page.goto("/docs");
-  await page.getByRole("button", { name: "Test Request" }).first().click();
-  await page.getByRole("button", { name: /^Send/ }).first().click();
-  await expectText(page.getByRole("dialog"), /200 OK.*"status": ?"ok"/);
+  await page.getByText("Check that the server is ready").click();
+  await press(page, "Execute");
+  await expectText(page.locator(".live-responses-table"), /200.*"status": ?"ok"/);
+  await page.goto("/docs#/Evals/post_v1_evals");
+  await page.reload();
+  await expectText(page.getByRole("main"), "baseline_model");
 });

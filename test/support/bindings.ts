@@ -64,7 +64,7 @@ function wrapService(service, owner, methods, describe = (_args) => ({})) {
 const prototypeOf = Object.getPrototypeOf;
 
 // Every statement and batch goes through this one method of the runtime's, whose answer also counts the rows.
-wrapService("d1", prototypeOf(prototypeOf(env.DB.prepare("").dbSession)), ["_sendOrThrow"], ([, sql, params]) => ({
+wrapService("d1", prototypeOf(env.DB.withSession()), ["_sendOrThrow"], ([, sql, params]) => ({
   method: "query",
   statements: Array.isArray(sql) ? sql.map((each, n) => ({ sql: each, params: params[n] })) : [{ sql, params }],
 }));

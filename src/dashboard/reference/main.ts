@@ -1,21 +1,14 @@
-import type { createApiReference } from "@scalar/api-reference";
-import { admitScriptedStyles } from "../admit-styles.ts";
+declare const SwaggerUIBundle: (options: object) => void;
 
-declare const Scalar: { createApiReference: typeof createApiReference };
-
-admitScriptedStyles();
-
-// Scalar's script runs after this one, and before this event.
+// Swagger UI's script runs after this one, and before this event.
 addEventListener("DOMContentLoaded", () =>
-  Scalar.createApiReference("#reference", {
+  SwaggerUIBundle({
+    dom_id: "#reference",
     url: "/openapi.json",
-    modelsSectionLabel: "Schemas",
-    withDefaultFonts: false,
-    telemetry: false,
-    // Each of these is a service of Scalar's, or a link to one.
-    agent: { disabled: true },
-    mcp: { disabled: true },
-    showDeveloperTools: "never",
-    hideClientButton: true,
+    deepLinking: true,
+    tryItOutEnabled: true,
+    // Opens on the fields and their descriptions, not on a made-up example.
+    defaultModelRendering: "model",
+    defaultModelExpandDepth: 2,
   }),
 );

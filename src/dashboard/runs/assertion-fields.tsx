@@ -1,6 +1,6 @@
 import { Button, CloseButton, Group, NativeSelect, TextInput } from "@mantine/core";
 import { randomId } from "@mantine/hooks";
-import { Plus } from "lucide-react";
+import { PlusIcon } from "@primer/octicons-react";
 import type { Assertion } from "../../client/index.ts";
 import { asText } from "../ui/format.ts";
 
@@ -72,7 +72,7 @@ export function AssertionFields({
         variant="default"
         size="xs"
         mr="auto"
-        leftSection={<Plus size={14} />}
+        leftSection={<PlusIcon size={14} />}
         onClick={() => onChange([...drafts, draftOf({ type: "completed" })])}
       >
         Add an assertion

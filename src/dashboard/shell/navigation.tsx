@@ -1,32 +1,32 @@
 import { NativeSelect, useComputedColorScheme, useMantineColorScheme } from "@mantine/core";
 import {
-  BookOpen,
-  Database,
-  FileText,
-  FlaskConical,
-  ListChecks,
-  LogOut,
-  Moon,
-  Scale,
-  ScrollText,
-  Settings,
-  Stamp,
-  Sun,
-} from "lucide-react";
+  BeakerIcon,
+  BookIcon,
+  ChecklistIcon,
+  DatabaseIcon,
+  FileIcon,
+  GearIcon,
+  LawIcon,
+  LogIcon,
+  MoonIcon,
+  SignOutIcon,
+  SunIcon,
+  VerifiedIcon,
+} from "@primer/octicons-react";
 import { Link } from "wouter";
 import { pollInterval, useAll, useGet } from "../data.ts";
 import { signOut, useSession } from "../session/session.ts";
 import { Captioned } from "../ui/layout.tsx";
 
 const SECTIONS = [
-  ["Runs", "/runs", FlaskConical],
-  ["Judges", "/judges", Scale],
-  ["Datasets", "/datasets", Database],
-  ["Suites", "/suites", ListChecks],
-  ["Templates", "/templates", FileText],
-  ["Approvals", "/approvals", Stamp],
-  ["Audit", "/audit", ScrollText],
-  ["Settings", "/settings", Settings],
+  ["Runs", "/runs", BeakerIcon],
+  ["Judges", "/judges", LawIcon],
+  ["Datasets", "/datasets", DatabaseIcon],
+  ["Suites", "/suites", ChecklistIcon],
+  ["Templates", "/templates", FileIcon],
+  ["Approvals", "/approvals", VerifiedIcon],
+  ["Audit", "/audit", LogIcon],
+  ["Settings", "/settings", GearIcon],
 ] as const;
 
 export function Navigation({ page }: { page: string }) {
@@ -44,12 +44,12 @@ export function Navigation({ page }: { page: string }) {
       ))}
       <div className="nav-foot">
         <a href="/docs" className="nav-item">
-          <BookOpen size={17} />
+          <BookIcon size={17} />
           API reference
         </a>
         <SchemeSwitch />
         <button type="button" className="nav-item" onClick={signOut}>
-          <LogOut size={17} />
+          <SignOutIcon size={17} />
           Sign out
         </button>
         <div className="identity">
@@ -88,7 +88,7 @@ function SchemeSwitch() {
   const isDark = useComputedColorScheme() === "dark";
   return (
     <button type="button" className="nav-item" onClick={() => setColorScheme(isDark ? "light" : "dark")}>
-      {isDark ? <Sun size={17} /> : <Moon size={17} />}
+      {isDark ? <SunIcon size={17} /> : <MoonIcon size={17} />}
       {isDark ? "Light theme" : "Dark theme"}
     </button>
   );

@@ -1,7 +1,7 @@
 import { Button, CloseButton, Group, NativeSelect, Stack, Text, Textarea, TextInput } from "@mantine/core";
 import { useForm } from "@mantine/form";
 import { randomId } from "@mantine/hooks";
-import { Plus } from "lucide-react";
+import { PlusIcon } from "@primer/octicons-react";
 import { Link, useLocation } from "wouter";
 import type { Message, Template, TemplateSummary } from "../../client/index.ts";
 import { usePages } from "../data.ts";
@@ -110,7 +110,7 @@ export function TemplateForm({ template, onDone }: { template?: Template; onDone
         variant="default"
         size="xs"
         mr="auto"
-        leftSection={<Plus size={14} />}
+        leftSection={<PlusIcon size={14} />}
         onClick={() => form.insertListItem("rows", keyed({ role: "user", content: "" }))}
       >
         Add a message

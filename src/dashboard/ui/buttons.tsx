@@ -1,7 +1,7 @@
 import { Button, type ButtonProps, Modal, Text, Tooltip } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
+import { DownloadIcon } from "@primer/octicons-react";
 import { useMutation } from "@tanstack/react-query";
-import { Download } from "lucide-react";
 import type { ReactNode } from "react";
 import { type Scope, useSession } from "../session/session.ts";
 import { ErrorMessage } from "./error-message.tsx";
@@ -85,7 +85,7 @@ export function DownloadButton({ filename, fetchFile, scope = "evals:read", ...b
       <GuardedButton
         variant="default"
         size="xs"
-        leftSection={<Download size={14} />}
+        leftSection={<DownloadIcon size={14} />}
         {...button}
         scope={scope}
         loading={isPending}

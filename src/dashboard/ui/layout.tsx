@@ -1,6 +1,6 @@
 import { Group, Stack, Text, Title } from "@mantine/core";
 import { useDocumentTitle } from "@mantine/hooks";
-import { ChevronLeft } from "lucide-react";
+import { ChevronLeftIcon } from "@primer/octicons-react";
 import { Fragment, type ReactNode } from "react";
 import { Link } from "wouter";
 
@@ -30,7 +30,7 @@ export function Page({ back, children, ...heading }: Headed & { back?: [label: s
       <div>
         {back && (
           <Link href={back[1]} className="back">
-            <ChevronLeft size={16} />
+            <ChevronLeftIcon size={16} />
             {back[0]}
           </Link>
         )}

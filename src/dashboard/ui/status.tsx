@@ -1,29 +1,29 @@
 import {
-  Ban,
-  CircleCheck,
-  CircleHelp,
-  CircleMinus,
-  CircleX,
-  Clock,
-  Info,
-  type LucideIcon,
-  TriangleAlert,
-} from "lucide-react";
+  AlertIcon,
+  CheckCircleIcon,
+  CircleSlashIcon,
+  ClockIcon,
+  InfoIcon,
+  NoEntryIcon,
+  type Icon as Octicon,
+  QuestionIcon,
+  XCircleIcon,
+} from "@primer/octicons-react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
 import { type Scope, useSession } from "../session/session.ts";
 
 /** Only `good` is green: use it only for a pass or a success. Each tone also has an icon, for colour-blind users. */
 const ICONS = {
-  good: CircleCheck,
-  bad: CircleX,
-  unsure: CircleHelp,
-  warning: TriangleAlert,
-  refused: Ban,
-  waiting: Clock,
-  neutral: CircleMinus,
-  info: Info,
-} satisfies Record<string, LucideIcon>;
+  good: CheckCircleIcon,
+  bad: XCircleIcon,
+  unsure: QuestionIcon,
+  warning: AlertIcon,
+  refused: CircleSlashIcon,
+  waiting: ClockIcon,
+  neutral: NoEntryIcon,
+  info: InfoIcon,
+} satisfies Record<string, Octicon>;
 export type Tone = keyof typeof ICONS;
 
 export interface StatusLabel {
