@@ -3,6 +3,7 @@ import { execFile } from "node:child_process";
 import { openAsBlob, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
+import { clientPython } from "../scripts/python.ts";
 import { PACKAGE_ROOT } from "../src/cli/package.ts";
 import { printTable, timed } from "./support/measure.ts";
 import { startRig } from "./support/rig.ts";
@@ -15,7 +16,7 @@ const path = join(rig.folder, "cases.jsonl");
 async function python() {
   const env = { ...process.env, ASSAY_URL: server.url, ASSAY_API_KEY: server.adminKey };
   const script = join(PACKAGE_ROOT, "clients/python/bench.py");
-  return JSON.parse((await promisify(execFile)("python3", [script, path], { env })).stdout);
+  return JSON.parse((await promisify(execFile)(clientPython(), [script, path], { env })).stdout);
 }
 
 async function typescript() {

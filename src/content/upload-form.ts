@@ -52,7 +52,8 @@ export class UploadForm {
           name,
         );
       }
-      this.filename = filename ?? "";
+      // Browsers, curl and httpx write a quotation mark so.
+      this.filename = filename?.replaceAll("%22", '"') ?? "";
       stream.on("data", (chunk: Uint8Array) => this.#onChunk(chunk));
       stream.on("error", (error) => this.#onMalformed(error));
     });

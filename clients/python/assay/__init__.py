@@ -1,9 +1,20 @@
 """A client of Assay's API."""
 
-from ._criteria import Criteria
-from ._errors import ApiError, AssayConnectionError, AssayError, WaitTimeoutError
-from ._evals import Evals
-from ._records import Criterion, Dataset, Gate, Record, Report, Run, Suite, SuiteRun
+from ._groups import Criteria, Evals
+from ._records import (
+    ApiError,
+    AssayConnectionError,
+    AssayError,
+    Criterion,
+    Dataset,
+    Gate,
+    Record,
+    Report,
+    Run,
+    Suite,
+    SuiteRun,
+    WaitTimeoutError,
+)
 from ._routes import Routes
 
 __all__ = [

@@ -1,13 +1,18 @@
+"""Every route by its path, and the files that replies are saved to."""
+
 import os
+import uuid
 from collections.abc import Iterator
-from http.client import HTTPResponse
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from ._files import FilePath, save
-from ._records import Record, parse_record
+import httpx
+
+from ._records import AssayError, Record, parse_record
 from ._transport import Body, Headers, Transport
 
+FilePath = str | os.PathLike[str]
 Client = TypeVar("Client", bound="Routes")
 
 MAX_PAGE_SIZE = 1000
@@ -67,11 +72,11 @@ class Routes:
 
     def download(self, path: str, /, to: FilePath, **params: object) -> Path:
         """Streams a reply to the file `to`, which is replaced only by a whole one."""
-        return self._transport.send("GET", path, params, lambda response: save(response, to))
+        return self._transport.send("GET", path, params, lambda response: _save(response, to))
 
     def close(self) -> None:
-        """Closes the idle connections. A later request opens another."""
-        self._transport.connections.close()
+        """Closes the connections. A later request opens another."""
+        self._transport.close()
 
     def __enter__(self: Client) -> Client:
         return self
@@ -80,5 +85,33 @@ class Routes:
         self.close()
 
 
-def _read_record(response: HTTPResponse) -> Record:
+def _read_record(response: httpx.Response) -> Record:
     return parse_record(response.read())
+
+
+def _save(response: httpx.Response, path: FilePath) -> Path:
+    """Replaces the file only once the whole body has arrived."""
+    target = Path(path).resolve()
+    with local_file(path, "written"):
+        if target.exists() and not target.is_file():
+            raise OSError("it is not a regular file")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.with_name(f".{uuid.uuid4().hex}.partial")
+        file = draft.open("xb")
+    try:
+        with local_file(path, "written"):
+            with file:
+                file.writelines(response.iter_bytes())
+            draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+    return Path(path)
+
+
+@contextmanager
+def local_file(path: FilePath, verb: str) -> Iterator[None]:
+    """Turns a fault of the disk into an `AssayError` that names the file."""
+    try:
+        yield
+    except OSError as error:
+        raise AssayError(f"{path} cannot be {verb} ({error.strerror or error}). Check the path.") from None

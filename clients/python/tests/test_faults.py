@@ -150,6 +150,22 @@ class FaultTest(unittest.TestCase):
         self.seen[0]["socket"].shutdown(socket.SHUT_RDWR)
         self.assertEqual(client.post("/v1/keys").id, "x")
 
+    def test_a_proxy_is_used_but_not_for_this_machine(self):
+        with mock.patch.dict(os.environ, {"http_proxy": self.url}, clear=True):
+            self.client(OK, url="http://assay.test").get("/v1/keys")
+            self.assertEqual(self.seen[0]["path"], "http://assay.test/v1/keys")
+            self.client(OK).get("/v1/keys")
+            self.assertEqual(self.seen[0]["path"], "/v1/keys")
+            os.environ["http_proxy"] = "ftp://user:secret@proxy.test"
+            with self.assertRaisesRegex(AssayError, "^The proxy settings cannot be used"):
+                self.client(url="http://assay.test")
+
+    def test_a_closed_client_opens_another_connection(self):
+        with self.client(OK, OK) as client:
+            client.get("/v1/keys")
+        self.assertEqual(client.get("/v1/keys").id, "x")
+        self.assertIsNot(self.seen[0]["socket"], self.seen[1]["socket"])
+
     def test_a_path_under_the_address_is_kept(self):
         self.client(OK, url=f"{self.url}/assay/").get("/v1/evals/{id}", id="a/b", flag=False, tag="a&b")
         self.assertEqual(self.seen[0]["path"], "/assay/v1/evals/a%2Fb?flag=false&tag=a%26b")

@@ -1,4 +1,4 @@
-"""Against the real server. `npm test` starts one, with the simulated models that these tests name."""
+"""Against the real server. `npm run test:python` starts one, with the simulated models that these tests name."""
 
 import json
 import os
