@@ -25,7 +25,9 @@ export async function bundleWorker(folder: string): Promise<Worker_Module[]> {
   const form = await new Response(upload, { headers }).formData();
   const { main_module: entry } = JSON.parse(form.get("metadata") as string);
   const names = new Set<string>([entry, ...form.keys()]).difference(new Set(["metadata"]));
-  return Promise.all([...names].map((name) => toModule(name, form.get(name) as File)));
+  // Source maps are for Cloudflare's log, and are no modules.
+  const modules = [...names].filter((name) => !name.endsWith(".map"));
+  return Promise.all(modules.map((name) => toModule(name, form.get(name) as File)));
 }
 
 async function toModule(name: string, file: File): Promise<Worker_Module> {
