@@ -39,6 +39,7 @@ export const workerProject = {
   ],
   test: {
     name: "worker",
+    experimental: { fsModuleCache: true },
     include: ["test/api/**/*.test.ts"],
     globalSetup: "./test/support/start-providers.ts",
     setupFiles: ["./test/support/migrate.ts", "./test/support/enforce-limits.ts"],

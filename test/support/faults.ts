@@ -1,7 +1,7 @@
 // The run that fault tests disturb, and the checks that it came to no harm.
 import { runDurableObjectAlarm, runInDurableObject } from "cloudflare:test";
 import { env } from "cloudflare:workers";
-import { expect, vi } from "vitest";
+import { expect } from "vitest";
 import { allRows } from "./audit.ts";
 import { verifyOffline } from "./bundles.ts";
 import { questions, samplesOf } from "./evals.ts";
@@ -15,7 +15,17 @@ export const JUDGE = "judge-tpr90-tnr90";
 export const CAP = 3;
 const PRICE = { input: 1, output: 2 };
 
-export const until = (condition) => vi.waitUntil(condition, { timeout: PATIENCE_MS, interval: 50 });
+/** Asks ever less often, since dozens of tests may be asking at once, and that slows what they wait for. */
+export async function until(condition) {
+  const deadline = performance.now() + PATIENCE_MS;
+  for (let pause = 20; performance.now() < deadline; pause = Math.min(1.5 * pause, 500)) {
+    const result = await condition();
+    if (result) return result;
+    await scheduler.wait(pause);
+  }
+  throw new Error(`This never came true: ${condition}`);
+}
+
 export const injected = () => new Error("An injected fault.");
 
 /** Holds back the operations that `matches`, until `isOpen` is set. It polls, so any invocation can wait at it. */
