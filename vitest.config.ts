@@ -1,12 +1,13 @@
+import { join } from "node:path";
 import { cloudflareTest, readD1Migrations } from "@cloudflare/vitest-plugin";
 import { defineConfig } from "vitest/config";
-import { buildDashboardIfStale } from "./scripts/build/dashboard.ts";
 
-// wrangler.toml names its folder.
-await buildDashboardIfStale();
+// The tests start the CLI some hundreds of times, and Node would compile it afresh for each.
+process.env.NODE_COMPILE_CACHE ??= join(import.meta.dirname, "node_modules", ".cache", "node");
 
 const secret = (fill: string) => Buffer.alloc(32, fill).toString("base64url");
 
+/** workerd would otherwise ask Node for each of these libraries' many files, one at a time. */
 const BUNDLED = [
   "@anthropic-ai/sdk",
   "@google/genai/web",
@@ -19,6 +20,13 @@ const BUNDLED = [
   "openai",
   "zod",
 ];
+
+const SHARED = {
+  testTimeout: 60_000,
+  // Each test makes its own workspace or server, so files can share a process and load the code once.
+  isolate: false,
+  experimental: { fsModuleCache: true },
+};
 
 export const workerProject = {
   plugins: [
@@ -38,36 +46,29 @@ export const workerProject = {
     }),
   ],
   test: {
+    ...SHARED,
     name: "worker",
-    experimental: { fsModuleCache: true },
     include: ["test/api/**/*.test.ts"],
-    globalSetup: "./test/support/start-providers.ts",
+    globalSetup: "./test/support/before-api-tests.ts",
     setupFiles: ["./test/support/migrate.ts", "./test/support/enforce-limits.ts"],
-    testTimeout: 60_000,
     // The fault tests spend their time waiting.
     maxConcurrency: 20,
-    // Each test makes its own workspace, so the files can share one runtime and load the Worker once.
-    isolate: false,
-    maxWorkers: 1,
-    // workerd would otherwise ask Node for each of these libraries' thousand files, one at a time.
     deps: { optimizer: { ssr: { enabled: true, include: BUNDLED } } },
   },
 };
 
 export default defineConfig({
   test: {
+    maxWorkers: 1,
     projects: [
-      {
-        test: { name: "core", include: ["test/core/**/*.test.ts"], testTimeout: 60_000, isolate: false, maxWorkers: 1 },
-      },
       workerProject,
+      { test: { ...SHARED, name: "core", include: ["test/core/**/*.test.ts"] } },
       {
         test: {
+          ...SHARED,
           name: "node",
           include: ["test/node/**/*.test.ts"],
-          testTimeout: 60_000,
-          isolate: false,
-          maxWorkers: 1,
+          globalSetup: "./test/support/before-node-tests.ts",
         },
       },
     ],
