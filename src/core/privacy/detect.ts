@@ -1,3 +1,4 @@
+import { labelledCells } from "./labels.ts";
 import { digitsOf, findIbans, findNumbers } from "./numbers.ts";
 import type { PiiMatch } from "./scan.ts";
 import { matchAt, piiAt } from "./scan.ts";
@@ -12,10 +13,9 @@ const MAX_ESCAPE_LEVELS = 3;
 export function findPii(text: string, terms: TermFinder, escapeLevels = MAX_ESCAPE_LEVELS): PiiMatch[] {
   const unescaped = escapeLevels > 0 ? readEscapes(text) : text;
   if (unescaped.length === text.length) {
-    return merge(
-      text,
-      findSecrets(text).concat(findEmails(text), findIbans(text), findNumbers(text), terms.find(text)),
-    );
+    const cells = labelledCells(text);
+    const byForm = findSecrets(text, cells).concat(findEmails(text), findIbans(text), findNumbers(text, cells));
+    return merge(text, byForm.concat(terms.find(text)));
   }
   const found = placeInEscaped(text, findPii(unescaped, terms, escapeLevels - 1));
   // Outside JSON a backslash may be only that: C:\Users\tom.
@@ -80,17 +80,47 @@ const ANY_DOMAIN = String.raw`(?:[\p{L}\p{M}\d-]{1,63}\.){1,8}(?:[a-zA-Z]{2,24}|
 /** Matches at the `@` and looks back for the rest, so that text without one costs nothing. */
 const ADDRESS = new RegExp(`(?<=(${LOCAL_PART}))@(?:${ASCII_DOMAIN}|${ANY_DOMAIN})`, "uy");
 
-/** `logo@2x.png`, `zod@4.0.0-beta.rc`, a Git remote, and the host after a password in a URL. */
-const CODE =
-  /@\d(?:\.\d)?x\.[a-z]{3,4}\b|@v?\d+\.\d+\.\d|(?<=\bgit)@[\w.-]{1,253}[:/]\w|(?<=:\/\/[\w.-]{0,64}:[^\s/@"?#]{1,64})@/y;
+const SHELL_OPTIONS = String.raw`(?: +-\w{1,8}(?: +[^\s@-]\S{0,63})?){0,6}`;
+/** Other uses of `name@host`, each matched at the `@`. */
+const NOT_MAIL = new RegExp(
+  [
+    String.raw`@\d(?:\.\d)?x\.[a-z]{3,4}\b|@v?\d+\.\d+\.[\dx]`, // logo@2x.png, zod@4.0.0-beta.rc
+    String.raw`(?<=:\/\/[^\s/@"'?#,]{1,128})@`, // the login in a URL
+    String.raw`(?<=(?<![\w.-])(?:git|hg|root|ubuntu|ec2-user))@`,
+    String.raw`(?<=\b(?:ssh|sftp|mosh|ssh-copy-id)${SHELL_OPTIONS} +[\w.-]{1,32})@`,
+    String.raw`@[\w.-]{1,253}(?::(?:[~/]|[\w.-]{1,64}(?:/|\.git\b))| [\w~/.-]{1,64}\][$#]| ~\S{0,64} [%$])`, // a remote path, a prompt
+    String.raw`(?<=\b(?:scp|rsync) .{1,128})@[\w.-]{1,253}:`,
+    String.raw`@(?:self|this|cls|np|jnp|torch|tf|model|layer|params)\.(?!com\b)`, // a matrix product
+    String.raw`(?<=-[\w.-]{1,40})@(?:openssh\.com|libssh\.org)`, // the name of a cipher
+  ].join("|"),
+  "y",
+);
+
+/** Any country's domain, but those that are common in code too, and the oldest of the others. */
+const USUAL_ENDING =
+  /\.(?:com|org|net|edu|gov|mil|info|biz|dev|app|test|example|invalid|local|(?!to|mm|mt|py|js|ts|md|sh|at|fc)[a-z]{2})$|[^ -~]$/i;
+const MEMBER_OR_FILE =
+  /\.(?:weights?|bias|data|shape|grad|values?|transpose|matrix|real|imag|mean|sum|mT|service|socket|target|timer|slice|[cm]?js|ts|json|css|html|png|jpe?g|svg|txt|tgz|gz|zip|patch)$/;
+const OPERATOR_BEFORE = /(?<=[=+*/-] |\breturn |\w\()/y;
+const OPERATOR_AFTER = /[([_@]| [-+*/@] [\w(]/y;
+
+/** There are over a thousand other endings, so an address with one is told from `a@b.member` by how it is written. */
+function isExpression(text: string, start: number, address: string): boolean {
+  if (USUAL_ENDING.test(address) && !address.endsWith(".mT")) return false;
+  if (MEMBER_OR_FILE.test(address) || /^\w@\w{1,5}\.|@\w\.|@\d+\./.test(address)) return true;
+  const isNames = /^\w+@[\w.]+$/.test(address);
+  return (
+    isNames && Boolean(matchAt(OPERATOR_BEFORE, text, start) ?? matchAt(OPERATOR_AFTER, text, start + address.length))
+  );
+}
 
 function findEmails(text: string): PiiMatch[] {
   const found: PiiMatch[] = [];
   for (let at = text.indexOf("@"); at >= 0; at = text.indexOf("@", at + 1)) {
     const [fromAt, localPart] = matchAt(ADDRESS, text, at) ?? [];
-    if (localPart && !matchAt(CODE, text, at)) {
-      found.push(piiAt("EMAIL", at - localPart.length, localPart + fromAt));
-    }
+    if (!localPart || matchAt(NOT_MAIL, text, at)) continue;
+    const email = piiAt("EMAIL", at - localPart.length, localPart + fromAt);
+    if (!isExpression(text, email.start, email.value)) found.push(email);
   }
   return found;
 }

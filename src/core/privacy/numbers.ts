@@ -1,70 +1,82 @@
+// Payment cards, social security numbers, phones and IBANs. Each reader looks a bounded way, so the scan is linear.
+
 import { countrySpecs, isValidIBAN } from "ibantools";
 import { getCountries, getCountryCallingCode, Metadata } from "libphonenumber-js/min";
+import { type Label, type LabelledCell, labelAt } from "./labels.ts";
 import { matchAt, matchesOf, type PiiKind, type PiiMatch, piiAt } from "./scan.ts";
 
 // Models and word processors write non-breaking spaces and hyphens, and en dashes.
 const SPACE = String.raw` \u00a0\u202f`;
 const DASH = String.raw`\-\u2010-\u2013`;
+const GAP = `[${SPACE}${DASH}.]`;
+const HAS_SPACE = new RegExp(`[${SPACE}]`);
 
 /** The number goes no further: what follows is no part of an id, a decimal, a time or an amount. */
 const END = String.raw`(?![\w%€]|-\w|[.:]\d)`;
 
-/** What can stand between a label and its number: `phone number is `, `"order_id": "`, `Tel. no: `. */
-const FILLER = String.raw`(?:[\s"'*_.:=#>-]|number|num|no|nr|id|is|was|me|us|at|on){0,12}`;
-
-/** A test of whether one of the `labels` introduces the number at an index. */
-function labelledBy(labels: string): (text: string, index: number) => boolean {
-  const pattern = new RegExp(`(?<=(?:${labels})${FILLER})`, "iy");
-  return (text, index) => matchAt(pattern, text, index) !== null;
-}
-
-const isReference = labelledBy(
-  "(?<![a-z])(?:order|invoice|ticket|tracking|ref|reference|sku|serial|isbn|imei|build|version|timestamp)",
-);
-
-export function digitsOf(text: string): string {
-  return text.replace(/\D/g, "");
-}
-
 /** Seven digits close together, where they do not continue an id, a decimal or an amount. */
 const CANDIDATE = new RegExp(
-  String.raw`[+(\d](?<!(?:[\w$€£¥]|[\d-]\.|\w-)\d|\w\+)(?=(?:[${SPACE}${DASH}./()+]{0,3}\d){6})`,
+  String.raw`[+(\d](?<!(?:[\w$€£¥]|[\d-]\.|\w-)\d|[\w)]\+)(?=(?:[${SPACE}${DASH}./()+]{0,3}\d){6})`,
   "g",
 );
 
-const SSN = new RegExp(String.raw`(?!000|666)\d{3}([${SPACE}${DASH}]?)(?!00)\d\d\1(?!0000)\d{4}${END}`, "y");
-const isLabelledSsn = labelledBy("ssn|social[ _]?security");
-
-function ssnAt(text: string, index: number): string | undefined {
-  const [written, gap] = matchAt(SSN, text, index) ?? [];
-  return written && (gap ? !isReference(text, index) : isLabelledSsn(text, index)) ? written : undefined;
+/** Where a number starts, and what its surroundings say. */
+interface Place {
+  text: string;
+  index: number;
+  /** Up to 32 characters before it, none of which belong to an earlier match. */
+  before: string;
+  label: Label | undefined;
 }
 
-const READERS: [PiiKind, typeof ssnAt][] = [
+const READERS: [PiiKind, (place: Place) => string | undefined][] = [
   ["CARD", cardAt],
   ["SSN", ssnAt],
   ["PHONE", phoneAt],
 ];
+const BETWEEN_ITEMS = /^(?:[\s"',;/*-]|or|and){1,32}$/;
 
-/** Payment cards, social security numbers and phones. Each reader looks a bounded way, so the scan is linear. */
-export function findNumbers(text: string): PiiMatch[] {
+export function findNumbers(text: string, cells: LabelledCell[]): PiiMatch[] {
   const found: PiiMatch[] = [];
+  let cellIndex = 0;
+  let listLabel: Label | undefined;
   for (let candidate = matchAt(CANDIDATE, text, 0); candidate; candidate = CANDIDATE.exec(text)) {
+    const { index } = candidate;
+    while ((cells[cellIndex]?.end ?? Number.POSITIVE_INFINITY) <= index) cellIndex++;
+    const cell = cells[cellIndex];
+    const previousEnd = found.at(-1)?.end ?? 0;
+    const before = text.slice(Math.max(previousEnd, index - 32), index);
+    // A label reaches each item of the list that follows it.
+    const inList = before.length === index - previousEnd && BETWEEN_ITEMS.test(before) ? listLabel : undefined;
+    const inText = labelAt(text, index) ?? inList;
+    const inCell = cell && cell.start <= index && !/\w/.test(text.slice(cell.start, Math.min(index, cell.start + 32)));
+    const label = inCell ? { kind: cell.kind, direct: true } : inText;
     for (const [kind, read] of READERS) {
-      const written = read(text, candidate.index);
+      const written = read({ text, index, before, label });
       if (!written) continue;
-      found.push(piiAt(kind, candidate.index, written));
-      CANDIDATE.lastIndex = candidate.index + written.length;
+      found.push(piiAt(kind, index, written));
+      listLabel = !inCell && label?.kind === kind ? { kind: label.kind, direct: false } : undefined;
+      CANDIDATE.lastIndex = index + written.length;
       break;
     }
   }
   return found;
 }
 
-const GAP = `[${SPACE}${DASH}.]`;
-/** Longest first, as the group after the fourth may be the card's own or its security code. */
-const FORMS = [
+export function digitsOf(text: string): string {
+  return text.replace(/\D/g, "");
+}
+
+const SUM_BEFORE = /(?:[\d)] ?[*+×÷^=]|\d{5} [-/x]|\b(?:calculate|compute|evaluate|what is|sum):?) ?$/i;
+const SUM_AFTER = /[*+×÷^]\(?\d| [+*×÷] \(?\d| [-/x] \d{5}| ?= ?(?:-?\d|\?|$)/my;
+
+function isArithmetic({ text, index, before }: Place, written: string): boolean {
+  return SUM_BEFORE.test(before) || matchAt(SUM_AFTER, text, index + written.length) !== null;
+}
+
+const CARD_FORMS = [
   String.raw`\d{13,19}`,
+  // Longest first, as the group after the fourth may be the card's own or its security code.
   String.raw`\d{4}(${GAP})\d{4}\1\d{4}\1\d{4}\1\d{3}`,
   String.raw`\d{4}(${GAP}{1,3})\d{4}\1\d{4}\1\d{1,4}`,
   String.raw`\d{4}(${GAP})\d{6}\1\d{4,5}`,
@@ -81,16 +93,48 @@ const ISSUERS = [
 ];
 const ISSUED = new RegExp(`^(?:${ISSUERS.join("|")})$`);
 
-/** The payment card number that starts at `index`. */
-function cardAt(text: string, index: number): string | undefined {
-  for (const form of FORMS) {
-    const written = matchAt(form, text, index)?.[0];
-    if (!written) continue;
-    const digits = digitsOf(written);
-    // One long number in ten passes the Luhn check by chance.
-    if (ISSUED.test(digits) && passesLuhn(digits) && !(written === digits && isReference(text, index))) return written;
-  }
-  return undefined;
+function cardFormsAt(text: string, index: number): string[] {
+  return CARD_FORMS.flatMap((form) => matchAt(form, text, index)?.[0] ?? []);
+}
+
+function isIssued(written: string): boolean {
+  return ISSUED.test(digitsOf(written)) && passesLuhn(digitsOf(written));
+}
+
+/** `user_id: `, a part of a path, or a minus sign. */
+const ID_BEFORE = /(?:(?:(?:\b|_)(?:id|ID)|[a-z]Id)s?["':=# ]{1,4}|[a-z]\/|[\s_(=]-)$/;
+
+/** One long number in ten passes the Luhn check by chance, so one without a label must not look like anything else. */
+function cardAt(place: Place): string | undefined {
+  const { text, index, before, label } = place;
+  const forms = cardFormsAt(text, index);
+  const written = forms.find(isIssued);
+  // A mistyped card is still somebody's.
+  if (label?.kind === "CARD") return written ?? (label.direct ? forms.findLast((form) => form.length > 14) : undefined);
+  if (!written || isArithmetic(place, written)) return undefined;
+  if (/\D/.test(written)) return digitsOf(written).length > 13 && !isInRow(place, written) ? written : undefined;
+  const isId = label?.kind === "REFERENCE" || ID_BEFORE.test(before);
+  return written.length >= 14 && written.length <= 16 && !isId && !isInRow(place, written) ? written : undefined;
+}
+
+/** What a table or a list of numbers puts beside four short groups, and beside one long number. `1228` is an expiry date. */
+const NEIGHBOURS = {
+  spaced: {
+    before: /(?<![\w./:-])(?:\d{4} +|(?:\d{4} +){3}\d{4}\s+)$/,
+    after: /(?: +(?!(?:0[1-9]|1[0-2])[23]\d\b)(?=\d{4}(?![\w/:-]))|\s{1,8}(?=(?:\d{4} ){3}\d{4}))/y,
+  },
+  unbroken: { before: /\b\d{14,17}[\s,]+$/, after: /[\s,]{1,16}(?=\d{14,17}\b)/y },
+};
+
+/** Whether like numbers that are no cards stand next to it. */
+function isInRow({ text, index, before }: Place, written: string): boolean {
+  if (/[^\d\s]/.test(written)) return false;
+  const neighbours = HAS_SPACE.test(written) ? NEIGHBOURS.spaced : NEIGHBOURS.unbroken;
+  if (neighbours.before.test(before)) return true;
+  return (
+    matchAt(neighbours.after, text, index + written.length) !== null &&
+    !cardFormsAt(text, neighbours.after.lastIndex).some(isIssued)
+  );
 }
 
 function passesLuhn(digits: string): boolean {
@@ -102,45 +146,83 @@ function passesLuhn(digits: string): boolean {
   return sum % 10 === 0;
 }
 
+const SSN = new RegExp(String.raw`(?!000|666)\d{3}([${SPACE}${DASH}.]?)(?!00)\d\d\1(?!0000)\d{4}${END}`, "y");
+
+function ssnAt(place: Place): string | undefined {
+  const [written, gap = ""] = matchAt(SSN, place.text, place.index) ?? [];
+  if (!written || place.label?.kind === "SSN") return written;
+  const isDashed = /[^\s.]/.test(gap);
+  return isDashed && place.label?.kind !== "REFERENCE" && !isArithmetic(place, written) ? written : undefined;
+}
+
 const DIGITS = /\d+/g;
-const DATE = String.raw`(?:(?:19|20)\d\d[-./][01]?\d[-./][0-3]?\d|[0-3]?\d[-./][0-3]?\d[-./](?:19|20)\d\d)(?!\d)`;
+const DATE = String.raw`(?:(?:19|20)\d\d[-./][01]?\d[-./][0-3]?\d|[0-3]?\d[-./][0-3]?\d[-./](?:19|20)\d\d|[0-3]\d[./][01]\d[./]\d\d(?![./]\d)|[01]\d[0-3]\d/\d{6}(?=:))(?!\d)`;
 const PHONE_END = String.raw`(?:${END}|(?=x\d|ext))`;
 /** Groups of digits as people write them, stopping short of a date. */
 const GROUPS = String.raw`(?!${DATE})(?:\(\+?\d{1,5}\)${GAP}?)?\d{1,15}(?:(?:${GAP}?\(\d{1,5}\)${GAP}?|${GAP}|/| [-/] )(?!${DATE})\d{1,12}){0,7}`;
 
-const INTERNATIONAL = new RegExp(
-  String.raw`(?:\+|(?=\(\+)|(?:00|\+ )(?=[1-9]\d{0,2}${GAP}))${GROUPS}${PHONE_END}`,
-  "y",
-);
+const INTERNATIONAL = new RegExp(String.raw`(?:\+ ?|(?=\(\+)|00(?=[1-9]))${GROUPS}${PHONE_END}`, "y");
 const GROUPED = new RegExp(GROUPS + PHONE_END, "y");
 const NORTH_AMERICAN = new RegExp(
-  String.raw`(?:1${GAP}?)?(?:\([2-9]\d\d\)${GAP}?\d{3}${GAP}?|[2-9]\d\d${GAP}\d{3}${GAP})\d{4}${PHONE_END}`,
+  String.raw`(?:1${GAP}?)?(?:\([2-9]\d\d\)|[2-9]\d\d)(?:${GAP}|/)?\d{3}${GAP}?\d{4}${PHONE_END}`,
   "y",
 );
-/** Most other countries dial a 0 first. Unbroken, only British, German and French mobiles stand out from ids. */
-const TRUNK_PREFIXED = /^(?:\(?0[1-9]\d{0,3}\D|(?:07\d{9}|01[5-7]\d{8,9}|0[67]\d{8})(?!\d))/;
-/** Coordinates, signed amounts and IP addresses. `+1.4155550132` is how domain registries write a phone. */
-const DOTTED_FIGURE = /^(?!\+1\.[2-9]\d{9}$)\+?\d+(?:\.\d+|(?:\.\d{1,3}){3})$/;
 
-const isLabelled = labelledBy(
-  "phone|(?<![a-z])(?:tel|tél|telefon[eo]?|teléfono|mobile?|cell|fax|whatsapp|sms|call(?!_)|(?:text|reach) (?:me|us))",
+/** National forms that need no label. Spaces alone make none, as any row of numbers has them. */
+const UNMISTAKABLE = new RegExp(
+  `^(?:${[
+    String.raw`(?:1${GAP}?)?\([2-9]\d\d\)${GAP}?\d{3}${GAP}?\d{4}`,
+    String.raw`(?:1${GAP}?)?[2-9]\d\d(?:[${DASH}/]\d{3}[${DASH}]|\.\d{3}\.)\d{4}`,
+    // Most other countries dial a 0 first.
+    String.raw`\(0[1-9]\d{0,3}\)[\d${SPACE}${DASH}]+`,
+    String.raw`0[1-9]\d{0,3}(?:[${DASH}]\d{3,8}(?:[${DASH}]\d{2,4}){0,2}|/\d{3}[\d${SPACE}]+)`,
+    String.raw`0[1-9]([.${DASH}])\d\d(?:\1\d\d){3}`,
+    // Unbroken, only British, German and French mobiles stand out from ids.
+    String.raw`07\d{9}|01[5-7]\d{8,9}|0[67]\d{8}`,
+  ].join("|")})$`,
 );
+/** `415 555-0132`, which is a phone unless it stands among other numbers, as in an SVG path. */
+const HALF_SPACED = new RegExp(String.raw`^(?:1${GAP})?\d{3}[${SPACE}]\d{3}[${DASH}]\d{4}$`);
+/** Coordinates, amounts, IP addresses and spans of time. `+1.4155550132` is how domain registries write a phone. */
+const DOTTED_FIGURE = /^(?!\+1\.[2-9]\d{9}$)\+?\d+(?:\.\d+|(?:\.\d{1,3}){3}|\.\d+[ -]+\d+\.\d.*)$/;
+const ROUND_AMOUNT = /^[1-9]\d*00000$/;
+/** A quantity, as in `mobile 15000000 users`. */
+const UNIT = / (?:units|times|users|items|bytes|rows|tokens|ms|sold|dollars|euros|USD|EUR)\b/y;
 
-/** The phone number that starts at `index`. */
-function phoneAt(text: string, index: number): string | undefined {
-  const international = matchAt(INTERNATIONAL, text, index)?.[0];
-  const phone = (international && partsOf(international).findLast(isDiallable)) || nationalAt(text, index);
-  return phone && !DOTTED_FIGURE.test(phone) ? phone : undefined;
+function phoneAt(place: Place): string | undefined {
+  const phone = internationalAt(place) ?? nationalAt(place);
+  if (!phone || DOTTED_FIGURE.test(phone)) return undefined;
+  return matchAt(UNIT, place.text, place.index + phone.length) ? undefined : phone;
 }
 
-function nationalAt(text: string, index: number): string | undefined {
+function internationalAt(place: Place): string | undefined {
+  const written = matchAt(INTERNATIONAL, place.text, place.index)?.[0];
+  const phone = written && !DOTTED_FIGURE.test(written) ? partsOf(written).findLast(isDiallable) : undefined;
+  if (!phone || place.label?.kind === "PHONE") return phone;
+  if (phone.startsWith("00")) return /^00\d{1,3}-\d/.test(phone) ? phone : undefined;
+  const isAdded = /^\+\d+$/.test(phone) && /\d{6} $/.test(place.before);
+  return isAdded || phone.startsWith("+ ") || (!HAS_SPACE.test(phone) && isArithmetic(place, phone))
+    ? undefined
+    : phone;
+}
+
+function nationalAt(place: Place): string | undefined {
+  const { text, index, before, label } = place;
   const grouped = matchAt(GROUPED, text, index)?.[0];
-  if (!grouped) return undefined;
+  if (!grouped || label?.kind === "REFERENCE" || ROUND_AMOUNT.test(grouped)) return undefined;
   const byForm =
     matchAt(NORTH_AMERICAN, text, index)?.[0] ??
-    (TRUNK_PREFIXED.test(grouped) ? partWithDigits(grouped, 10, 12) : undefined);
-  if (byForm) return isReference(text, index) ? undefined : byForm;
-  return isLabelled(text, index) ? partWithDigits(grouped, 7, 15) : undefined;
+    (/^\(?0[1-9]/.test(grouped) ? partWithDigits(grouped, 10, 12) : undefined);
+  if (label?.kind === "PHONE") {
+    if (byForm || !label.direct) return byForm ?? /^[2-9]\d\d-\d{4}$/.exec(grouped)?.[0];
+    return partWithDigits(grouped, 7, 15);
+  }
+  if (!byForm || isArithmetic(place, byForm)) return undefined;
+  const isId = /^\d+$/.test(byForm) ? ID_BEFORE.test(before) : /[a-z][/@]$/i.test(before);
+  // `range(200) 300-4000` is a call.
+  if (isId || (byForm.startsWith("(") && /[a-z]$/.test(before))) return undefined;
+  const standsAlone = byForm === grouped && !/[\d.][\s,]*[a-z]?$/i.test(before.replace(/\.\s+$/, ""));
+  return UNMISTAKABLE.test(byForm) || (standsAlone && HALF_SPACED.test(byForm)) ? byForm : undefined;
 }
 
 /** The text up to the end of each of its groups, as the later ones may belong to the next number. */
@@ -159,7 +241,9 @@ function isDiallable(written: string): boolean {
   const digits = digitsOf(written).replace(/^00/, "");
   // A short unbroken one is more likely a signed amount.
   if (digits.length < (written === `+${digits}` ? 10 : 7) || digits.length > 15) return false;
-  return [1, 2, 3].some((codeLength) => {
+  // Where a short first group is set apart, it is the country code.
+  const firstGroup = /^\+(\d{1,3})\D/.exec(written)?.[1];
+  return (firstGroup ? [firstGroup.length] : [1, 2, 3]).some((codeLength) => {
     const lengths = nationalLengths().get(digits.slice(0, codeLength));
     const national = digits.slice(codeLength);
     if (!lengths || national.startsWith("000")) return false;
