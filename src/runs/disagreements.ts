@@ -71,7 +71,11 @@ export async function withDatasetText(
       if (item?.source_id !== each.id) continue;
       if (bytes > MAX_SAMPLE_PAGE_BYTES) return page(data, samples[data.length]?.index);
       const prompt = promptOf(each, frozen.template_id, templates, true);
-      const answer = finalAnswer(storedReply(each), { hasTools: Boolean(each.tools?.length), stored: true }).text;
+      const answer = finalAnswer(storedReply(each), {
+        hasTools: Boolean(each.tools?.length),
+        stored: true,
+        prompt,
+      }).text;
       bytes += JSON.stringify(prompt).length + answer.length;
       if (data.push({ ...item, prompt, answer }) === found.data.length) return { ...found, data };
     }

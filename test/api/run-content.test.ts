@@ -192,7 +192,7 @@ it("redacts what goes to the model and the judge, and meters eval calls apart, l
   expect((await api.get("/v1/logs")).body.data).toEqual([]);
   expect((await api.get("/v1/usage")).body).toMatchObject({
     production: { calls: 0 },
-    eval: { calls: 2, input_tokens: 200 },
+    eval: { calls: 2, output_tokens: 100 },
     by_run: [{ eval_run_id: run.id, calls: 2 }],
   });
 });

@@ -29,6 +29,10 @@ function withoutCodeFence(text: string): string {
   return /^```[a-z]*(?![a-z])(.*)```$/is.exec(text)?.[1] ?? text;
 }
 
+function isListOfAlternatives(expected: unknown): expected is unknown[] {
+  return Array.isArray(expected) && expected.every((item) => typeof item !== "object");
+}
+
 /** The `exact_match` metric for one case. */
 export function exactMatch(answer: string, expected: unknown): boolean {
   const text = answer.trim();
@@ -40,6 +44,7 @@ export function exactMatch(answer: string, expected: unknown): boolean {
     case "boolean":
       return text.toLowerCase() === String(expected);
     case "object":
+      if (isListOfAlternatives(expected) && expected.some((each) => exactMatch(text, each))) return true;
       return valueMatches(parseJsonExactly(withoutCodeFence(text)), expected);
     default:
       return false;

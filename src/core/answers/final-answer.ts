@@ -28,6 +28,8 @@ export interface AnswerContext {
   stored: boolean;
   /** The messages that an application produced on the way to this reply. */
   steps?: Message[] | undefined;
+  /** What the model was sent. An `<answer>` element that it names is part of the answer, not the model's own markup. */
+  prompt?: Message[] | undefined;
 }
 
 const REASONING_FIELDS = ["reasoning_content", "reasoning", "thinking"];
@@ -39,7 +41,8 @@ function hasSeparateReasoning(message: Message): boolean {
 export function finalAnswer({ message, finish_reason }: Reply, context: AnswerContext): FinalAnswer {
   const finish = finish_reason ? normalizeFinishReason(finish_reason) : context.stored ? "stop" : "unknown";
   const written = messageText(message);
-  const prose = withoutReasoning(written, finish === "length");
+  const wasAskedFor = (tag: string) => (context.prompt ?? []).some((sent) => messageText(sent).includes(tag));
+  const prose = withoutReasoning(written, finish === "length", wasAskedFor);
   const made = callsOf(message);
   // Only a log can hold real calls as text. From a live model the notation is prose.
   const mayHoldCalls = context.stored && context.hasTools && made.length === 0;

@@ -134,7 +134,11 @@ function NothingLeft({ judge: { id, population } }: { judge: Criterion }) {
 /** A log as a judge is shown it: the prompt, the tools on offer, and the final answer without its reasoning. */
 function AnswerToLabel({ log: { request_id, messages, tools, response, finish_reason } }: { log: Log }) {
   const answer =
-    response && finalAnswer({ message: response, finish_reason }, { hasTools: Boolean(tools?.length), stored: true });
+    response &&
+    finalAnswer(
+      { message: response, finish_reason },
+      { hasTools: Boolean(tools?.length), stored: true, prompt: messages ?? [] },
+    );
   return (
     <article className="columns to-label" aria-label={request_id}>
       <Stack className="card" gap="sm">

@@ -97,7 +97,11 @@ export async function generate(context: TaskContext, task: number, lane: Lane): 
   }
 
   const { reply, served_by, cost_usd, latency_ms } = result;
-  const final = finalAnswer(reply, { hasTools: Boolean(tools?.length), stored: storedReply !== undefined });
+  const final = finalAnswer(reply, {
+    hasTools: Boolean(tools?.length),
+    stored: storedReply !== undefined,
+    prompt: promptFor(sample, run.arms, lane.arm),
+  });
   const assertions = context.checkAssertions(final);
   const scores = metrics.map((metric) => [
     metric.name,

@@ -31,6 +31,40 @@ describe("reasoning", () => {
     'Not "Lyon"</think>Paris',
     "Try `Lyon`, or ``` alone\n</think>\nParis",
     "Paris\n<think>Or Lyon?</think>",
+    ...[
+      "Maybe Lyon, no wait </think>Paris",
+      "no wait </think> Paris",
+      "so it is </think>\n\nParis",
+      "Lyon or </think>Paris",
+    ],
+    ...["<think> maybe Lyon </think> Paris", "</think>Paris", "Lyon?[/THINK]Paris", "Lyon?</seed:think>Paris"],
+    "<mm:think>Lyon?</mm:think>Paris",
+    "Lyon?</think:opensource>Paris",
+    "<think>\nLyon?\n</think>\n<answer>\nParis\n</answer>",
+    "<think>Lyon?</think><response>Paris</response>",
+    "Here is my thought process:\nLyon?\nHere is my response:\nParis",
+    "Here are my reasoning steps:\nLyon?\n[BEGIN FINAL RESPONSE]\nParis\n[END FINAL RESPONSE]\n<|end|>",
+    "Lyon?\n[BEGIN FINAL RESPONSE]\nParis",
+    "<|channel>thought\nLyon?<channel|>Paris",
+    "<unused94>thought\nLyon?<unused95>Paris",
+    "<|START_THINKING|>Lyon?<|END_THINKING|><|START_RESPONSE|>Paris<|END_RESPONSE|>",
+    "Lyon?<|END_THINKING|><|START_TEXT|>Paris<|END_TEXT|>",
+    "Lyon?<|close|>think<|sep|><|open|>response<|sep|>Paris<|close|>response<|sep|><|close|>message<|sep|>",
+    "<|content_thinking|>Lyon?<|end_message|><|message_model|><|content_text|>Paris<|end_message|>",
+    "<|think:start|>Lyon?<|think:end|>Paris",
+    "<|inner_prefix|>Lyon?<|inner_suffix|>Paris",
+    "<|begin_of_thought|>Lyon?<|end_of_thought|>\n\n<|begin_of_solution|>\nParis\n<|end_of_solution|>",
+    " to=self<|message|>Lyon?<|eom|><|start|>assistant to=user<|message|>Paris<|eot|>",
+    "<|channel|>analysis<|message|>Lyon?<|end|><|start|>assistant<|channel|>final<|message|>Paris<|return|>",
+    "<|start|>assistant<|channel|>analysis<|message|>Lyon?<|end|>\n<|channel|>final <|constrain|>json<|message|>Paris",
+    "Lyon or <|end|><|start|>assistant<|channel|>final<|message|>Paris",
+    "<|channel|>final<|message|>Paris<|end|>",
+    ...[
+      "analysisMaybe Lyon.assistantfinalParis",
+      "analysis Maybe Lyon. assistantfinal Paris",
+      "Lyon?assistantfinalParis",
+    ],
+    "analysisLyon?assistantcommentaryChecking.assistantanalysisNo.assistantfinalParis",
     { content: "Paris", reasoning_content: "Lyon?" },
     { content: "Paris", reasoning: "Lyon?" },
     { content: [{ type: "thinking", thinking: "Lyon?" }, paris] },
@@ -59,6 +93,28 @@ describe("reasoning", () => {
     '{"raw":"a</think>b"}',
     "<result>\n<reasoning>Because.</reasoning>\n</result>",
     "<thinker>Rodin</thinker>",
+    ...[
+      "<think> and </think> wrap the reasoning.",
+      "<think> is a tag.",
+      "</think> closes the block.",
+      "It is </think>.",
+    ],
+    ...[
+      "End with </think> Then answer.",
+      "Strip all up to </think> and keep the rest.",
+      "用<think>标签和</think>标签。",
+    ],
+    ...[
+      "Tags:\n- </think>\n- </thought>",
+      "Example:\n    </think>\n    Paris",
+      "Mistral uses [THINK] and [/THINK] instead.",
+    ],
+    "It writes <|channel|>analysis<|message|>…<|end|><|start|>assistant<|channel|>final<|message|>Hi.",
+    "The answer comes after <|channel|>final<|message|> in that format.",
+    ...['Split on "assistantfinal".', "Analysis: look for assistantfinal in it.", "Call onAssistantFinalText first."],
+    ...["analysisResult holds it.", "finalAnswer is a function.", "Apriel prints [BEGIN FINAL RESPONSE] first."],
+    ...["Here are my reasoning steps:\n1. Add.", "Here is my thought process: add.", "Sure. Here is my response: no."],
+    "<answer>Paris</answer>",
     "  spaced out \n",
   ])("is not found in %j", (text) => {
     expect(answerTo(text)).toMatchObject({ text, truncated: false, completed: true });
@@ -69,6 +125,9 @@ describe("reasoning", () => {
     ["<think>Perhaps Oslo, although", "stop"],
     ["<think>Oslo.</think>\n", "stop"],
     ["Oslo.\n</think>", "stop"],
+    ["<|channel|>analysis<|message|>Oslo.<|end|>", "stop"],
+    ["analysisOslo?assistantcommentary to=functions.find json{}", "stop"],
+    ["<|channel>thought\nOslo", "length"],
     [{ content: null, reasoning_content: "Oslo" }, "stop"],
     [{ content: [{ type: "redacted_thinking", data: "x" }] }, "end_turn"],
     [{}, "MAX_TOKENS"],
@@ -80,6 +139,12 @@ describe("reasoning", () => {
       truncated: true,
       completed: false,
     });
+  });
+
+  test("leaves an element that the prompt asked for", () => {
+    const prompt = [{ role: "user", content: "Reply in <answer> tags." }];
+    const { text } = answerTo("<think>Hm</think><answer>Paris</answer>", "stop", { prompt });
+    expect(text).toBe("<answer>Paris</answer>");
   });
 
   test("that was cut off after some of the answer is dropped", () => {
