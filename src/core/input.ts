@@ -15,6 +15,9 @@ export function quoted(text: string): string {
   return JSON.stringify(text.length > 60 ? `${text.slice(0, 60).toWellFormed()}…` : text);
 }
 
+export const tooDeep = (maxDepth: number) =>
+  new InputError(`The JSON nests more than ${maxDepth} levels deep. Flatten it.`);
+
 /**
  * Makes parsed JSON safe to store and hash, in place: lone surrogates, which RFC 8785 cannot represent, become
  * U+FFFD. Refuses numbers that overflowed, and nesting that would overflow a recursive reader's stack.
@@ -23,10 +26,10 @@ export function sanitizeJson(value: unknown, maxDepth: number, depth = 0): unkno
   if (typeof value === "string") return value.toWellFormed();
   if (typeof value === "number" && !Number.isFinite(value)) throw new InputError("A number in the JSON is too large.");
   if (typeof value !== "object" || value === null) return value;
-  if (depth >= maxDepth) throw new InputError(`The JSON nests more than ${maxDepth} levels deep. Flatten it.`);
+  if (depth >= maxDepth) throw tooDeep(maxDepth);
   const members = value as Record<string, unknown>;
-  for (const key of Object.keys(members)) {
-    if (!key.isWellFormed()) throw new InputError("A key in the JSON is not valid Unicode.");
+  for (const key of Array.isArray(value) ? value.keys() : Object.keys(members)) {
+    if (typeof key === "string" && !key.isWellFormed()) throw new InputError("A key in the JSON is not valid Unicode.");
     members[key] = sanitizeJson(members[key], maxDepth, depth + 1);
   }
   return value;
@@ -38,13 +41,42 @@ export function sanitizeJson(value: unknown, maxDepth: number, depth = 0): unkno
  */
 export function parseNullAsAbsent<S extends z.ZodType>(schema: S, value: unknown, strictFields: PropertyKey[] = []) {
   for (;;) {
-    const parsed = schema.safeParse(value, { reportInput: true });
+    const parsed = safeParse(schema, value);
     if (parsed.success) return parsed;
     const droppable = refusedNulls(parsed.error.issues, []).filter(
       (path) => !strictFields.includes(path.slice(0, -1)[0] ?? ""),
     );
-    if (droppable.filter((path) => dropField(value, path)).length === 0) return parsed;
+    const places = new Map(
+      droppable.map((path) => [JSON.stringify(path.map((step) => (typeof step === "number" ? 0 : step))), path]),
+    );
+    if ([...places.values()].filter((path) => dropNulls(value, path)).length === 0) return parsed;
   }
+}
+
+/** Every fault of a value is worth finding up to this size. Past it, the list of faults could fill the memory. */
+const MAX_FULLY_CHECKED_VALUES = 5000;
+
+function safeParse<S extends z.ZodType>(schema: S, value: unknown) {
+  // Zod's types offer `abortEarly` only through `z.validate`, which does not say what the fault is.
+  const options = { reportInput: true, abortEarly: roomLeft(value, MAX_FULLY_CHECKED_VALUES) < 0 };
+  try {
+    return schema.safeParse(value, options);
+  } catch (error) {
+    // A failed refinement does not stop a list early, and Zod passes a list's faults on as arguments.
+    if (!(error instanceof RangeError)) throw error;
+    throw new InputError("A long list has a fault in most of its items. Send a few of them to see what it is.");
+  }
+}
+
+/** Takes the number of values in `value` from `room`, and stops once that is negative. */
+function roomLeft(value: unknown, room: number): number {
+  if (typeof value !== "object" || value === null) return room - 1;
+  let left = room - 1;
+  for (const member of Array.isArray(value) ? value : Object.values(value)) {
+    if (left < 0) break;
+    left = roomLeft(member, left);
+  }
+  return left;
 }
 
 function refusedNulls(issues: z.core.$ZodIssue[], parent: PropertyKey[]): PropertyKey[][] {
@@ -55,17 +87,19 @@ function refusedNulls(issues: z.core.$ZodIssue[], parent: PropertyKey[]): Proper
   });
 }
 
-function dropField(value: unknown, path: PropertyKey[]): boolean {
-  const name = path.at(-1);
-  const holder = Object(path.slice(0, -1).reduce<unknown>((parent, step) => Object(parent)[step], value));
-  return typeof name === "string" && holder[name] === null && Reflect.deleteProperty(holder, name);
+/** Deletes the null at `path` from every item of the lists on the way, since a parse may have stopped at the first. */
+function dropNulls(value: unknown, [step, ...rest]: PropertyKey[]): boolean {
+  if (typeof value !== "object" || value === null || step === undefined) return false;
+  if (Array.isArray(value)) return value.filter((item) => dropNulls(item, rest)).length > 0;
+  const member: unknown = Object.getOwnPropertyDescriptor(value, step)?.value;
+  return rest.length > 0 ? dropNulls(member, rest) : member === null && Reflect.deleteProperty(value, step);
 }
 
 type Noun = "field" | "query parameter";
 
 /** Parses `value`, or throws an `InputError` that names the first fault. An unknown name goes first: it is the likely typo. */
 export function validate<S extends z.ZodType>(schema: S, value: unknown, noun: Noun = "field"): z.output<S> {
-  const parsed = schema.safeParse(value, { reportInput: true });
+  const parsed = safeParse(schema, value);
   if (parsed.success) return parsed.data;
   throw explain(parsed.error.issues, [], noun);
 }

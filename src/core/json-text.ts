@@ -1,7 +1,7 @@
 // JSON as text: what `JSON.parse` cannot tell, or tells too late. That is where a value ends, how deep it nests, and
 // whether it repeats a key. Nothing here validates: `JSON.parse` does, ten times faster than a streaming tokenizer.
-import { InputError, quoted, sanitizeJson } from "./input.ts";
-import { MAX_JSON_DEPTH } from "./limits.ts";
+import { InputError, quoted, sanitizeJson, tooDeep } from "./input.ts";
+import { MAX_JSON_DEPTH, MAX_JSON_VALUES } from "./limits.ts";
 
 /** A bracket, comma or colon, or a quote, which stands for a whole string. */
 type Mark = "{" | "}" | "[" | "]" | "," | ":" | '"';
@@ -66,6 +66,19 @@ function readKey(written: string): string {
   }
 }
 
+/** The limit that JSON passes, if any. Parsing would find out only after it had taken a hundred times the text's size. */
+export function limitPassed(json: string): "depth" | "values" | undefined {
+  let [depth, values] = [0, 0];
+  scanJson(json, 0, (mark) => {
+    if (mark === "{" || mark === "[") depth += 1;
+    else if (mark === "}" || mark === "]") depth -= 1;
+    // A container's first member follows its bracket, and each other one a comma.
+    if (mark === "," || mark === "{" || mark === "[") values += 1;
+    return depth > MAX_JSON_DEPTH || values > MAX_JSON_VALUES;
+  });
+  return depth > MAX_JSON_DEPTH ? "depth" : values > MAX_JSON_VALUES ? "values" : undefined;
+}
+
 export interface Extent {
   end: number;
   repeatedKey: string | undefined;
@@ -75,14 +88,15 @@ export interface Extent {
  * Finds where the object or list at `start` ends. It is "broken" when a string spans lines, or when a line starts
  * a new value inside an unclosed one, as after a JSONL row that was cut short.
  */
-export function measureJson(text: string, start: number): Extent | "broken" | "incomplete" {
+export function measureJson(text: string, start: number): Extent | "broken" | "too_deep" | "incomplete" {
   const nesting = new Nesting();
-  let outcome: Extent | "broken" | undefined;
+  let outcome: Extent | "broken" | "too_deep" | undefined;
   const stop = scanJson(text, start, (mark, at, end) => {
     const startsRow = (mark === "{" || mark === "[") && at > start && text[at - 1] === "\n" && !awaitsValue(text, at);
     const spansLines = mark === '"' && text.slice(at, end).includes("\n");
     nesting.follow(mark, text, at, end);
     if (startsRow || spansLines) outcome = "broken";
+    else if (nesting.open.length > MAX_JSON_DEPTH) outcome = "too_deep";
     else if (nesting.open.length === 0) outcome = { end, repeatedKey: nesting.repeatedKey };
     return outcome !== undefined;
   });
@@ -97,10 +111,23 @@ function awaitsValue(text: string, at: number): boolean {
 
 /** Parses JSON that a user wrote, or throws an `InputError`. A repeated key is refused, since one value would be lost. */
 export function parseStrictly(json: string, extent = measureJson(json, 0)): unknown {
+  if (extent === "too_deep") throw tooDeep(MAX_JSON_DEPTH);
   const value = sanitizeJson(parse(json), MAX_JSON_DEPTH);
   if (typeof extent === "string" || extent.repeatedKey === undefined) return value;
   throw new InputError(`The key ${quoted(extent.repeatedKey)} is given twice in one object. Keep one.`);
 }
+
+/** What Python writes in place of JSON. */
+const HINTS = [
+  {
+    pattern: /[:,[]\s*(NaN|-?Infinity)\s*[,}\]]/,
+    hint: ' JSON has no NaN or Infinity. Write null, as pandas does with to_json(orient="records", lines=True).',
+  },
+  {
+    pattern: /^[\s[{]*'|[:,[]\s*(None|True|False)\s*[,}\]]/,
+    hint: " This looks like a printed Python value. Write it with json.dumps.",
+  },
+];
 
 function parse(json: string): unknown {
   try {
@@ -109,8 +136,17 @@ function parse(json: string): unknown {
     // The engine's position counts from the start of this value, not of the file.
     const [cause = "", position] = (error as Error).message.split(/(?: in JSON)? at position (\d+)/);
     const near = position ? ` at ${quoted(json.slice(Number(position)))}` : "";
-    throw new InputError(`Not valid JSON: ${cause.replace(/ is not valid JSON$/, "").replace(/\s+/g, " ")}${near}.`);
+    const hint = HINTS.find(({ pattern }) => pattern.test(json))?.hint ?? "";
+    throw new InputError(
+      `Not valid JSON: ${cause.replace(/ is not valid JSON$/, "").replace(/\s+/g, " ")}${near}.${hint}`,
+    );
   }
+}
+
+/** As `parseStrictly`, keeping every digit of a long integer. */
+export function parseKeepingDigits(json: string): unknown {
+  const value = parseStrictly(json);
+  return parseLongIntegers(json) ?? value;
 }
 
 /** 2^53 has 16 digits. */

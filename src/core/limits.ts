@@ -22,6 +22,9 @@ export const PLATFORM = {
 
 export const MAX_JSON_BODY_BYTES = 1 * MB;
 export const MAX_JSON_DEPTH = 64;
+/** Parsed and validated, a value takes over 100 bytes however short its text is. */
+export const MAX_JSON_VALUES = 500_000;
+export const MAX_CHAT_MESSAGES = 20_000;
 export const MAX_PAGE_SIZE = 1000;
 /** A page of any list ends before its rows take more than this. */
 export const MAX_LIST_PAGE_BYTES = 8 * MB;

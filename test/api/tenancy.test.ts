@@ -48,6 +48,24 @@ describe("bad input", () => {
     expectError(await (await newWorkspace()).post("/v1/projects", body), status, message);
   });
 
+  it("refuses a body that is small as text and vast once parsed, on any route", async () => {
+    const api = await newWorkspace();
+    const chat = (messages) => api.post("/v1/chat/completions", { model: "m", messages });
+    const logs = (messages) => api.post("/v1/logs/import", { rows: [{ messages, response: "a" }] });
+    expectError(await chat(Array(150_000).fill({})), 400, /messages/);
+    expectError(await chat(Array(20_001).fill({ role: "user", content: "" })), 400, /up to 20000/);
+    expectError(await logs(Array(150_000).fill({})), 400, /messages\[0\].role/);
+    expectError(await logs(Array(200_000).fill({ role: "user" })), 400, /a fault in most|no content/);
+    expectError(await logs(Array(500_000).fill(0)), 413, /500,000 JSON values/);
+    expectError(await api.post("/v1/logs/import", "[".repeat(15 * 2 ** 20)), 400, /64 levels/);
+  });
+
+  it("takes null for a field left out throughout a large body", async () => {
+    const api = await newWorkspace({ logging: true });
+    const messages = Array(5000).fill({ role: "user", content: "[[[", tool_call_id: null });
+    expect((await api.post("/v1/logs/import", { rows: [{ messages, response: "a" }] })).body.imported).toBe(1);
+  });
+
   it("refuses unknown, repeated and empty query parameters", async () => {
     const api = await newWorkspace();
     expectError(await api.get("/v1/projects?limt=1"), 400, /Unknown query parameter limt/);

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { isJsonObject } from "../../core/answers/values.ts";
 import { Message, Tool } from "../../core/chat.ts";
 import { validate } from "../../core/input.ts";
-import { MAX_CHAT_BODY_BYTES } from "../../core/limits.ts";
+import { MAX_CHAT_BODY_BYTES, MAX_CHAT_MESSAGES } from "../../core/limits.ts";
 import { Name } from "../../core/schemas/fields.ts";
 import type { ProductionRequest } from "../../gateway/production.ts";
 import { ProductionCall } from "../../gateway/production.ts";
@@ -15,7 +15,7 @@ const Limit = z.int().positive().nullish();
 const ChatBody = z
   .looseObject({
     model: Name.describe("A pinned model's name, or `auto`."),
-    messages: z.array(Message).nullish(),
+    messages: z.array(Message).max(MAX_CHAT_MESSAGES, `Takes up to ${MAX_CHAT_MESSAGES}. Leave out the oldest`).nullish(),
     template_id: Name.nullish().describe("In place of `messages`: renders the template's published version."),
     variables: z.record(z.string(), z.unknown()).nullish(),
     tools: z.array(Tool).nullish(),

@@ -2,8 +2,9 @@
 import type { Context } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { LRUCache } from "lru-cache";
-import { sanitizeJson } from "../../core/input.ts";
-import { MAX_JSON_DEPTH, MB, RATE_BURST_SECONDS, REQUESTS_PER_SECOND } from "../../core/limits.ts";
+import { sanitizeJson, tooDeep } from "../../core/input.ts";
+import { limitPassed } from "../../core/json-text.ts";
+import { MAX_JSON_DEPTH, MAX_JSON_VALUES, MB, RATE_BURST_SECONDS, REQUESTS_PER_SECOND } from "../../core/limits.ts";
 import { ApiError, invalid } from "../../platform/errors.ts";
 
 /** For each key and kind, the time at which its allowance is whole again (the generic cell rate algorithm). */
@@ -40,11 +41,20 @@ export async function readJson(http: Context, maxSize: number): Promise<unknown>
   // It is called here, and not as middleware, so that the key is checked first.
   await bodyLimit({ maxSize, onError })(http, async () => {});
   const bytes = await http.req.raw.bytes();
-  let value: unknown;
+  const text = orNotJson(() => strictUtf8.decode(bytes).trim() || "null");
+  const limit = limitPassed(text);
+  if (limit === "depth") throw tooDeep(MAX_JSON_DEPTH);
+  if (limit === "values") {
+    const most = MAX_JSON_VALUES.toLocaleString("en");
+    throw new ApiError("too_large", `The body holds over ${most} JSON values. Send less in one request.`);
+  }
+  return sanitizeJson(orNotJson(() => JSON.parse(text)) ?? {}, MAX_JSON_DEPTH);
+}
+
+function orNotJson<T>(read: () => T): T {
   try {
-    value = JSON.parse(strictUtf8.decode(bytes).trim() || "null") ?? {};
+    return read();
   } catch (error) {
     throw invalid(`The body is not valid UTF-8 JSON: ${(error as Error).message}`);
   }
-  return sanitizeJson(value, MAX_JSON_DEPTH);
 }

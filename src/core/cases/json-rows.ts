@@ -1,9 +1,12 @@
-import { quoted } from "../input.ts";
+import { quoted, tooDeep } from "../input.ts";
 import { type Extent, measureJson, parseLongIntegers, parseStrictly } from "../json-text.ts";
+import { MAX_JSON_DEPTH } from "../limits.ts";
 import { CASE_LIMIT, countLines, type Reading, type RowReader } from "./rows.ts";
 
 /** Spaces and commas may lie between rows. `\s` includes the byte-order mark, which joining files leaves there. */
 const NOT_GAP = /[^\s,]/g;
+
+const NEVER_CLOSED = "Not valid JSON: a quote or bracket is never closed. Inside a string, write a line break as \\n.";
 
 /** Reads JSONL, objects printed one after another, and a JSON array of objects. */
 export class JsonRows implements RowReader {
@@ -62,7 +65,7 @@ export class JsonRows implements RowReader {
       return extent.end;
     }
     if (extent === "incomplete" && !isLast) return at;
-    this.#refuse("Not valid JSON: a quote or bracket is never closed. Inside a string, write a line break as \\n.");
+    this.#refuse(extent === "too_deep" ? tooDeep(MAX_JSON_DEPTH).message : NEVER_CLOSED);
     this.#isSkipping = true;
     return at + 1;
   }
@@ -92,8 +95,9 @@ export class JsonRows implements RowReader {
       checkNames?.(names);
       const exact = parseLongIntegers(json) as typeof record | null;
       if (exact) onNote?.("long_integers", line);
-      // A bound in a tool's schema has to stay a number.
-      const values = names.map((name) => (exact && fieldOf(name) !== "tools" ? exact : record)[name]);
+      // A bound in a JSON schema has to stay a number.
+      const holdsSchemas = (name: string) => fieldOf(name) === "tools" || fieldOf(name) === "assertions";
+      const values = names.map((name) => (exact && !holdsSchemas(name) ? exact : record)[name]);
       onRow({ line, names, values, isCells: false });
     });
   }
