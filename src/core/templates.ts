@@ -1,15 +1,18 @@
 import {
   Context,
-  type Emitter,
+  Drop,
+  defaultOperators,
   Liquid,
   Parser,
   type Template,
   type TopLevelToken,
   TypeGuards,
   toValueSync,
+  Value,
 } from "liquidjs";
 import type { Message } from "./chat.ts";
-import { InputError } from "./input.ts";
+import { InputError, quoted } from "./input.ts";
+import { limitPassed, parseKeepingDigits } from "./json-text.ts";
 
 const MAX_PROMPT_LENGTH = 2_000_000;
 /** A step is a piece of text, a value, a tag or a turn of a loop. A time limit is no use where the clock stands still. */
@@ -20,7 +23,57 @@ const MAX_TAG_DEPTH = 16;
 const TAGS = ["if", "unless", "case", "for", "break", "continue", "raw", "comment"];
 const FILTERS = ["default", "json"];
 
+const operate = (operator: string, left: unknown, right: unknown) =>
+  toValueSync((defaultOperators[operator] as (left: unknown, right: unknown) => boolean)(left, right));
+
+/**
+ * Text that spells a boolean, a number, a list or an object, as every cell of a table is text. A condition or a loop
+ * sees what it spells, unless it is compared with other text.
+ */
+class SpelledValue extends Drop {
+  readonly text: string;
+  readonly value: unknown;
+  readonly #isCaseSubject: boolean;
+
+  constructor(text: string, value: unknown, isCaseSubject: boolean) {
+    super();
+    this.text = text;
+    this.value = value;
+    this.#isCaseSubject = isCaseSubject;
+  }
+
+  /** `case` unwraps its subject before comparing it, and would lose one of the two readings. */
+  override valueOf(): unknown {
+    if (this.#isCaseSubject) return this;
+    return !this.value || typeof this.value === "object" ? this.value : this.text;
+  }
+
+  equals = (other: unknown) => this.#compare("==", other);
+  gt = (other: unknown) => this.#compare(">", other);
+  geq = (other: unknown) => this.#compare(">=", other);
+  lt = (other: unknown) => this.#compare("<", other);
+  leq = (other: unknown) => this.#compare("<=", other);
+
+  #compare(operator: string, other: unknown): boolean {
+    if (other instanceof SpelledValue) {
+      const side = operator === "==" ? "text" : "value";
+      return operate(operator, this[side], other[side]);
+    }
+    // Liquid's `blank` is a drop, and would equal the value of FALSE.
+    const isText = typeof other === "string" || (other instanceof Drop && typeof this.value !== "object");
+    return operate(operator, isText ? this.text : this.value, other);
+  }
+}
+
+const textOf = (value: unknown) => (value instanceof SpelledValue ? value.text : value);
+
+function contains(whole: unknown, part: unknown): boolean {
+  const list = whole instanceof SpelledValue ? whole.value : whole;
+  return Array.isArray(list) ? operate("contains", list, part) : operate("contains", textOf(whole), textOf(part));
+}
+
 const liquid = new Liquid({
+  operators: { ...defaultOperators, contains },
   strictVariables: true,
   strictFilters: true,
   ownPropertyOnly: true,
@@ -39,20 +92,36 @@ class PromptParser extends Parser {
   #depth = 0;
 
   override parseToken(token: TopLevelToken, rest: TopLevelToken[]) {
-    if (!TypeGuards.isOutputToken(token) || !PLAIN_NAME.test(token.content)) {
-      if (this.#depth++ > MAX_TAG_DEPTH) throw new Error(`tags nest more than ${MAX_TAG_DEPTH} deep`);
-      const template = super.parseToken(token, rest);
-      this.#depth -= 1;
-      return template;
-    }
-    const path = [token.content];
-    const render = (context: Context, emitter: Emitter) => emitter.write(context.getSync(path));
-    return { token, render } as ReturnType<Parser["parseToken"]>;
+    const isPlain = TypeGuards.isOutputToken(token) && PLAIN_NAME.test(token.content);
+    if (this.#depth++ > MAX_TAG_DEPTH && !isPlain) throw new Error(`tags nest more than ${MAX_TAG_DEPTH} deep`);
+    const template: Template = isPlain ? variable(token, token.content) : super.parseToken(token, rest);
+    this.#depth -= 1;
+    const render = template.render.bind(template);
+    const tag = TypeGuards.isTagToken(token) ? token.name : null;
+    template.render = (context, emitter) => {
+      (context as Rendering).tag = tag;
+      return render(context, emitter);
+    };
+    return template as ReturnType<Parser["parseToken"]>;
   }
 }
 
+function variable(token: TopLevelToken, name: string): Template {
+  return {
+    token,
+    render: (context, emitter) => emitter.write(context.getSync([name])),
+    arguments: () => [new Value(`["${name}"]`, liquid)],
+  };
+}
+
+/** A longer number could be an id, whose digits a double would round. */
+const NUMBER = /^-?(0|[1-9]\d{0,14})(\.\d+)?$/;
+
 /** The rendering of one prompt, whose texts share the limits. */
 export class Rendering extends Context {
+  /** The tag that is reading variables, or null while they are printed, which is always as they were typed. */
+  tag: string | null = null;
+  readonly #collections = new Map<string, unknown>();
   #length = 0;
   #steps = 0;
 
@@ -64,9 +133,39 @@ export class Rendering extends Context {
     };
   }
 
-  /** Liquid would answer a missing `size` with the number of its globals. */
   override readProperty(...[holder, key]: Parameters<Context["readProperty"]>) {
-    return holder === this.globals ? undefined : super.readProperty(holder, key);
+    // Liquid would answer a missing `size` with the number of its globals.
+    if (holder === this.globals) return undefined;
+    const given = textOf(holder);
+    const source = typeof given === "string" ? (this.#collectionIn(given) ?? given) : given;
+    const value = super.readProperty(source as typeof holder, key);
+    if (this.tag === null || typeof value !== "string") return value;
+    const spelled = this.#spelledBy(value);
+    const isOneItem = this.tag === "for" && typeof spelled !== "object";
+    return spelled === undefined || isOneItem ? value : new SpelledValue(value, spelled, this.tag === "case");
+  }
+
+  #spelledBy(text: string): unknown {
+    const word = text.length > 40 ? "" : text.trim().toLowerCase();
+    if (word === "true" || word === "false") return word === "true";
+    return NUMBER.test(word) ? Number(word) : this.#collectionIn(text);
+  }
+
+  #collectionIn(text: string): unknown {
+    if (!/^\s*[[{]/.test(text) || this.#collections.has(text)) return this.#collections.get(text);
+    try {
+      if (limitPassed(text)) throw new InputError("It is too large.");
+      this.#collections.set(text, parseKeepingDigits(text));
+    } catch (error) {
+      // A loop would take a broken list for one item.
+      if (this.tag === "for" && /^\s*\[\s*["'{]/.test(text)) {
+        throw new InputError(
+          `The template loops over ${quoted(text)}, which is not a JSON list. ${(error as Error).message}`,
+        );
+      }
+      this.#collections.set(text, undefined);
+    }
+    return this.#collections.get(text);
   }
 
   render(templates: Template[]): string {
@@ -113,6 +212,15 @@ function explain(error: Error & { originalError?: Error }): InputError {
   }
   if (cause.message.includes("memory alloc")) return promptTooLong();
   return new InputError(`The template cannot be rendered: ${error.message}.`);
+}
+
+/** The names of the variables that a template's messages can read. */
+export function variablesOf(messages: Message[]): Set<string> {
+  const namesIn = (content: unknown): string[] =>
+    typeof content === "string"
+      ? liquid.globalVariablesSync(parseText(content))
+      : Object.values(content ?? {}).flatMap(namesIn);
+  return new Set(messages.flatMap(({ content }) => namesIn(content)));
 }
 
 type Renderer = (rendering: Rendering) => unknown;

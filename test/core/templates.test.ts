@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { expect, it } from "vitest";
 import { InputError } from "../../src/core/input.ts";
-import { compileTemplate } from "../../src/core/templates.ts";
+import { compileTemplate, variablesOf } from "../../src/core/templates.ts";
 
 const render = (content, variables = {}) => compileTemplate([{ role: "user", content }])(variables)[0].content;
 
@@ -21,6 +21,61 @@ it.each([
   ["{{ __proto__ }} {{ constructor }}", JSON.parse('{"__proto__": "a", "constructor": "b"}'), "a b"],
 ])("renders %s", (template, variables, expected) => {
   expect(render(template, variables)).toBe(expected);
+});
+
+it.each([
+  [
+    "{% if x %}yes{% else %}no{% endif %}",
+    { FALSE: "no", " false": "no", 0: "no", "0.0": "no", TRUE: "yes", "007": "yes", NO: "yes" },
+  ],
+  [
+    "{% unless x %}{{ x }} {{ x | default: 1 }} {{ x | json }}{% endunless %}",
+    { FALSE: 'FALSE FALSE "FALSE"', "0.0": '0.0 0.0 "0.0"' },
+  ],
+  [
+    "{% if x and true %}{{ x }}{% elsif not x %}not {{ x }}{% endif %}",
+    { "00501": "00501", "1.50": "1.50", FALSE: "not FALSE" },
+  ],
+  [
+    "{% if x == true %}a{% endif %}{% if x == 'FALSE' %}b{% endif %}{% if 3 == x %}c{% endif %}",
+    { TRUE: "a", FALSE: "b", 3: "c" },
+  ],
+  ["{% if x != blank %}filled{% endif %}", { FALSE: "filled", 0: "filled", "": "", "[]": "" }],
+  ["{% if x > nine %}more{% elsif x == nine %}same{% endif %}", { 10: "more", 9: "same", 8: "" }],
+  [
+    "{% case x %}{% when 0 %}a{% when '1' %}b{% when false %}c{% else %}d{% endcase %}",
+    { 0: "a", 1: "b", FALSE: "c", 2: "d" },
+  ],
+  ["{% if x contains '0' %}yes{% endif %}", { 0: "yes", 105: "yes", '["0"]': "yes", '["10"]': "", '{"a":10}': "yes" }],
+  ["{% if 'a0' contains x %}yes{% endif %}", { 0: "yes", 1: "" }],
+  [
+    "{% for it in x %}<{{ it }}>{% endfor %}",
+    { '["a","b"]': "<a><b>", "[]": "", "a, b": "<a, b>", 0: "<0>", "[note]": "<[note]>" },
+  ],
+  [
+    "{% for it in x %}{{ it.n }}{% endfor %} {{ x }}",
+    { '[ {"n": 12345678901234567890} ]': '12345678901234567890 [ {"n": 12345678901234567890} ]' },
+  ],
+  ["{% for n in (1..x) %}{{ n }}{% endfor %}", { 3: "123" }],
+  ["{{ x.size }} {% if x.size > 1 %}many{% endif %}", { '["a"]': "1 ", 123: "3 many" }],
+  ["{{ x.a[0] }}", { '{"a": ["007"]}': "007" }],
+])("reads what a cell spells, and prints it as typed, in %s", (template, expected) => {
+  const rendered = Object.keys(expected).map((x) => [x, render(template, { x, nine: "9" })]);
+  expect(Object.fromEntries(rendered)).toEqual(expected);
+});
+
+it("refuses to loop once over a list that Python printed", () => {
+  expect(() => render("{% for it in x %}{% endfor %}", { x: "['a', 'b']" })).toThrow(/not a JSON list.*json.dumps/);
+});
+
+it("tells which variables a template reads", () => {
+  const text =
+    '{{ Focus Area }} {% for d in docs %}{{ d }}{{ a.b | default: c }}{% endfor %}{% if ["P (€)"] %}{input}{% endif %}';
+  const messages = [
+    { role: "user", content: text },
+    { role: "user", content: [{ type: "text", text: "{{ 2024 }}" }] },
+  ];
+  expect([...variablesOf(messages)].sort()).toEqual(["2024", "Focus Area", "P (€)", "a", "c", "docs"]);
 });
 
 it("renders the parts of a message, and keeps its other keys", () => {
