@@ -82,8 +82,12 @@ export interface DatasetUpload {
   name?: string;
   project_id?: string;
   tag?: string;
-  /** For a field of a case, the column that holds it. */
-  columns?: Partial<Record<keyof Case, string | null>>;
+  /** For a field of a case, the column that holds it. `header` names the columns of a table that has no header. */
+  columns?: Partial<Record<Exclude<keyof Case, "outputs" | "metadata">, string | null>> & {
+    outputs?: string[] | string | null;
+    metadata?: string[] | string | null;
+    header?: string[] | true;
+  };
 }
 
 function datasets(api: Routes) {

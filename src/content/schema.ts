@@ -8,7 +8,7 @@ import { chosenId, Name, ProjectId, ProjectPageQuery, resource } from "../core/s
 import { replayedParams } from "../gateway/request.ts";
 import type { DatasetRow } from "../platform/dataset-store.ts";
 
-const COLUMNS_RULE = `Must be JSON that gives the column for any of ${CaseField.options.join(", ")}, such as {"output": "answer"}`;
+const COLUMNS_RULE = `Must be JSON that gives the column for any of ${CaseField.options.join(", ")}, such as {"output": "answer"}. outputs and metadata also take a list of columns, and header takes the names of a table that has none`;
 
 const ColumnsJson = z.string().transform((text, context) => {
   try {

@@ -66,6 +66,16 @@ describe("uploading", () => {
     expectError(await api.post(PATH, form({ id: "ds_a", file })), 409, /ds_a is taken/);
   });
 
+  it("takes a table's names, outputs and metadata from columns", async () => {
+    const api = await newWorkspace();
+    const columns = JSON.stringify({ header: ["input", "a", "b", "topic"], outputs: ["a", "b"], metadata: ["topic"] });
+    const { id, fields } = await api.create(PATH, form({ file: "What is 2+2?,4,5,sums", columns }, "a.csv"));
+    expect(fields).toEqual(["input", "outputs", "metadata"]);
+    expect(await casesOf(api, id)).toEqual([
+      { id: "case_1", input: "What is 2+2?", outputs: { a: "4", b: "5" }, metadata: { topic: "sums" } },
+    ]);
+  });
+
   it("stores cases only in the project's region, wherever the field is in the form", async () => {
     const api = await newWorkspace();
     await api.create("/v1/projects", { id: "prj_eu", name: "EU", region: "eu" });

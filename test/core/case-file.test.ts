@@ -1,4 +1,5 @@
 import { describe, expect, it } from "vitest";
+import { readTable } from "../../src/core/cases/table-rows.ts";
 import { sha256Hex } from "../../src/core/digest.ts";
 import { readFile } from "../support/case-file.ts";
 
@@ -112,6 +113,143 @@ describe("fields", () => {
   });
 });
 
+describe("a table without a header", () => {
+  const name = "a.csv";
+
+  it.each([
+    "What is 2+2?,4",
+    "What is 2+2?,4\nCapital of France,Paris\nLargest planet,Jupiter",
+    "Capital of France?,Paris\nWhat is 2+2?,4",
+    "I would not watch it again,negative\nSuperb,positive\nDull,negative",
+    "1;hello;bonjour\n2;cat;chat",
+    "Why is the sky blue?\nHow do planes fly?",
+  ])("is refused: %j", async (content) => {
+    await expect(readFile(content, { name })).rejects.toThrow(/line 1: .*looks like a case.*"header": \["input"/);
+  });
+
+  it.each([
+    "country,2023,2024\nNorway,5.5,5.6",
+    "0,1\n5,6",
+    "question,answer,pass\nWhat is 2+2?,4,pass",
+    "Full contract text,Price (EUR)\nThe parties agree to the following.,9",
+    "How did you hear of us?,Plan\nRadio,Pro",
+    "What we asked in March.\ndocument,focus\na,b",
+  ])("is told from one that has a header: %j", async (content) => {
+    expect(await casesOf(content, { name })).toHaveLength(1);
+  });
+
+  it("takes its names from columns, which can also vouch for a header", async () => {
+    const columns = { header: ["input", "expected"] };
+    const cases = [
+      { input: "Add 2, 2", expected: "4" },
+      { input: "[x]", expected: "y" },
+    ];
+    for (const content of ["Add 2, 2;4\n[x];y", '\n"Add 2, 2",4\n[x],y', "input\texpected\nAdd 2, 2\t4\n[x]\ty"]) {
+      expect(await casesOf(content, { columns })).toEqual(cases);
+    }
+    await expect(readFile("a,b\nc", { columns })).rejects.toThrow("line 2: The row has 1 cell");
+    await expect(readFile(A, { name: "a.jsonl", columns })).rejects.toThrow("is for tables");
+    expect(await casesOf("Why so?,1\nWhy not?,2", { columns: { header: true } })).toEqual([
+      { input: { "Why so?": "Why not?", 1: "2" } },
+    ]);
+  });
+});
+
+describe("outputs, metadata and assertions", () => {
+  const cell = (value) => `"${JSON.stringify(value).replaceAll('"', '""')}"`;
+  const steps = [{ role: "tool", content: "found" }];
+  const rich = { answer: "Oslo", context: ["Oslo is the capital."], steps, scores: { cited: true }, latency_ms: 12 };
+  const assertions = Array(20).fill({ type: "contains", value: "Oslo" });
+
+  it("are the same from JSON and from a table", async () => {
+    const cases = [
+      { input: "a", output: rich, outputs: { old: "Bergen", new: rich }, metadata: { topic: "geo", n: 1 }, assertions },
+      { input: "b", outputs: { new: { error: "timeout", latency_ms: 9 } } },
+    ];
+    const json = await readFile(JSON.stringify(cases));
+    const rows = `a,${cell(rich)},Bergen,${cell(rich)}, geo,${cell({ n: 1 })},${cell(assertions)}\nb,,,${cell(cases[1].outputs.new)},,,`;
+    const columns = { outputs: ["old", "new"], metadata: ["topic"] };
+    expect(json).toMatchObject({ cases, fields: ["input", "output", "outputs", "metadata", "assertions"] });
+    expect(await readFile(`input,output,Old,new,Topic,metadata,assertions\n${rows}`, { columns })).toEqual(json);
+    expect(await readFile(JSON.stringify(cases), { columns })).toEqual(json);
+  });
+
+  it("leave metadata among the variables, but no output or assertion", async () => {
+    const columns = { outputs: ["a"], metadata: ["topic"] };
+    expect(await casesOf(`q,topic,a,assertions\nx,geo,y,${cell(assertions)}\nz,,,`, { columns })).toEqual([
+      { input: { q: "x", topic: "geo" }, outputs: { a: "y" }, metadata: { topic: "geo" }, assertions },
+      { input: { q: "z", topic: "" } },
+    ]);
+    const metadata = { topic: "geo" };
+    expect(await casesOf(JSON.stringify({ q: "x", metadata }))).toEqual([{ input: { q: "x", metadata }, metadata }]);
+    expect(await casesOf(JSON.stringify({ input: metadata }), { columns: { metadata: ["topic"] } })).toEqual([
+      { input: metadata, metadata },
+    ]);
+  });
+
+  it("stay variables where they have another shape", async () => {
+    const rows = [
+      { metadata: "", outputs: [], assertions: null },
+      { metadata: "draft", outputs: ["a", "b"], assertions: [{ type: "fact", text: "Water is wet." }] },
+      { metadata: [1], outputs: { total: 3 }, assertions: "assert f(1) == 2" },
+    ];
+    expect(await casesOf(JSON.stringify(rows))).toEqual(rows.map((input) => ({ input })));
+    expect(await casesOf("metadata,assert\ndraft,x == 1")).toEqual([
+      { input: { metadata: "draft", assert: "x == 1" } },
+    ]);
+  });
+
+  it.each([{ answer: 4 }, { error: "no such city" }, { answer: "a", confidence: 1 }, { steps: ["add"], answer: "4" }])(
+    "leave a model's JSON answer in a cell as text: %j",
+    async (answer) => {
+      const { cases, warnings } = await readFile(`input,output\na,${cell(answer)}`);
+      expect([cases[0].output, warnings[0].code]).toEqual([JSON.stringify(answer), "output_kept_as_text"]);
+    },
+  );
+
+  it.each([
+    ['{"input": "a", "output": {"context": "b"}}', /line 1: output: Give an answer or an error/],
+    ['{"input": "a", "output": {"answer": "b", "contxt": "c"}}', /output: .*"contxt"/],
+    ['{"input": "a", "output": {"answer": {"role": "user", "content": "b"}}}', /output.answer/],
+    ['{"input": "a", "outputs": {"v2": {"answer": "b", "scores": {"f1": 0.5}}}}', /outputs.v2.scores.f1/],
+    ['{"input": "a", "outputs": ["b"]}', /outputs is .*not an object/],
+    ["input,metadata\na,draft", /line 2: metadata is "draft".*"metadata": null/],
+    [`input,output\na,${cell({ answer: "b", latency_ms: "slow" })}`, /line 2: output.latency_ms/],
+    ['{"q": "a", "assertions": [{"type": "contians", "value": "b"}]}', /line 1: assertions\[0\].type/],
+    ['{"q": "a", "assertions": [{"type": "completed"}, {"type": "regex_match", "value": "("}]}', /assertions\[1\]/],
+    [JSON.stringify({ input: "a", assertions: [...assertions, assertions[0]] }), /over 20/],
+    [`q,assertions\na,"[{'type': 'completed'}]"`, /line 2: Not valid JSON.*json.dumps/],
+    [`q,assertions\na,${cell(assertions)}\nb,contains Oslo`, /line 3: Not valid JSON/],
+    [`q,assertions\na,contains Oslo\nb,${cell(assertions)}`, /line 3: .*another shape on line 2/],
+  ])("are refused with their line (%#)", async (content, message) => {
+    await expect(readFile(content)).rejects.toThrow(message);
+  });
+
+  it("are refused if a listed column is missing or disagrees", async () => {
+    await expect(readFile("input,a\nx,y", { columns: { outputs: ["a", "b"] } })).rejects.toThrow(
+      '"b", which the file lacks',
+    );
+    const twice = readFile('{"input": "x", "a": 1, "metadata": {"a": 2}}', { columns: { metadata: ["a"] } });
+    await expect(twice).rejects.toThrow("one value in metadata and another");
+  });
+});
+
+describe("a table that is not of cases", () => {
+  const read = (text) =>
+    readTable([Buffer.from(text)], "a.csv", { required: ["item_id", "verdict"], optional: ["critique"] });
+
+  it("is read as a spreadsheet saves it", async () => {
+    expect(await read('\uFEFFMy labels;;\r\nItem_ID;answer;Verdict\r\n1;"a\r\nb";TRUE\r\n;;\r\n2;c;')).toEqual([
+      { line: 3, cells: { item_id: "1", verdict: "TRUE", critique: "" } },
+      { line: 6, cells: { item_id: "2", verdict: "", critique: "" } },
+    ]);
+  });
+
+  it.each(["", "item_id,grade\n1,pass", "item_id,verdict,Verdict\n1,a,b"])("needs its header: %j", async (text) => {
+    await expect(read(text)).rejects.toThrow("each of item_id, verdict once");
+  });
+});
+
 describe("warnings", () => {
   it.each([
     [CSV, /^$/],
@@ -171,6 +309,16 @@ describe("refusals", () => {
     [`{"input": "a", "id": "${"x".repeat(201)}"}`, /id is over 200/],
     [`{"input": "a", "x": ${"[".repeat(1e5)}${"]".repeat(1e5)}}`, /64 levels/],
     ['{"input": "a", "__expected": "b"}', /promptfoo/],
+    [
+      '{"vars": {"q": "a"}, "assert": [{"type": "equals", "value": "b"}]}',
+      /assay init --from promptfooconfig.yaml.*`assertions`/,
+    ],
+    ['{"input": "a", "assert": [{"type": "is-json"}]}', /promptfoo/],
+    ['{"input": "a", "expected": NaN}', /line 1: .*no NaN or Infinity. Write null/],
+    ["{'input': 'a'}", /json.dumps/],
+    ["input,output,label\na,b,1\nTotal,,1", /line 3: The output is empty but is labelled pass/],
+    ['{"input": "a", "output": {"role": "assistant", "content": " "}, "label": true}', /empty but is labelled pass/],
+    [`{"input": [${"{},".repeat(300_000)}{}]}`, /line 1: input\[0\].role/],
 
     ["question,__expected1\na,contains:b", /line 1: .*promptfoo.*assertions/],
     ["a,b,a\n1,2,3", /line 1: Two columns are named "a"/],

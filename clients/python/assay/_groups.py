@@ -125,7 +125,7 @@ class Datasets(Group):
         name: str | None = None,
         project_id: str = "prj_default",
         tag: str | None = None,
-        columns: Mapping[str, str | None] | None = None,
+        columns: Mapping[str, str | list[str] | bool | None] | None = None,
     ) -> Dataset:
         """Uploads JSONL, JSON, CSV or TSV from a path or from bytes. `columns` names the column of a case's field."""
         columns_json = None if columns is None else json.dumps(dict(columns))

@@ -15,7 +15,10 @@ const Limit = z.int().positive().nullish();
 const ChatBody = z
   .looseObject({
     model: Name.describe("A pinned model's name, or `auto`."),
-    messages: z.array(Message).max(MAX_CHAT_MESSAGES, `Takes up to ${MAX_CHAT_MESSAGES}. Leave out the oldest`).nullish(),
+    messages: z
+      .array(Message)
+      .max(MAX_CHAT_MESSAGES, `Takes up to ${MAX_CHAT_MESSAGES}. Leave out the oldest`)
+      .nullish(),
     template_id: Name.nullish().describe("In place of `messages`: renders the template's published version."),
     variables: z.record(z.string(), z.unknown()).nullish(),
     tools: z.array(Tool).nullish(),

@@ -1,12 +1,14 @@
 import { createHash } from "node:crypto";
+import { isJsonObject } from "../answers/values.ts";
 import { canonicalJson, sha256Hex } from "../digest.ts";
 import { InputError, quoted } from "../input.ts";
 import { MAX_CASE_BYTES, MAX_CASES } from "../limits.ts";
-import { Columns, Notes } from "./columns.ts";
+import { Columns, GATHERED_FIELDS, Notes } from "./columns.ts";
 import { JsonRows } from "./json-rows.ts";
 import { CASE_LIMIT, Faults, feedRows, type Reading, type Row, type RowReader } from "./rows.ts";
 import { CaseField, type ColumnChoices, type GivenCase } from "./schema.ts";
-import { findLayout, TableRows } from "./table-rows.ts";
+import { findLayout } from "./table-layout.ts";
+import { HOW_TO_NAME_COLUMNS, TableRows } from "./table-rows.ts";
 import { toCase } from "./to-case.ts";
 
 /** Every case repeats its table's column names, so a little text could otherwise become more than memory holds. */
@@ -34,7 +36,8 @@ export class CaseFile {
   async *read(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<string[]> {
     const reading: Reading = {
       faults: this.#faults,
-      fieldOf: (name) => this.#columns.fieldOf(name),
+      header: this.#columns.chosen.header,
+      fieldOf: (name) => this.#columns.fieldOf(name) ?? this.#columns.gathererOf(name),
       checkNames: (names) => this.#columns.checkNames(names),
       onRow: (row) => this.#add(row),
       onNote: (code, line) =>
@@ -85,13 +88,14 @@ export class CaseFile {
   #wrapsCases({ input }: GivenCase): boolean {
     if (typeof input === "string" || Array.isArray(input)) return false;
     const [columns, notes] = [this.#columns, this.#notes];
-    const isColumn = (value: unknown) => isRecord(value) && "0" in value;
+    const isColumn = (value: unknown) => isJsonObject(value) && "0" in value;
     if (notes.named.has("input")) return isColumn(input);
     const values = Object.values(input);
     const holdsCases = (value: unknown) => {
       const first: unknown = Array.isArray(value) ? value[0] : undefined;
       return (
-        isRecord(first) && (values.length === 1 || Object.keys(first).some((key) => columns.fieldOf(key) === "input"))
+        isJsonObject(first) &&
+        (values.length === 1 || Object.keys(first).some((key) => columns.fieldOf(key) === "input"))
       );
     };
     return values.some(holdsCases) || values.every(isColumn);
@@ -105,20 +109,19 @@ export class CaseFile {
         'Upload only the list of rows (in pandas, orient="records"). If this is one case, put its variables under "input".';
       throw faults.fatal(this.#wrapperLine, `The file is one object that seems to wrap the cases. ${remedy}`);
     }
+    const lacking = (field: CaseField, name: string) => {
+      const unused = [...notes.ignored, ...notes.variables].map(quoted).join(", ") || "none";
+      const message = `columns takes ${field} from ${quoted(name)}, which the file lacks. Its other names are: ${unused}.`;
+      return new InputError(message, "columns");
+    };
     for (const field of CaseField.options) {
       const name = columns.chosen[field];
-      if (!name || notes.named.has(field)) continue;
-      const unused = [...notes.ignored, ...notes.variables].map(quoted).join(", ") || "none";
-      throw new InputError(
-        `columns takes ${field} from ${quoted(name)}, which the file lacks. Its other names are: ${unused}.`,
-        "columns",
-      );
+      if (typeof name === "string" && !notes.named.has(field)) throw lacking(field, name);
+    }
+    for (const field of GATHERED_FIELDS) {
+      for (const name of columns.gathered(field)) if (!notes.gathered[field].has(name)) throw lacking(field, name);
     }
   }
-}
-
-function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
 const STARTS_AS_JSON = /^\s*(\{\s*["'}]|\[\s*[{["\]])/;
@@ -128,19 +131,20 @@ function openRows(head: string, filename: string, reading: Reading): RowReader {
   if (head.startsWith("```"))
     throw reading.faults.fatal(1, "The file is inside a Markdown fence. Remove the lines of ```.");
   const isBlank = head.trim() === "";
-  const layout = isBlank || STARTS_AS_JSON.test(head) ? undefined : findLayout(head, filename, reading.fieldOf);
-  const isNamedTable = /\.(csv|tsv|tab)$/i.test(filename);
-  const isNamedJson = /\.(jsonl?|ndjson)$/i.test(filename) || /^\s*[{[]/.test(head);
+  const hasJsonName = /\.(jsonl?|ndjson)$/i.test(filename);
+  if (reading.header && hasJsonName)
+    throw new InputError("columns.header is for tables, and this is JSON. Remove it.", "columns");
+  const isJson = isBlank || (!reading.header && STARTS_AS_JSON.test(head));
+  const layout = isJson ? undefined : findLayout(head, filename, reading);
+  const isNamedTable = reading.header !== undefined || /\.(csv|tsv|tab)$/i.test(filename);
+  const seemsJson = hasJsonName || /^\s*[{[]/.test(head);
   const names = layout?.header.filter(Boolean) ?? [];
   const namesField = names.some((name) => reading.fieldOf(name));
-  if (layout && (namesField || isNamedTable || (names.length > 1 && !isNamedJson))) {
+  if (layout && (namesField || isNamedTable || (names.length > 1 && !seemsJson))) {
     return new TableRows(reading, layout, head);
   }
-  if (isBlank || isNamedJson) return new JsonRows(reading);
-  throw reading.faults.fatal(
-    1,
-    "This is neither JSON nor a table with a header. Start a table with a line such as input,expected.",
-  );
+  if (isBlank || seemsJson) return new JsonRows(reading);
+  throw reading.faults.fatal(1, `This is neither JSON nor a table with a header. ${HOW_TO_NAME_COLUMNS}`);
 }
 
 /** The ids that a file gives. */

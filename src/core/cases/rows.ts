@@ -15,6 +15,8 @@ export interface Row {
 /** What a reader needs from the code that wants its rows. */
 export interface Reading {
   faults: Faults;
+  /** The names of a table that has no header, or true if its first row is the header whatever it looks like. */
+  header?: string[] | true;
   /** The field that a column or key stands for, if any. A table's header is found by these. */
   fieldOf(name: string): string | undefined;
   /** This and `onRow` may throw an `InputError`, which becomes a fault of the line. */

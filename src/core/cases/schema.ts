@@ -52,9 +52,24 @@ export type Case = z.infer<typeof Case>;
 /** A case as its file gave it, perhaps without an id. */
 export type GivenCase = Omit<Case, "id"> & { id?: string };
 
-export const CaseField = Case.omit({ outputs: true, metadata: true, assertions: true }).keyof();
+export const CaseField = Case.keyof();
 export type CaseField = z.infer<typeof CaseField>;
 
+const Column = z.string().trim().min(1).max(200);
+const Columns = z.array(Column).max(100);
+
 /** For a field, the column or key that holds it. Null says that none does, which frees the field's name. */
-export const ColumnChoices = z.partialRecord(CaseField, z.string().trim().min(1).max(200).nullable());
+export const ColumnChoices = z
+  .strictObject({
+    ...(Object.fromEntries(CaseField.options.map((field) => [field, Column.nullable()])) as Record<
+      CaseField,
+      z.ZodNullable<typeof Column>
+    >),
+    outputs: z.union([Columns, Column]).nullable().describe("The columns that each hold an output."),
+    metadata: z.union([Columns, Column]).nullable().describe("The columns that each hold a value of metadata."),
+    header: z
+      .union([Columns.min(1), z.literal(true)])
+      .describe("The names of the columns of a table that has no header, or true if its first row is one."),
+  })
+  .partial();
 export type ColumnChoices = z.infer<typeof ColumnChoices>;

@@ -1,11 +1,46 @@
-// Reads CSV and TSV: first the delimiter and which row is the header, then the rows below it.
-import Papa from "papaparse";
 import { InputError, quoted } from "../input.ts";
 import { MAX_COLUMNS, MAX_EMPTY_ROWS } from "../limits.ts";
-import { CASE_LIMIT, countLines, type Reading, type RowReader } from "./rows.ts";
+import { fold } from "./columns.ts";
+import { CASE_LIMIT, countLines, Faults, feedRows, type Reading, type RowReader } from "./rows.ts";
+import { type Cells, findLayout, isBlank, type Layout, splitRows } from "./table-layout.ts";
 
 const HOW_TO_QUOTE =
   'Put quotes around a cell that holds a separator, a quote or a line break, and double ("") each quote in it.';
+
+export const HOW_TO_NAME_COLUMNS =
+  'Start a table with a line such as input,expected, or name its columns with columns {"header": ["input", "expected"]}.';
+
+/**
+ * Reads a whole CSV or TSV file of any kind, as a spreadsheet saves it. Gives each row's cells under the `required`
+ * and `optional` names, which are in lower case. Throws an `InputError`, which is a `FileError` if it names lines.
+ */
+export async function readTable<Name extends string>(
+  chunks: AsyncIterable<Uint8Array>,
+  filename: string,
+  { required, optional = [] }: { required: Name[]; optional?: Name[] },
+): Promise<{ line: number; cells: Record<Name, string> }[]> {
+  const wanted = [...required, ...optional];
+  const rows: { line: number; cells: Record<Name, string> }[] = [];
+  const noHeader = () => new InputError(`The header must name each of ${required.join(", ")} once.`);
+  const reading: Reading = {
+    faults: new Faults(),
+    fieldOf: (name) => wanted.find((it) => it === fold(name)),
+    checkNames(names) {
+      if (required.some((it) => names.filter((name) => fold(name) === it).length !== 1)) throw noHeader();
+    },
+    onRow({ line, names, values }) {
+      const cells = wanted.map((it) => [it, values[names.findIndex((name) => fold(name) === it)] ?? ""]);
+      rows.push({ line, cells: Object.fromEntries(cells) });
+    },
+  };
+  const open = (head: string) => {
+    const layout = findLayout(head, filename, reading);
+    if (!layout || layout.seemsCase) throw noHeader();
+    return new TableRows(reading, layout, head);
+  };
+  await Array.fromAsync(feedRows(chunks, reading.faults, open));
+  return rows;
+}
 
 /** Reads the rows below the header of a CSV or TSV file. */
 export class TableRows implements RowReader {
@@ -34,6 +69,11 @@ export class TableRows implements RowReader {
     const { checkNames, faults } = this.#reading;
     const names = this.#names;
     faults.check(line, () => {
+      if (this.#layout.seemsCase) {
+        throw new InputError(
+          `The first row, ${quoted(names.join(this.#layout.delimiter))}, looks like a case and not like a header. ${HOW_TO_NAME_COLUMNS} If it is the header, send columns {"header": true}.`,
+        );
+      }
       const seen = new Set<string>();
       const repeated = names.find((name) => seen.size === seen.add(name).size);
       if (repeated) throw new InputError(`Two columns are named ${quoted(repeated)}. Rename or remove one.`);
@@ -111,125 +151,4 @@ export class TableRows implements RowReader {
 function unpad(cell: string): string {
   if (/^ +"/.test(cell)) throw new InputError(`A space comes before the quote in ${quoted(cell)}. Remove the space.`);
   return cell.trim();
-}
-
-interface Cells {
-  cells: string[];
-  /** The index after the row's line feed. */
-  end: number;
-  hasStrayQuote: boolean;
-}
-
-/** Visits each row of `text` that ends with a line feed, until `visit` gives false. */
-function splitRows(text: string, delimiter: string, visit: (row: Cells) => unknown): void {
-  const parser: Papa.Parser = new Papa.Parser({
-    delimiter,
-    newline: "\n",
-    fastMode: false,
-    step({ data, errors, meta }: Papa.ParseStepResult<string[][]>) {
-      if (visit({ cells: data[0] ?? [], end: meta.cursor, hasStrayQuote: errors.length > 0 }) === false) parser.abort();
-    },
-  });
-  parser.parse(text, 0, true);
-}
-
-const isBlank = (cell: string) => cell.trim() === "";
-
-interface Layout {
-  delimiter: string;
-  /** Where the header starts and ends in the text. */
-  start: number;
-  end: number;
-  header: string[];
-  /** Where a title above the header starts. */
-  titleStart: number | null;
-  /** Whether spaces around the cells only lay the table out. */
-  isPadded: boolean;
-}
-
-interface Candidate extends Pick<Layout, "delimiter" | "start" | "end" | "header"> {
-  filled: string[];
-  /** How many of its cells name a field. */
-  known: number;
-}
-
-const DELIMITERS = [",", "\t", ";", "|"];
-const ROWS_EXAMINED = 20;
-/** Excel's way of naming the delimiter. */
-const SEP_LINE = /^\s*"?sep=([^"\n])[^\n]*\n/i;
-const NAME = /^[\p{L}_][\p{L}\p{N}_ .-]{0,59}$/u;
-const IDENTIFIER = /^[\p{L}\p{N}_]+$/u;
-
-/** Finds the header and the delimiter in the start of a file. */
-export function findLayout(head: string, filename: string, fieldOf: Reading["fieldOf"]): Layout | undefined {
-  const [sepLine = "", named] = SEP_LINE.exec(head) ?? [];
-  // A header of one column shows no delimiter, and then the first is used.
-  const delimiters = named ? [named] : /\.(tsv|tab)$/i.test(filename) ? ["\t", ...DELIMITERS] : DELIMITERS;
-  const rows = firstRows(head, sepLine.length, delimiters, fieldOf);
-  const [first] = rows;
-  if (!first) return undefined;
-  const chosen = first.known > 0 ? first : (headerBelowTitle(head, first, rows) ?? first);
-  const { delimiter, start, end, header } = chosen;
-
-  const spaced = `${delimiter} `;
-  const isSpaced = header.length > 1 && fitsRowsBelow(head, { ...chosen, delimiter: spaced }, start);
-  return {
-    // `a, "b, c"` is two cells only if the space is part of the delimiter.
-    delimiter: isSpaced && head.includes(`${spaced}"`) ? spaced : delimiter,
-    start,
-    end,
-    header: header.map((name) => name.trim().replace(/^"(.*)"$/, "$1")),
-    titleStart: chosen === first ? null : first.start,
-    isPadded: header.some((name) => !isBlank(name) && name !== name.trim()),
-  };
-}
-
-/** The first rows that hold anything, each split by the delimiter that makes it most like a header. */
-function firstRows(head: string, from: number, delimiters: string[], fieldOf: Reading["fieldOf"]): Candidate[] {
-  const rows: Candidate[] = [];
-  const emptyRows = /(?:(?:[ \t,;|]|"")*\n)*/y;
-  for (let start = from; rows.length < ROWS_EXAMINED; ) {
-    emptyRows.lastIndex = start;
-    emptyRows.test(head);
-    start = emptyRows.lastIndex;
-    const readings: Candidate[] = [];
-    for (const delimiter of delimiters) {
-      splitRows(head.slice(start), delimiter, ({ cells, end, hasStrayQuote }) => {
-        const filled = cells.map((cell) => cell.trim()).filter(Boolean);
-        const known = filled.filter((name) => fieldOf(name)).length;
-        if (!hasStrayQuote) readings.push({ delimiter, start, end: start + end, header: cells, filled, known });
-        return false;
-      });
-    }
-    const [best] = readings.sort((a, b) => b.known - a.known || b.filled.length - a.filled.length);
-    if (!best) break;
-    rows.push(best);
-    start = best.end;
-  }
-  return rows;
-}
-
-/** A later row that is the header beyond reasonable doubt, when the first row names no field. */
-function headerBelowTitle(head: string, first: Candidate, rows: Candidate[]): Candidate | undefined {
-  const isAllNames = ({ filled }: Candidate) => filled.every((name) => NAME.test(name));
-  const isHeaderItself = first.filled.length > 1 && isAllNames(first) && fitsRowsBelow(head, first);
-  if (isHeaderItself) return undefined;
-  const withFields = rows.find(({ known }) => known > 1);
-  if (withFields) return withFields;
-
-  const next = rows.find(({ filled, known }) => filled.length > 1 || known > 0);
-  if (!next || !isAllNames(next) || !fitsRowsBelow(head, next)) return undefined;
-  const couldNameOnlyColumn = IDENTIFIER.test(first.filled[0] ?? "") && (next.known === 0 || next.filled.length === 1);
-  return couldNameOnlyColumn ? undefined : next;
-}
-
-/** Whether the next rows are as wide as this one. */
-function fitsRowsBelow(head: string, { delimiter, header, end }: Candidate, from = end): boolean {
-  let [seen, fits] = [0, true];
-  splitRows(head.slice(from), delimiter, ({ cells, hasStrayQuote }) => {
-    if (cells.every(isBlank)) return true;
-    fits = !hasStrayQuote && cells.length === header.length;
-    return fits && ++seen < ROWS_EXAMINED;
-  });
-  return fits && seen > 0;
 }

@@ -1,29 +1,42 @@
-// Understands one row as a case.
-import { z } from "zod";
-import { Message, Tool } from "../chat.ts";
-import { InputError, parseNullAsAbsent, quoted } from "../input.ts";
+// Understands one row as a case: which of its values are fields, and which are variables.
+import { isJsonObject, parseJson } from "../answers/values.ts";
+import { contentParts, messageText } from "../chat.ts";
+import { InputError, quoted } from "../input.ts";
 import { parseStrictly } from "../json-text.ts";
-import { MAX_CASE_ID_LENGTH } from "../limits.ts";
-import type { Columns, Notes } from "./columns.ts";
+import { type Columns, FROM_PROMPTFOO, fold, type GatheredField, type Notes } from "./columns.ts";
+import {
+  hasShapeOf,
+  isFilled,
+  outputInCell,
+  readAssertions,
+  readEntries,
+  readId,
+  readInput,
+  readLabel,
+  readOutput,
+  readRubric,
+  readTools,
+} from "./field-values.ts";
 import type { Row } from "./rows.ts";
-import type { Case, CaseField, GivenCase } from "./schema.ts";
+import { type Case, type CaseField, type GivenCase, type Output, structuredOutput } from "./schema.ts";
 
-const isFilled = (value: unknown) => value != null && (typeof value !== "string" || value.trim() !== "");
+type Entry = [name: string, value: unknown];
 
-/** Understands a row. Throws an `InputError` if that would take a guess. */
+/** A row, and what is known of its file. */
+interface Context extends Row {
+  columns: Columns;
+  notes: Notes;
+}
+
+/** Throws an `InputError` if understanding the row would take a guess. */
 export function toCase(row: Row, columns: Columns, notes: Notes): GivenCase {
-  const { line, names, values, isCells } = row;
-  const given: Partial<Record<CaseField, unknown>> = {};
-  const others: [string, unknown][] = [];
-  names.forEach((name, position) => {
-    const field = columns.fieldOf(name);
-    if (field) given[field] = values[position];
-    else others.push([name, values[position]]);
-  });
-
+  const { line, isCells } = row;
+  const context = { line, isCells, names: row.names, values: row.values, columns, notes };
+  const { given, others } = sortValues(context);
   // An empty string is a value in JSON, but an empty cell is the lack of one.
   const isGiven = (value: unknown) => (isCells ? isFilled(value) : value != null);
-  const result: GivenCase = { input: inputOf(row, given.input, others, columns, notes) };
+
+  const result: GivenCase = { input: inputOf(given.input, others, context) };
   if (isFilled(given.id)) result.id = readId(given.id);
   if (isGiven(given.expected)) result.expected = given.expected;
   if (isFilled(given.rubric)) result.rubric = readRubric(given.rubric);
@@ -31,23 +44,71 @@ export function toCase(row: Row, columns: Columns, notes: Notes): GivenCase {
   if (tools.length > 0) result.tools = tools;
   const label = isFilled(given.label) ? readLabel(given.label) : undefined;
   // An empty cell that someone has graded is an empty answer.
-  if (isGiven(given.output) || (label && given.output != null)) result.output = readOutput(given.output);
+  if (isGiven(given.output) || (label && given.output != null)) {
+    result.output = readOutput(unpackOutput(given.output, context), "output");
+  }
   if (label) result.label = label;
+  checkLabel(result, context);
 
-  if (label && result.output === undefined) notes.warn("label_without_output", line);
-  if (!label && result.output !== undefined) notes.warn("output_without_label", line);
+  const outputs = entriesOf("outputs", given, isGiven, context);
+  if (outputs.length > 0) {
+    result.outputs = Object.fromEntries(outputs.map(([name, value]) => [name, readOutput(value, `outputs.${name}`)]));
+  }
+  const metadata = entriesOf("metadata", given, isGiven, context);
+  if (metadata.length > 0) result.metadata = Object.fromEntries(metadata);
+  const assertions = isFilled(given.assertions) ? readAssertions(given.assertions) : [];
+  if (assertions.length > 0) result.assertions = assertions;
+
   for (const field in given) notes.named.add(field as CaseField);
   for (const field in result) notes.fields.add(field as CaseField);
   return result;
 }
 
-function inputOf(
-  { line, isCells }: Row,
-  given: unknown,
-  others: [string, unknown][],
-  columns: Columns,
-  notes: Notes,
-): Case["input"] {
+/** Parts a row's fields from the rest, which are its variables if it has no input. */
+function sortValues(context: Context) {
+  const { names, values, columns } = context;
+  const fields = names.map((name) => columns.fieldOf(name));
+  const hasInput = fields.includes("input");
+  const given: Partial<Record<CaseField, unknown>> = {};
+  const others: Entry[] = [];
+  for (const [position, name] of names.entries()) {
+    const [field, value] = [fields[position], values[position]];
+    const isField = field !== undefined && (hasInput || !isVariable(field, value, context));
+    if (isField) given[field] = value;
+    else if (isPromptfooAssert(name, value))
+      throw new InputError(`"assert" holds promptfoo assertions. ${FROM_PROMPTFOO}`);
+    const use = isField ? field : columns.gathererOf(name);
+    // A template may read what a run is sliced by.
+    if (use === undefined || (use === "metadata" && !hasInput)) others.push([name, value]);
+  }
+  return { given, others };
+}
+
+/** In a row without an input, three fields' names are also likely names of variables. The value's shape decides. */
+function isVariable(field: CaseField, value: unknown, { line, columns, notes }: Context): boolean {
+  if (field !== "outputs" && field !== "metadata" && field !== "assertions") return false;
+  if (typeof columns.chosen[field] === "string") return false;
+  const first = notes.firstUses.get(field);
+  if (first?.isField) return false;
+  if (!isFilled(value) || /^(\[\]|\{\})$/.test(typeof value === "string" ? value : JSON.stringify(value))) return true;
+  const isField = hasShapeOf(field, value);
+  if (first && isField) {
+    throw new InputError(
+      `${field} is the case's field here, but has another shape on line ${first.line}. Mend that line, or send columns {"${field}": null} to make it a variable.`,
+    );
+  }
+  if (!first) notes.firstUses.set(field, { line, isField });
+  if (!isField && field !== "metadata") notes.warn("kept_as_variable", line);
+  return !isField;
+}
+
+function isPromptfooAssert(name: string, value: unknown): boolean {
+  if (name !== "assert") return false;
+  const list = typeof value === "string" ? parseJson(value) : value;
+  return Array.isArray(list) && list.some((it) => isJsonObject(it) && ("type" in it || "$ref" in it));
+}
+
+function inputOf(given: unknown, others: Entry[], { line, isCells, columns, notes }: Context): Case["input"] {
   if (given === undefined) {
     const chosen = columns.chosen.input;
     if (chosen) throw new InputError(`The row has no ${quoted(chosen)}, which columns names as its input.`);
@@ -66,71 +127,55 @@ function inputOf(
   return input;
 }
 
-// One function for each field of a case, from what a file holds to what is stored.
-
-/** `Message` lets unknown keys through, so a misspelled `content` would otherwise be an empty message. */
-const WholeMessage = Message.refine(
-  (message) =>
-    message.content != null || (message.role === "assistant" && ("content" in message || message.tool_calls)),
-  "has no content",
-);
-const Conversation = z.array(WholeMessage).min(1, "is an empty list");
-const Answer = WholeMessage.refine(({ role }) => role === "assistant", "must have the role assistant");
-const Tools = z.array(Tool);
-
-const MESSAGES_IN_CELL = /^\s*\[\s*\{\s*["'](role|content)["']\s*:/;
-
-const VERDICTS = new Map<string, Case["label"]>([
-  ...["pass", "passed", "yes", "y", "true", "1", "1.0"].map((word) => [word, "pass"] as const),
-  ...["fail", "failed", "no", "n", "false", "0", "0.0"].map((word) => [word, "fail"] as const),
-]);
-
-const isScalar = (value: unknown) => typeof value !== "object";
-const shown = (value: unknown) => quoted(isScalar(value) ? String(value) : JSON.stringify(value));
-
-/** Gives back the value itself, so that its keys keep their order. */
-function checked<S extends z.ZodType>(schema: S, value: unknown, field: string, shape: string): z.infer<S> {
-  const issue = parseNullAsAbsent(schema, value).error?.issues[0];
-  if (!issue) return value as z.infer<S>;
-  throw new InputError(`${z.core.toDotPath([field, ...issue.path])}: ${issue.message}. Write it as ${shape}.`);
+function unpackOutput(value: unknown, { line, isCells, notes }: Context): unknown {
+  const kind = isCells ? outputInCell(value as string) : "text";
+  if (kind === "unsure") notes.warn("output_kept_as_text", line);
+  return kind === "structured" ? parseStrictly(value as string) : value;
 }
 
-function readId(value: unknown): string {
-  if (typeof value !== "string" && typeof value !== "number") throw new InputError("id must be text or a number.");
-  const id = String(value).trim();
-  if (id.length > MAX_CASE_ID_LENGTH) throw new InputError(`id is over ${MAX_CASE_ID_LENGTH} characters. Shorten it.`);
-  return id;
-}
-
-function readInput(value: unknown, isCell: boolean): Case["input"] {
-  if (typeof value === "string") {
-    if (isCell && value.trim() === "") throw new InputError("input is empty. Fill it in or remove the row.");
-    return isCell && MESSAGES_IN_CELL.test(value) ? readInput(parseStrictly(value), false) : value;
+function checkLabel({ output, label }: GivenCase, { line, notes }: Context): void {
+  if (output === undefined) {
+    if (label) notes.warn("label_without_output", line);
+  } else if (!label) {
+    notes.warn("output_without_label", line);
+  } else if (label === "pass" && isEmpty(output)) {
+    throw new InputError(
+      "The output is empty but is labelled pass. Fill it in, label it fail, or remove the row if it is a total or a note.",
+    );
   }
-  if (Array.isArray(value)) return checked(Conversation, value, "input", '[{"role": "user", "content": "…"}]');
-  if (value !== null && !isScalar(value)) return value as Record<string, unknown>;
-  throw new InputError(`input is ${value}. It must be a string, a list of messages or an object of variables.`);
 }
 
-function readRubric(value: unknown): string {
-  if (typeof value === "string") return value;
-  throw new InputError(`rubric must be text, not ${shown(value)}.`);
+function isEmpty(output: Output): boolean {
+  const { answer = "", steps = [] } = structuredOutput(output);
+  if (steps.length > 0) return false;
+  if (typeof answer === "string") return !isFilled(answer);
+  const hasOtherParts = contentParts(answer).some(({ type }) => type !== "text");
+  return !isFilled(messageText(answer)) && !answer.tool_calls?.length && !hasOtherParts;
 }
 
-function readTools(value: unknown): Tool[] {
-  const tools = typeof value === "string" ? parseStrictly(value) : value;
-  return checked(Tools, tools, "tools", '[{"type": "function", "function": {"name": "…"}}]');
-}
-
-function readOutput(value: unknown): string | Message {
-  if (isScalar(value)) return String(value);
-  return checked(Answer, value, "output", 'text, or {"role": "assistant", "content": "…"}');
-}
-
-function readLabel(value: unknown): Case["label"] {
-  const verdict = isScalar(value) ? VERDICTS.get(String(value).trim().toLowerCase()) : undefined;
-  if (verdict) return verdict;
-  throw new InputError(
-    `label is ${shown(value)}, not pass or fail. If it is the right answer, send columns {"expected": "label"}.`,
-  );
+/** The members of the field's own object, and the values that `columns` lists for it. */
+function entriesOf(
+  field: GatheredField,
+  given: Partial<Record<CaseField, unknown>>,
+  isGiven: (value: unknown) => boolean,
+  context: Context,
+): Entry[] {
+  const { names, values, isCells, columns, notes } = context;
+  const own = isFilled(given[field]) ? readEntries(given[field], field) : [];
+  const entries = own.filter(([, value]) => value !== null);
+  for (const name of columns.gathered(field)) {
+    const position = names.findIndex((it) => fold(it) === fold(name));
+    const { input } = given;
+    const isVariable = field === "metadata" && isJsonObject(input) && Object.hasOwn(input, name);
+    const member = own.find(([key]) => key === name);
+    if (position >= 0 || isVariable || member) notes.gathered[field].add(name);
+    const found = position >= 0 ? values[position] : isVariable && !member ? input[name] : undefined;
+    if (!isGiven(found)) continue;
+    const value = field === "outputs" ? unpackOutput(found, context) : isCells ? String(found).trim() : found;
+    if (member?.[1] != null && JSON.stringify(member[1]) !== JSON.stringify(value)) {
+      throw new InputError(`${quoted(name)} has one value in ${field} and another beside it. Keep one.`);
+    }
+    entries.push([name, value]);
+  }
+  return entries;
 }
