@@ -4,7 +4,7 @@ import { sweepDatasets } from "./content/datasets.ts";
 import { consume } from "./engine/consumer/consume.ts";
 import type { TaskMessage } from "./engine/protocol.ts";
 import { recoverRuns } from "./engine/recovery.ts";
-import { prepareToStop } from "./gateway/stopping.ts";
+import { saveUnsavedUsage } from "./gateway/call-records.ts";
 import type { Env } from "./platform/env.ts";
 import { logFault } from "./platform/errors.ts";
 import { sweepPendingRecords } from "./platform/record-files.ts";
@@ -13,14 +13,12 @@ export { AuditLog } from "./audit/audit-log.ts";
 export { RunCoordinator } from "./engine/coordinator/coordinator.ts";
 
 /** Each finishes what a crash may have cut short. */
-const CHORES = [drainAllOutboxes, recoverRuns, sweepDatasets, sweepPendingRecords];
+const CHORES = [drainAllOutboxes, recoverRuns, sweepDatasets, sweepPendingRecords, saveUnsavedUsage];
 
 export default {
   fetch: app.fetch,
   queue: consume,
-  async scheduled({ cron }, env) {
-    // No schedule can be written so: it is the notice that `assay serve` gives.
-    if (cron === "stop") return prepareToStop(env);
+  async scheduled(_, env) {
     for (const chore of CHORES) await chore(env).catch((error: unknown) => logFault("chore_failed", error));
   },
 } satisfies ExportedHandler<Env, TaskMessage>;

@@ -2,12 +2,12 @@ import { timingSafeEqual } from "node:crypto";
 import { eq } from "drizzle-orm";
 import { LRUCache } from "lru-cache";
 import { sha256Hex } from "../core/digest.ts";
-import { KEY_CACHE_MS } from "../core/limits.ts";
+import { SETTINGS_CACHE_MS } from "../core/limits.ts";
 import type { Env } from "../platform/env.ts";
 import { ApiError } from "../platform/errors.ts";
 import { DEFAULT_WORKSPACE_ID } from "../platform/ids.ts";
 import { keys, SCOPES, type Scope } from "../platform/schema/tenancy.ts";
-import { untilNextCommit } from "../platform/settings-cache.ts";
+import { cachedSetting } from "../platform/settings-cache.ts";
 import { type ActorContext, database, tenantOf } from "../platform/tenant.ts";
 import { ensureDefaultWorkspace, ROOT_ACTOR } from "./workspaces.ts";
 
@@ -29,21 +29,26 @@ const IMPLIED: Partial<Record<Scope, readonly Scope[]>> = {
 
 const recentCallers = new LRUCache<string, { caller: Caller; expires: number }>({ max: 10_000 });
 
-/** Reads may rely on a recent lookup; writes never do, so a revoked key fails at once for them. */
-export async function authenticate(env: Env, authorization: string | undefined, isRead: boolean): Promise<Caller> {
+/** Reads and chat calls may rely on a recent lookup. Writes never do, so a revoked key fails at once for them. */
+export async function authenticate(
+  env: Env,
+  authorization: string | undefined,
+  use: "read" | "chat" | "write",
+): Promise<Caller> {
   const secret = /^Bearer +(\S+)$/i.exec(authorization ?? "")?.[1];
   if (!secret) throw new ApiError("unauthorized", "No API key was sent. Add the header `Authorization: Bearer KEY`.");
   const secretHash = sha256Hex(secret);
   const started = Date.now();
-  const recent = isRead ? recentCallers.get(secretHash) : undefined;
+  const recent = use === "read" ? recentCallers.get(secretHash) : undefined;
   if (recent && started < recent.expires) return recent.caller;
 
-  const caller = await untilNextCommit(env, secretHash, () => findCaller(env, secretHash));
+  const find = () => findCaller(env, secretHash);
+  const caller = await (use === "chat" ? cachedSetting(env, secretHash, find) : find());
   if (!caller) {
     recentCallers.delete(secretHash);
     throw new ApiError("unauthorized", "This API key is unknown or revoked. Ask an admin for a new one.");
   }
-  recentCallers.set(secretHash, { caller, expires: started + KEY_CACHE_MS });
+  if (use !== "chat") recentCallers.set(secretHash, { caller, expires: started + SETTINGS_CACHE_MS });
   return caller;
 }
 

@@ -2,6 +2,7 @@ import { Hono } from "hono";
 import { isSigningSeed } from "../audit/signing-keys.ts";
 import { missingSecrets } from "../platform/env.ts";
 import { ApiError } from "../platform/errors.ts";
+import { canWrite } from "../platform/health.ts";
 import { discardBody, errorResponse } from "./http/error-response.ts";
 import type { AppEnv } from "./http/route.ts";
 import { openApiDocument } from "./openapi.ts";
@@ -26,7 +27,13 @@ app.use(async (http, next) => {
   http.res.headers.set("x-content-type-options", "nosniff");
 });
 
-app.get("/health", (http) => http.json({ status: "ok" }));
+app.get("/health", async (http) => {
+  if (await canWrite(http.env)) return http.json({ status: "ok" });
+  throw new ApiError(
+    "storage_unavailable",
+    "The database or the bucket refuses writes. Check whether the disk is full.",
+  );
+});
 
 let openApiJson: string | undefined;
 app.get("/openapi.json", (http) => {

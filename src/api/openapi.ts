@@ -34,7 +34,7 @@ export function openApiDocument(routes: Record<string, Route[]>): object {
 
 /** It needs no key, so it is not one of the routes. */
 function healthOperation(describe: Describe): object {
-  const spec = { path: "/health", summary: "Check that the server is ready", response: Health };
+  const spec = { path: "/health", summary: "Check that the server is ready, and can write", response: Health };
   return { ...operation(spec, "Health", describe), security: [] };
 }
 

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { MAX_PAGE_SIZE } from "../core/limits.ts";
 import { Name } from "../core/schemas/fields.ts";
-import { flushUsage } from "../gateway/meter.ts";
+import { saveUnsavedUsage } from "../gateway/call-records.ts";
 import { type Sums, sumUsage } from "../gateway/usage-store.ts";
 import { loadProject } from "../platform/tenant.ts";
 import { route } from "./http/route.ts";
@@ -64,7 +64,7 @@ export const usageRoutes = [
     },
     async ({ caller, query }) => {
       if (query.project_id) await loadProject(caller, query.project_id, "project_id");
-      await flushUsage(caller);
+      await saveUnsavedUsage(caller.env);
       const { production, evals } = await sumUsage(caller, query);
       const byRun = [...Map.groupBy(evals, ({ eval_run_id }) => String(eval_run_id))].slice(0, MAX_PAGE_SIZE);
       const byModel = [...Map.groupBy([...production, ...evals], ({ model }) => model)].sort(([a], [b]) =>

@@ -16,6 +16,23 @@ export const PLATFORM = {
   queueBytesPerSend: 256_000,
   queueInvocationMs: 15 * 60_000,
   connectionsAwaitingHeaders: 6,
+  /** As wrangler.toml asks. */
+  subrequests: 100_000,
+} as const;
+
+/**
+ * What one invocation of a queue consumer may use. This is all that differs under `assay serve`: workerd sets no such
+ * limits, and its queue runs one consumer at a time, so every run would wait for the slowest call of one that ended.
+ */
+export const CONSUMER_LIMITS = {
+  cloudflare: {
+    connections: PLATFORM.connectionsAwaitingHeaders,
+    wallMs: PLATFORM.queueInvocationMs,
+    subrequests: PLATFORM.subrequests,
+    d1Queries: PLATFORM.d1QueriesPerInvocation,
+    runsAtOnce: 32,
+  },
+  local: { connections: Infinity, wallMs: Infinity, subrequests: Infinity, d1Queries: Infinity, runsAtOnce: Infinity },
 } as const;
 
 // Requests
@@ -31,7 +48,9 @@ export const MAX_LIST_PAGE_BYTES = 8 * MB;
 export const MAX_WAIT_SECONDS = 30;
 export const MAX_NAME_LENGTH = 200;
 export const IDEMPOTENCY_KEY_MS = 24 * 3_600_000;
-export const KEY_CACHE_MS = 10_000;
+/** How old a key may be for a read, and a key or a setting for a chat call. */
+export const SETTINGS_CACHE_MS = 10_000;
+export const HEALTH_CACHE_MS = 5000;
 /** Per key and isolate. A key may spend ten seconds' worth at once. */
 export const REQUESTS_PER_SECOND = { read: 20_000, write: 2000 } as const;
 export const RATE_BURST_SECONDS = 10;
@@ -54,10 +73,6 @@ export const MAX_REQUEST_ID_LENGTH = 190;
 export const MAX_LOG_PAGE_BYTES = 8 * MB;
 /** Room for a few inline images. Redacted and translated, a body takes several times its size in memory. */
 export const MAX_CHAT_BODY_BYTES = 8 * MB;
-/** Under `assay serve`, how long a log may wait for others, and how much text may wait in all. */
-export const LOG_FLUSH_MS = 200;
-export const MAX_UNSAVED_LOG_CHARS = 16_000_000;
-export const USAGE_FLUSH_MS = 200;
 /** A row is under 500 bytes, so this many fit in D1's 2 MB for a bound value. */
 export const MAX_UNSAVED_USAGE_ROWS = 4000;
 export const MAX_POLICY_MODELS = 8;

@@ -21,6 +21,8 @@ export interface ModelCall {
   signal?: AbortSignal;
   /** Awaited before each upstream request. Its clocks start afterwards. */
   admit?: (pin: ModelPin) => Promise<{ responded(): void; release(): void }>;
+  /** Hears of each request that failed and may be billed, though the provider never said how much. */
+  onCutShort?: (pin: ModelPin) => void;
   /** Hears the reply as it arrives. Once it has heard something, a failure no longer falls back. */
   onDelta?: (delta: Delta) => void;
 }
@@ -72,7 +74,7 @@ export async function complete(call: ModelCall): Promise<Completion> {
 
 /** Returns the pin's failure, and throws only what ends the whole route: an abort, or a refusal to admit. */
 async function tryPin(
-  { credentials, signal, admit }: ModelCall,
+  { credentials, signal, admit, onCutShort }: ModelCall,
   pin: ModelPin,
   request: ChatRequest,
   stream: DeltaStream | undefined,
@@ -108,6 +110,7 @@ async function tryPin(
       extras,
     };
   } catch (error) {
+    if (exchange.mayBeBilled) onCutShort?.(pin);
     exchange.abort();
     signal?.throwIfAborted();
     if (error instanceof InputError) return new ProviderError("request_rejected", pin.name, { note: error.message });

@@ -24,6 +24,7 @@ export class Exchange {
   readonly #watch = setInterval(() => this.#checkClock(), WATCH_INTERVAL_MS);
   readonly #startedAt = Date.now();
   #heardAt = this.#startedAt;
+  #wasSent = false;
   #endedAt: number | undefined;
   #response: Response | undefined;
   #failure: ProviderError | undefined;
@@ -43,12 +44,18 @@ export class Exchange {
     return this.#response !== undefined;
   }
 
+  /** Whether the provider accepted the request, or was still working on it when it was given up. */
+  get mayBeBilled(): boolean {
+    return this.#response?.ok ?? (this.#wasSent && this.#controller.signal.aborted);
+  }
+
   get elapsedMs(): number {
     return (this.#endedAt ?? Date.now()) - this.#startedAt;
   }
 
   readonly fetch = async (url: RequestInfo | URL, { headers, body }: RequestInit = {}): Promise<Response> => {
     const { signal } = this.#controller;
+    this.#wasSent = !signal.aborted;
     const response = await fetch(url, { method: "POST", headers, body, redirect: "manual", signal }).catch(() =>
       this.fail({ code: "unreachable" }),
     );

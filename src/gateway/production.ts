@@ -1,17 +1,17 @@
 import { DEFAULT_PROJECT_ID } from "../core/schemas/fields.ts";
 import { compileTemplate } from "../core/templates.ts";
 import { invalid } from "../platform/errors.ts";
+import { now } from "../platform/ids.ts";
+import type { NewLog } from "../platform/log-store.ts";
 import { requireSameProject } from "../platform/rows.ts";
-import { untilNextCommit } from "../platform/settings-cache.ts";
+import { cachedSetting } from "../platform/settings-cache.ts";
 import { loadTemplateVersion } from "../platform/template-store.ts";
 import { loadProject, loadWorkspace, type Tenant } from "../platform/tenant.ts";
+import { type CallRecord, recordCall } from "./call-records.ts";
 import { type Completion, complete, type ModelCall } from "./complete.ts";
-import { logCall } from "./log-writer.ts";
-import { meterCall } from "./meter.ts";
 import { credentialsOf } from "./pins.ts";
 import { type ChatRequest, type Params, replayedParams } from "./request.ts";
 import { resolveModels } from "./routing.ts";
-import { flushIfStopping } from "./stopping.ts";
 
 /** What a caller asks for. */
 export interface ProductionRequest extends ChatRequest {
@@ -75,49 +75,59 @@ export class ProductionCall {
     this.#request = request;
   }
 
-  /** Resolves once the next request would find the log, so that whoever has the whole reply can label or erase it. */
+  /** Resolves once the usage and the log are stored, so that whoever has the whole reply can label or erase it. */
   async run(signal: AbortSignal, onDelta?: ModelCall["onDelta"]): Promise<Completion> {
     const { project, isLogged, ...call } = this.#settings;
-    const ids = { requestId: this.requestId, projectId: project.id };
-    let hasBegun = false;
-    const completion = await complete({
-      ...call,
-      request: this.#request,
-      signal,
-      admit: async ({ name }) => {
-        this.model = name;
-        return { responded() {}, release() {} };
-      },
-      onDelta:
-        onDelta &&
-        ((delta) => {
-          hasBegun = true;
-          onDelta(delta);
-        }),
-    }).catch((error: unknown) => {
-      // A provider bills for a reply that was cut short, but never gets to say how much.
-      const wasCutShort = hasBegun || (signal.aborted && this.model !== "");
-      if (wasCutShort) meterCall(this.#tenant, ids, { served_by: this.model, usage: null, cost_usd: null });
-      throw error;
-    });
-    meterCall(this.#tenant, ids, completion);
-    if (isLogged) await this.#log(completion);
-    await flushIfStopping(this.#tenant.env);
-    return completion;
+    const record: CallRecord = { usage: [], log: null };
+    try {
+      const completion = await complete({
+        ...call,
+        request: this.#request,
+        signal,
+        onDelta,
+        admit: async ({ name }) => {
+          this.model = name;
+          return { responded() {}, release() {} };
+        },
+        onCutShort: ({ name }) => this.#meter(record, { served_by: name, usage: null, cost_usd: null }),
+      });
+      this.#meter(record, completion);
+      if (isLogged) record.log = this.#logOf(completion);
+      return completion;
+    } finally {
+      if (record.usage.length > 0) this.logFailed = !(await recordCall(this.#tenant, project, record));
+    }
   }
 
-  async #log({ reply, served_by, usage }: Completion): Promise<void> {
+  #meter(
+    { usage: rows }: CallRecord,
+    { served_by, usage, cost_usd }: Pick<Completion, "served_by" | "usage" | "cost_usd">,
+  ): void {
+    rows.push({
+      id: rows.length === 0 ? this.requestId : `${this.requestId} ${rows.length}`,
+      workspace_id: this.#tenant.workspaceId,
+      project_id: this.#settings.project.id,
+      at: now(),
+      eval_run_id: null,
+      model: served_by,
+      calls: 1,
+      input_tokens: usage?.input_tokens ?? 0,
+      output_tokens: usage?.output_tokens ?? 0,
+      cost_usd,
+    });
+  }
+
+  #logOf({ reply, served_by, usage }: Completion): NewLog {
     const { messages, tools, max_tokens, metadata } = this.#request;
     const { tag, conversation_id } = this.#origin;
     const params = replayedParams({ ...this.#request.params, max_tokens });
     const content = { messages, tools, params, metadata, response: reply.message, finish_reason: reply.finish_reason };
-    const log = { tag, conversation_id, request_id: this.requestId, model: served_by, usage, content };
-    this.logFailed = !(await logCall(this.#tenant, this.#settings.project, log));
+    return { tag, conversation_id, request_id: this.requestId, model: served_by, usage, content };
   }
 }
 
 function loadSettings(tenant: Tenant, projectId: string, model: string) {
-  return untilNextCommit(tenant.env, `${tenant.workspaceId}\nroute\n${projectId}\n${model}`, async () => {
+  return cachedSetting(tenant.env, `${tenant.workspaceId}\nroute\n${projectId}\n${model}`, async () => {
     const [workspace, project] = await Promise.all([
       loadWorkspace(tenant),
       loadProject(tenant, projectId, "X-Assay-Project"),
@@ -143,7 +153,7 @@ async function promptOf(tenant: Tenant, projectId: string | undefined, request: 
     return { messages, projectId: projectId ?? DEFAULT_PROJECT_ID };
   }
   if (messages.length > 0) throw invalid("template_id replaces messages. Send only one of them.", "template_id");
-  const { template, render } = await untilNextCommit(
+  const { template, render } = await cachedSetting(
     tenant.env,
     `${tenant.workspaceId}\ntemplate\n${template_id}`,
     async () => {

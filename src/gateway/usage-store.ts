@@ -28,8 +28,8 @@ interface Stretch {
   period?: number;
 }
 
-/** Saving a call twice changes nothing. */
-export async function saveCalls(tenant: Tenant, rows: UsageRow[]): Promise<void> {
+/** For one batch. Saving a call twice changes nothing. */
+export function usageWrites(db: Tenant["db"], rows: UsageRow[]) {
   const calls = rows.map(({ id, workspace_id, at, project_id, model, input_tokens, output_tokens, cost_usd }) => {
     return [id, workspace_id, Date.parse(at), project_id, model, input_tokens, output_tokens, cost_usd];
   });
@@ -43,16 +43,16 @@ export async function saveCalls(tenant: Tenant, rows: UsageRow[]): Promise<void>
     where not exists (select 1 from ${usage} where ${usage.id} = calls.id)
     group by 1, 2, 3, 4, 5`;
   const { workspace_id, period_ms, starts_at, project_id, model } = usageTotals;
-  await tenant.db.batch([
-    tenant.db
+  return [
+    db
       .insert(usageTotals)
       .select(newTotals)
       .onConflictDoUpdate({
         target: [workspace_id, period_ms, starts_at, project_id, model],
         set: Object.fromEntries(SUMMED.map((name) => [name, sql.raw(`${name} + excluded.${name}`)])),
       }),
-    insertRows(tenant, usage, rows).onConflictDoNothing(),
-  ]);
+    insertRows({ db }, usage, rows).onConflictDoNothing(),
+  ] as const;
 }
 
 /** Evals by run and model, newest first, and production in parts that each belong to one model. */

@@ -20,7 +20,7 @@ export interface Env {
   ASSAY_SIGNING_KEY: string;
   /** Authenticates stored summaries, so that an edit to the database cannot open a gate. */
   ASSAY_SEAL_KEY: string;
-  /** Set by `assay serve`, where Cloudflare's limits on connections and invocations do not apply. */
+  /** Set by `assay serve`. It chooses a row of `CONSUMER_LIMITS`, and nothing else. */
   ASSAY_LOCAL?: string;
 
   OPENAI_API_KEY?: string;

@@ -22,6 +22,7 @@ const STATUS_BY_CODE = {
   integrity_error: 500,
   provider_error: 502,
   not_configured: 503,
+  storage_unavailable: 503,
   provider_timeout: 504,
 } as const;
 
@@ -59,11 +60,17 @@ export function notFound(noun: string, id: string, param: string | null = null):
   return new ApiError("not_found", `This workspace has no ${noun} ${JSON.stringify(id)}. Check the id.`, param);
 }
 
+let faults = 0;
+
+/** How many faults this isolate has logged. */
+export const faultCount = () => faults;
+
 /**
  * Reports a fault to the server log by its class and stack frames. The message is left out, because libraries
  * quote their input in it: bound SQL values, JSON that failed to parse, a provider's echo of the prompt.
  */
 export function logFault(event: string, error: unknown, ids: Record<string, string | number> = {}): void {
+  faults++;
   const isError = error instanceof Error;
   const trace = isError ? (error.stack ?? "").replace(error.message, "") : "";
   const frames = trace.split("\n").flatMap((line) => (line.startsWith("    at ") ? line.trim() : []));

@@ -1,3 +1,4 @@
+import type { SQL } from "drizzle-orm";
 import type { BatchItem } from "drizzle-orm/batch";
 import type { Message, Tool } from "../core/chat.ts";
 import { canonicalJson } from "../core/digest.ts";
@@ -63,15 +64,19 @@ export async function* readLogs(
   }
 }
 
-/** Stores all of the logs or none. `runBatch` must run the writes in one batch, which a taken id fails. */
+/**
+ * Stores all of the logs or none. `runBatch` must run the writes in one batch, which a taken id fails.
+ * False if `onlyIf` did not hold.
+ */
 export function storeLogs(
   tenant: Tenant,
   project: ProjectRow,
   newLogs: NewLog[],
   runBatch: (writes: Batch) => Promise<unknown>,
-): Promise<void> {
+  onlyIf?: SQL,
+): Promise<boolean> {
   const records = newLogs.map(({ content }) => content);
-  return storeRecords(tenant, { region: project.region, folder: "logs", records }, (refs, adopt) => {
+  return storeRecords(tenant, { region: project.region, folder: "logs", records, onlyIf }, (refs, adopt) => {
     const rows = newLogs.map((log, index) => ({ ...describe(tenant, project, log), content_ref: refs[index] }));
     const writes: Batch = [adopt];
     for (let start = 0; start < rows.length; start += ROWS_PER_INSERT) {

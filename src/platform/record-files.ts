@@ -1,4 +1,4 @@
-import { eq, lt } from "drizzle-orm";
+import { eq, lt, type SQL, sql } from "drizzle-orm";
 import type { BatchItem } from "drizzle-orm/batch";
 import pLimit from "p-limit";
 import { KB, MB, PLATFORM } from "../core/limits.ts";
@@ -6,7 +6,7 @@ import type { Region } from "../core/run/model-pin.ts";
 import { ContentStore } from "./content-store.ts";
 import type { Env } from "./env.ts";
 import { ApiError, logFault } from "./errors.ts";
-import { fromNow, newId, now } from "./ids.ts";
+import { DEFAULT_WORKSPACE_ID, fromNow, newId, now } from "./ids.ts";
 import { pendingPacks } from "./schema/content.ts";
 import { database, type Tenant, tenantOf } from "./tenant.ts";
 
@@ -141,27 +141,53 @@ async function rewrite(bucket: R2Bucket, file: R2ObjectBody, erasures: Erasure[]
 const ABANDONED_AFTER_MS = 60 * 60_000;
 const SWEEP_SIZE = 100;
 
+interface Write {
+  region: Region;
+  folder: string;
+  records: unknown[];
+  /** A condition that is checked before any text is written. */
+  onlyIf?: SQL | undefined;
+}
+
 /**
  * Writes the records under `folder`, and calls `save`, which must put `adopt` in the batch that stores the refs. If
- * that batch does not land the text is deleted: at once after an error, and by the sweep after a crash.
+ * that batch does not land the text is deleted: at once after an error, and by the sweep after a crash. False if
+ * `onlyIf` did not hold.
  */
 export async function storeRecords(
   tenant: Tenant,
-  { region, folder, records }: { region: Region; folder: string; records: unknown[] },
+  { region, folder, records, onlyIf = sql`true` }: Write,
   save: (refs: RecordRef[], adopt: BatchItem<"sqlite">) => Promise<unknown>,
-): Promise<void> {
+): Promise<boolean> {
   const { db, env, workspaceId } = tenant;
   const store = new ContentStore(tenant, region);
   const prefix = `${folder}/${newId("write")}/`;
   const announcement = eq(pendingPacks.prefix, prefix);
-  await db.insert(pendingPacks).values({ prefix, workspace_id: workspaceId, region, started_at: now() });
+  const { meta } = await db
+    .insert(pendingPacks)
+    .select(sql`select ${prefix}, ${workspaceId}, ${region}, ${now()} where ${onlyIf}`);
+  if (meta.changes === 0) return false;
   try {
     await save(await writeRecords(store, prefix, records), db.delete(pendingPacks).where(announcement));
+    return true;
   } catch (error) {
     // A batch can land and still report a failure. Then the announcement is gone, and the text stays.
     await discard(env, await db.select().from(pendingPacks).where(announcement));
     throw error;
   }
+}
+
+/** Writes to the database and the global bucket as a log would, and takes it back. Throws if either refuses. */
+export async function tryWriting(env: Env): Promise<void> {
+  const tenant = tenantOf(env, DEFAULT_WORKSPACE_ID);
+  await storeRecords(
+    tenant,
+    { region: "global", folder: "health", records: ["x".repeat(16 * KB)] },
+    async (refs, adopt) => {
+      for (const { path } of refs) await new ContentStore(tenant, "global").deleteAll(path);
+      await tenant.db.batch([adopt]);
+    },
+  );
 }
 
 /** Deletes the text of writes that crashed before they stored their rows. */

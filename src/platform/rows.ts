@@ -22,7 +22,11 @@ export function inList(column: SQLiteColumn, values: readonly (string | number)[
 }
 
 /** Inserts rows bound as one JSON array, for the same reason. The `where` lets SQLite parse a conflict clause after it. */
-export function insertRows<T extends SQLiteTable>({ db }: Tenant, table: T, rows: Record<string, unknown>[]) {
+export function insertRows<T extends SQLiteTable>(
+  { db }: Pick<Tenant, "db">,
+  table: T,
+  rows: Record<string, unknown>[],
+) {
   const columns = Object.keys(getTableColumns(table));
   const eachColumn = sql.raw(columns.map((_, index) => `value ->> ${index}`).join(", "));
   const tuples = rows.map((row) => columns.map((column) => row[column]));

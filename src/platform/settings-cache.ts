@@ -1,8 +1,6 @@
 import { LRUCache } from "lru-cache";
+import { SETTINGS_CACHE_MS } from "../core/limits.ts";
 import type { Env } from "./env.ts";
-
-/** A change made behind the server's back, in its database, is noticed after this long. */
-const MAX_AGE_MS = 10_000;
 
 const caches = new WeakMap<Env, LRUCache<string, { commits: number; expires: number; value: unknown }>>();
 let commits = 0;
@@ -13,16 +11,15 @@ export function noteCommit(): void {
 }
 
 /**
- * Reads settings that must never be stale. Under `assay serve` this isolate makes every change, so what it has read
- * holds until its next commit. On Cloudflare other isolates write too, and each use reads afresh.
+ * Spares a chat call its round trips to the database. A change made through this isolate is seen at once, and one made
+ * through another within `SETTINGS_CACHE_MS`.
  */
-export async function untilNextCommit<T>(env: Env, key: string, read: () => Promise<T>): Promise<T> {
-  if (!env.ASSAY_LOCAL) return read();
+export async function cachedSetting<T>(env: Env, key: string, read: () => Promise<T>): Promise<T> {
   const cache = caches.get(env) ?? new LRUCache({ max: 500 });
   caches.set(env, cache);
   const known = cache.get(key);
   if (known?.commits === commits && Date.now() < known.expires) return known.value as T;
-  const validity = { commits, expires: Date.now() + MAX_AGE_MS };
+  const validity = { commits, expires: Date.now() + SETTINGS_CACHE_MS };
   const value = await read();
   if (value !== undefined) cache.set(key, { ...validity, value });
   return value;

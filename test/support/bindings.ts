@@ -11,8 +11,8 @@ const invocations = new AsyncLocalStorage();
 const interceptors = new Set();
 
 /**
- * `{handler, input, object}`: what was invoked ("fetch", "queue", "RunCoordinator.alarm"…), its first argument, and
- * the state of the Durable Object, if it is one.
+ * `{handler, input, env, object}`: what was invoked ("fetch", "queue", "RunCoordinator.alarm"…), its first argument,
+ * and the Worker's bindings or the Durable Object's state.
  */
 export const currentInvocation = () => invocations.getStore();
 
@@ -81,7 +81,9 @@ wrap(prototypeOf(env.COORDINATOR), ["getByName"], (_, getStub) => {
   return invocation ? new Proxy({}, { get: call }) : stub;
 });
 
-wrap(worker, Object.keys(worker), ({ method, args: [input] }, handle) => invoke({ handler: method, input }, handle));
+wrap(worker, Object.keys(worker), ({ method, args: [input, env] }, handle) =>
+  invoke({ handler: method, input, env }, handle),
+);
 
 let isStorageWrapped = false;
 function wrapStorage(storage) {

@@ -2,6 +2,7 @@
 import { runDurableObjectAlarm, runInDurableObject } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { expect } from "vitest";
+import { CONSUMER_LIMITS } from "../../src/core/limits.ts";
 import { allRows } from "./audit.ts";
 import { verifyOffline } from "./bundles.ts";
 import { questions, samplesOf } from "./evals.ts";
@@ -13,6 +14,7 @@ export const PATIENCE_MS = 240_000;
 export const WRITER = "writer-p80";
 export const JUDGE = "judge-tpr90-tnr90";
 export const CAP = 3;
+export const BOTH_LIMITS = Object.keys(CONSUMER_LIMITS);
 const PRICE = { input: 1, output: 2 };
 
 /** Asks ever less often, since dozens of tests may be asking at once, and that slows what they wait for. */

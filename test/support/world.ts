@@ -70,6 +70,8 @@ class World {
   skippedMs = 0;
   /** Makes its consumers' waits, such as those between tries, ten times shorter. */
   isHurried = false;
+  /** The row of `CONSUMER_LIMITS` that its consumers work under. */
+  limits = "cloudflare";
   /** Decides what becomes of sent messages, given as `{queue, body, attempts, dueAt}`. Gives the batches to deliver. */
   route = (messages) => [messages];
   /** Deliveries under way. */
@@ -123,7 +125,7 @@ class World {
     const [{ queue, attempts }] = messages;
     const delivered = messages.map(({ body }, n) => ({ id: String(n), timestamp: new Date(), attempts, body }));
     const [batch, context] = [createMessageBatch(queue, delivered), createExecutionContext()];
-    await worker.queue(batch, env, context);
+    await worker.queue(batch, this.limits === "local" ? { ...env, ASSAY_LOCAL: "true" } : env, context);
     const failed = (await getQueueResult(batch, context)).retryMessages.map(({ msgId }) => messages[msgId]);
     const next = attempts < MAX_DELIVERIES ? { attempts: attempts + 1 } : { queue: "assay-dead-letter", attempts: 1 };
     if (failed.length > 0) this.#batches.push(...this.route(failed.map((message) => ({ ...message, ...next }))));

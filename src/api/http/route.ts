@@ -3,7 +3,6 @@ import { z } from "zod";
 import { authenticate, type Caller, type Permission, requirePermission } from "../../access/caller.ts";
 import { validate, validateBody } from "../../core/input.ts";
 import { MAX_JSON_BODY_BYTES } from "../../core/limits.ts";
-import { flushLogs } from "../../gateway/log-writer.ts";
 import type { Env } from "../../platform/env.ts";
 import { type Editable, etagOf, IdempotencyKeyHeader, IfMatchHeader, idempotently, ifMatch } from "./preconditions.ts";
 import { readJson, readQuery, spendRequest } from "./request.ts";
@@ -73,10 +72,9 @@ export function route<
 ): Route {
   const { editable } = spec;
   const isRead = spec.method === "get";
-  // Every route that reads, labels, samples or erases logs needs one of these.
-  const mayUseLogs = spec.scope === "content:read" || spec.scope === "evals:write";
+  const keyUse = isRead ? "read" : spec.scope === "inference" ? "chat" : "write";
   async function handle(http: Context<AppEnv>): Promise<Response> {
-    const caller = await authenticate(http.env, http.req.header("authorization"), isRead);
+    const caller = await authenticate(http.env, http.req.header("authorization"), keyUse);
     requirePermission(caller, spec.scope);
     spendRequest(caller.keyId, isRead ? "read" : "write");
     const recalled = spec.recall?.(caller, http.req.url);
@@ -86,7 +84,6 @@ export function route<
       isRead || spec.form
         ? {}
         : validateBody(spec.body ?? Nothing, await readJson(http, spec.maxBodyBytes ?? MAX_JSON_BODY_BYTES));
-    if (mayUseLogs) await flushLogs(caller);
     const params: Record<string, string> = http.req.param();
 
     async function respond(actor: Caller): Promise<Response> {

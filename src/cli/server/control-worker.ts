@@ -30,10 +30,6 @@ const TASKS: Record<ControlTask, (env: ControlEnv) => Promise<void>> = {
     const { outcome } = await WORKER.scheduled({ cron: "* * * * *" });
     if (outcome !== "ok") throw new Error(`The scheduled handler ended with "${outcome}".`);
   },
-
-  async stopping({ WORKER }) {
-    await WORKER.scheduled({ cron: "stop" });
-  },
 };
 
 export default {

@@ -30,7 +30,7 @@ export const SOCKETS = { api: "api", control: "control" } as const;
 /** The variable that holds the control socket's key, which is new for each process. */
 export const CONTROL_KEY = "ASSAY_CONTROL_KEY";
 
-export type ControlTask = "migrate" | "scheduled" | "stopping";
+export type ControlTask = "migrate" | "scheduled";
 
 export interface Migration {
   name: string;

@@ -1,6 +1,5 @@
 import { once } from "node:events";
 import { type AddressInfo, createServer, isIPv6 } from "node:net";
-import { setTimeout as sleep } from "node:timers/promises";
 import { runtimeFolder } from "#runtime";
 import { InputError } from "../../core/input.ts";
 import { KEY_VARIABLES } from "../../core/secrets.ts";
@@ -9,8 +8,6 @@ import { WORKER_SERVICE } from "./layout.ts";
 import { startWorkerd, type Workerd } from "./workerd.ts";
 
 const SCHEDULE_MS = 60_000;
-/** For the logs and usage that wait in memory. */
-const SAVE_BEFORE_STOP_MS = 2000;
 
 export interface ServerOptions {
   /** 0 takes a free one. */
@@ -99,9 +96,6 @@ function supervise(workerd: Workerd, data: DataFolder): Pick<Server, "stopped" |
     stopped,
     async close() {
       isClosing = true;
-      // A runtime that has died or is stuck must still be stopped.
-      const saved = workerd.perform("stopping").catch(() => {});
-      await Promise.race([saved, sleep(SAVE_BEFORE_STOP_MS, undefined, { ref: false })]);
       await workerd.stop();
     },
   };

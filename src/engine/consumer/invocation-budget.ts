@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import { MB, PLATFORM } from "../../core/limits.ts";
+import { CONSUMER_LIMITS, MAX_CALL_SECONDS, MB } from "../../core/limits.ts";
 import type { ContentStore } from "../../platform/content-store.ts";
 import type { Env } from "../../platform/env.ts";
 import { retryStorage } from "../../platform/retry.ts";
@@ -7,19 +7,15 @@ import { Semaphore } from "../concurrency.ts";
 
 /** Two consumers can share an isolate's 128 MB, and each also has its cache. */
 export const BYTES_IN_FLIGHT = 16 * MB;
-/** Tasks and syncs: a fifth of the `subrequests` in wrangler.toml, which leaves room for retries. */
-const MAX_STEPS = 20_000;
-/** Each run takes two of D1's 1,000 queries an invocation, and looking for runs to adopt takes 480. */
-const MAX_RUNS = 200;
-/** Runs share the invocation's six connections. */
-const MAX_RUNS_AT_ONCE = 32;
-/** Leaves time for a ten-minute call that starts at the last moment. */
-const TAKING_MS = 4 * 60_000;
+/** The share of its subrequests that an invocation spends on tasks and syncs, which leaves room for retries. */
+const STEPS_PER_SUBREQUEST = 1 / 5;
+/** Each run takes two queries, and looking for runs to adopt takes up to half of all. */
+const RUNS_PER_QUERY = 1 / 5;
+/** Leaves time for the longest call to start at the last moment, and to be reported. */
+const WIND_DOWN_MS = MAX_CALL_SECONDS * 1000 + 60_000;
+const LAST_SYNC_MS = 30_000;
 
-/**
- * What one invocation of a consumer may use, shared by the runs that it works on. Under `assay serve` only memory is
- * limited: its queue runs one consumer at a time, so every run would wait for the slowest call of an invocation that is ending.
- */
+/** What one invocation of a consumer may use, shared by the runs that it works on. */
 export class InvocationBudget {
   readonly bytes = new Semaphore(BYTES_IN_FLIGHT);
   readonly objects = new ObjectCache();
@@ -27,28 +23,30 @@ export class InvocationBudget {
    * Cloudflare silently queues a seventh connection that awaits headers. Waiting here instead keeps that time out of
    * a call's timeout, and keeps one connection free for storage.
    */
-  readonly connections: Semaphore | null;
-  readonly #isEndless: boolean;
+  readonly connections: Semaphore;
+  readonly #limits: (typeof CONSUMER_LIMITS)[keyof typeof CONSUMER_LIMITS];
   readonly #startedAt = Date.now();
   #steps = 0;
   #runs = 0;
 
   constructor(env: Env) {
-    this.#isEndless = Boolean(env.ASSAY_LOCAL);
-    this.connections = this.#isEndless ? null : new Semaphore(PLATFORM.connectionsAwaitingHeaders - 1);
+    this.#limits = CONSUMER_LIMITS[env.ASSAY_LOCAL ? "local" : "cloudflare"];
+    this.connections = new Semaphore(this.#limits.connections - 1);
   }
 
+  /** Whether it may take on more tasks and runs. */
   get isTaking(): boolean {
-    const hasBudget = this.#steps < MAX_STEPS && this.#runs < MAX_RUNS;
-    return this.#isEndless || (hasBudget && Date.now() - this.#startedAt < TAKING_MS);
+    const { subrequests, d1Queries } = this.#limits;
+    const hasRequests = this.#steps < subrequests * STEPS_PER_SUBREQUEST && this.#runs < d1Queries * RUNS_PER_QUERY;
+    return hasRequests && this.#msLeft > WIND_DOWN_MS;
   }
 
   get isOver(): boolean {
-    return !this.#isEndless && Date.now() - this.#startedAt >= PLATFORM.queueInvocationMs - 30_000;
+    return this.#msLeft <= LAST_SYNC_MS;
   }
 
-  hasRoomForRun(runs: number): boolean {
-    return this.#isEndless || runs < MAX_RUNS_AT_ONCE;
+  hasRoomForRun(runsUnderWay: number): boolean {
+    return runsUnderWay < this.#limits.runsAtOnce;
   }
 
   countRun(): void {
@@ -57,6 +55,10 @@ export class InvocationBudget {
 
   countSync(tasksTaken: number): void {
     this.#steps += 1 + tasksTaken;
+  }
+
+  get #msLeft(): number {
+    return this.#limits.wallMs - (Date.now() - this.#startedAt);
   }
 }
 

@@ -33,7 +33,7 @@ interface RouteHealth {
 
 interface Setup extends Pick<ModelCall, "credentials" | "redaction"> {
   pins: ModelPin[];
-  connections: Semaphore | null;
+  connections: Semaphore;
 }
 
 /** Makes a run's calls through the gateway, with the engine's retries, and keeps count of what they cost. */

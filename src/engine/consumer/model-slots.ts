@@ -1,4 +1,3 @@
-import { PLATFORM } from "../../core/limits.ts";
 import { Semaphore } from "../concurrency.ts";
 import type { SlotUse } from "../protocol.ts";
 
@@ -6,24 +5,25 @@ const BACK_OFF_FACTOR = 0.7;
 const RECOVERY_PER_SUCCESS = 0.25;
 /** Rate-limit replies come in bursts, and a burst counts once. */
 const BACK_OFF_EVERY_MS = 1000;
-/** One fewer than an invocation has, so that a model that sends no headers cannot shut out the others and the other runs. */
-const CONNECTIONS_PER_MODEL = PLATFORM.connectionsAwaitingHeaders - 2;
 
 /** One consumer's calls in flight to one model: no more than it was granted, and fewer while the provider pushes back. */
 export class ModelSlots {
   /** Tasks under way whose route starts with this model, whether or not they have reached `admit`. */
   expected = 0;
   readonly #slots = new Semaphore(0);
-  /** The model's own share of the connections, then the invocation's. Empty where there is no such limit. */
+  /** The model's own share of the connections, then the invocation's. */
   readonly #connections: Semaphore[];
+  readonly #connectionLimit: number;
   #granted = 0;
   #statedDemand = 0;
   #window = Number.POSITIVE_INFINITY;
   #backedOffAt = 0;
   #awaitingConnection = 0;
 
-  constructor(connections: Semaphore | null) {
-    this.#connections = connections ? [new Semaphore(CONNECTIONS_PER_MODEL), connections] : [];
+  constructor(connections: Semaphore) {
+    this.#connectionLimit = connections.limit + 1;
+    // One fewer than the invocation has, so that a model that sends no headers cannot shut out the others.
+    this.#connections = [new Semaphore(connections.limit - 1), connections];
   }
 
   /** Whether calls wait for slots that the coordinator was never asked for, as a route's fallback does at first. */
@@ -41,8 +41,8 @@ export class ModelSlots {
     const { inUse, waiting } = this.#slots;
     const wanted = Math.max(this.expected, inUse + waiting);
     // Slots that would only queue for a connection are better given to another consumer.
-    const reach = inUse - this.#awaitingConnection + 2 * PLATFORM.connectionsAwaitingHeaders;
-    this.#statedDemand = this.#connections.length > 0 ? Math.min(wanted, reach) : wanted;
+    const reach = inUse - this.#awaitingConnection + 2 * this.#connectionLimit;
+    this.#statedDemand = Math.min(wanted, reach);
     return { holding: Math.max(this.#granted, inUse), demand: this.#statedDemand };
   }
 

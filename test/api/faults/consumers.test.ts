@@ -1,5 +1,6 @@
 import { describe, expect, it } from "vitest";
 import {
+  BOTH_LIMITS,
   breakAll,
   CAP,
   expectPaidOnce,
@@ -25,8 +26,9 @@ function firstConsumer(trial) {
 }
 
 describe.concurrent("a consumer", { timeout: PATIENCE_MS }, () => {
-  it("that dies loses only the calls that it had not reported", async (context) => {
+  it.for(BOTH_LIMITS)("that dies loses only the calls that it had not reported (%s)", async (limits, context) => {
     const trial = await newTrial(context);
+    trial.limits = limits;
     const isFirst = firstConsumer(trial);
     const writers = holdBack(trial, (operation) => isCallTo("writer")(operation) && trial.paid.writer >= 5);
     const run = await trial.start();
@@ -115,8 +117,9 @@ describe.concurrent("a consumer", { timeout: PATIENCE_MS }, () => {
     await expectUnharmed(context, trial, await trial.resume(run), FAILED_ONCE);
   });
 
-  it("hands over when its budget is spent", async (context) => {
+  it.for(BOTH_LIMITS)("hands over after four minutes only if its time is limited (%s)", async (limits, context) => {
     const trial = await newTrial(context, { cases: 60 });
+    trial.limits = limits;
     const isFirst = firstConsumer(trial);
     const writers = holdBack(trial, isCallTo("writer"));
     let callsOfFirst = 0;
@@ -130,6 +133,6 @@ describe.concurrent("a consumer", { timeout: PATIENCE_MS }, () => {
     writers.isOpen = true;
     await expectUnharmed(context, trial, await trial.ended(run));
     expectPaidOnce(trial);
-    expect(callsOfFirst).toBe(3 * CAP);
+    expect(callsOfFirst).toBe(limits === "local" ? trial.cases : 3 * CAP);
   });
 });

@@ -2,6 +2,7 @@ import { describe, expect, it } from "vitest";
 import { samplesOf, unique } from "../../support/evals.ts";
 import {
   apart,
+  BOTH_LIMITS,
   CAP,
   callOf,
   expectPaidOnce,
@@ -52,8 +53,9 @@ async function expectOneUnscored(trial, run, error) {
 const SILENCES = { "before its headers": { status: null, chunks: [] }, "in mid-answer": { text: "Half", cutAfter: 2 } };
 
 describe.concurrent("a provider", { timeout: PATIENCE_MS }, () => {
-  it("that fails a fifth of its calls at first changes nothing", async (context) => {
-    const trial = await newTrial(context, { cases: 60, suffix: `-flaky20-${unique()}` });
+  it.for(BOTH_LIMITS)("that fails a fifth of its calls at first changes nothing (%s)", async (limits, context) => {
+    const trial = await newTrial(context, { cases: 60, suffix: `-flaky20-${unique()}`, concurrency: 16 });
+    trial.limits = limits;
     trial.isHurried = true;
     await expectUnharmed(context, trial, await trial.ended(await trial.start()));
     expect(trial.paid.writer + trial.paid.judge).toBeGreaterThan(130);

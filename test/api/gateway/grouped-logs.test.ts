@@ -1,49 +1,54 @@
 import { env } from "cloudflare:workers";
 import { afterEach, expect, it, vi } from "vitest";
-import { MAX_UNSAVED_LOG_CHARS } from "../../../src/core/limits.ts";
 import { newWorkspace } from "../../support/api.ts";
 import { newCriterion, range } from "../../support/evals.ts";
 import { apiUnder, pinScript, user } from "../../support/gateway.ts";
 import { storedText } from "../../support/storage.ts";
 
-// Under `assay serve` a log is written after its reply, with others.
+// A log is written before its reply ends, with those of the calls that end meanwhile.
 
 afterEach(() => vi.restoreAllMocks());
 
 /** `put` stands between the Worker and its global bucket. */
-async function localWorkspace() {
+async function watchedWorkspace() {
   const workspace = await newWorkspace({ logging: true });
-  await pinScript(workspace, "m", { text: "Hello" });
+  const server = await pinScript(workspace, "m", { text: "Hello" });
   const bucket = env.CONTENT_GLOBAL;
   const passedOn = ["get", "list", "delete", "put"].map((name) => [name, vi.fn((...args) => bucket[name](...args))]);
   const CONTENT_GLOBAL = Object.fromEntries(passedOn);
-  const api = apiUnder({ ASSAY_LOCAL: "1", CONTENT_GLOBAL }, workspace.key);
+  const api = apiUnder({ CONTENT_GLOBAL }, workspace.key);
   const ask = async (text = "Hi", headers = {}) =>
     (await api.post("/v1/chat/completions", { model: "m", messages: user(text) }, headers)).body;
   const saved = () =>
     env.DB.prepare("select count(*) n from logs where workspace_id = ?").bind(workspace.id).first("n");
-  return { workspace, api, ask, saved, put: CONTENT_GLOBAL.put };
+  return { workspace, server, api, ask, saved, put: CONTENT_GLOBAL.put };
 }
 
-/** Holds back the bucket's writes until the function that it gives is called. */
-function stall(put) {
+/** Makes `count` calls, and holds back the bucket's writes until the model has answered them all. */
+async function askTogether({ ask, server, put }, count, meanwhile = async () => {}) {
   const { promise, resolve } = Promise.withResolvers();
-  put.mockImplementation((...args) => promise.then(() => env.CONTENT_GLOBAL.put(...args)));
-  return resolve;
+  const write = put.getMockImplementation();
+  put.mockImplementation((...args) => promise.then(() => write(...args)));
+  const replies = [];
+  const asked = Promise.all(range(count).map(async (n) => replies.push(await ask(`Question ${n}`))));
+  await expect.poll(async () => (await server.requests()).length, { timeout: 10_000 }).toBe(count);
+  await scheduler.wait(200);
+  await meanwhile(replies);
+  resolve();
+  await asked;
+  return replies;
 }
 
-it("answers before it writes, and then writes unasked, in groups", async () => {
-  const { ask, saved, put } = await localWorkspace();
-  const release = stall(put);
-  await Promise.all(range(20).map(() => ask()));
-  expect(await saved()).toBe(0);
-  release();
-  await expect.poll(saved, { timeout: 10_000 }).toBe(20);
-  expect(put.mock.calls.length).toBeLessThan(20);
+it("answers only once it has written, and writes in groups", async () => {
+  const watched = await watchedWorkspace();
+  await askTogether(watched, 20, async (replies) => expect(replies).toEqual([]));
+  expect(await watched.saved()).toBe(20);
+  expect((await watched.api.get("/v1/usage")).body.production.calls).toBe(20);
+  expect(watched.put.mock.calls.length).toBeLessThan(20);
 });
 
 it("lets the very next request read, list, label, sample or erase the log", async () => {
-  const { workspace, api, ask } = await localWorkspace();
+  const { workspace, api, ask } = await watchedWorkspace();
   const criterion = await newCriterion(workspace, "judge-tpr100-tnr100");
   const labels = `/v1/criteria/${criterion.id}/labels`;
   expect((await api.get(`/v1/logs/${(await ask("1")).id}`)).body.response.content).toBe("Hello");
@@ -61,7 +66,7 @@ it("lets the very next request read, list, label, sample or erase the log", asyn
 });
 
 it("keeps each project's logs in its own bucket", async () => {
-  const { workspace, api, ask } = await localWorkspace();
+  const { workspace, api, ask } = await watchedWorkspace();
   await workspace.create("/v1/projects", { id: "prj_eu", name: "EU", region: "eu" });
   await pinScript(workspace, "m", { text: "Hello" }, { region: "eu" });
   await Promise.all([ask("From anywhere"), ask("From Europe", { "x-assay-project": "prj_eu" })]);
@@ -70,47 +75,28 @@ it("keeps each project's logs in its own bucket", async () => {
   expect((await storedText(workspace.id, [env.CONTENT_GLOBAL])).match(/From \w+/g)).toEqual(["From anywhere"]);
 });
 
-it("names a lost log, leaves none of its text, and tells callers until storage is back", async () => {
-  const { workspace, api, ask, put } = await localWorkspace();
+it("tells the caller of a lost log, leaves none of its text, and still counts the call", async () => {
+  const { workspace, api, ask, put } = await watchedWorkspace();
   const serverLog = vi.spyOn(console, "error").mockImplementation(() => {});
   put.mockImplementation((...args) => env.CONTENT_GLOBAL.put(...args).then(() => Promise.reject(new Error("Down"))));
   const lost = await ask();
+  expect(lost).toMatchObject({ log_stored: false });
   expect((await api.get(`/v1/logs/${lost.id}`)).status).toBe(404);
   expect(serverLog.mock.calls.join()).toContain(`"log_not_stored","request_id":"${lost.id}"`);
-  expect(await ask()).toMatchObject({ log_stored: false });
   expect(await storedText(workspace.id)).toBe("");
   put.mockReset();
   expect(await ask()).not.toHaveProperty("log_stored");
+  expect((await api.get("/v1/usage")).body.production.calls).toBe(2);
 });
 
-it("loses no other log with one whose id is taken", async () => {
-  const { workspace, api, ask, put } = await localWorkspace();
+it("loses no other log with one that cannot be stored", async () => {
+  const watched = await watchedWorkspace();
   vi.spyOn(console, "error").mockImplementation(() => {});
-  const release = stall(put);
-  const replies = await Promise.all(range(5).map(() => ask()));
-  const { id } = replies[2];
-  await env.DB.prepare(
-    `insert into logs (workspace_id, id, created_at, project_id, prompt_key, conversation_key, region, content_ref)
-     values (?, ?, '', 'prj_other', 0, 0, 'global', '{}')`,
-  )
-    .bind(workspace.id, id)
-    .run();
-  release();
-  expect((await api.get("/v1/logs?project_id=prj_default")).body.data).toHaveLength(4);
-  expect((await storedText(workspace.id)).match(/Hello/g)).toHaveLength(4);
-});
-
-it("makes a caller wait for the write once too much text is waiting", async () => {
-  const { workspace, api, ask, saved, put } = await localWorkspace();
-  await api.patch("/v1/projects/prj_default", { redact_pii: false });
-  const text = "x".repeat(MAX_UNSAVED_LOG_CHARS * 0.35);
-  await workspace.pin("m", "writer-p50");
-  const release = stall(put);
-  await ask(text);
-  await ask(text);
-  put.mockReset();
-  const { id } = await ask(text);
-  expect(await env.DB.prepare("select count(*) n from logs where id = ?").bind(id).first("n")).toBe(1);
-  release();
-  await expect.poll(saved, { timeout: 10_000 }).toBe(3);
+  watched.put.mockImplementation((key, text) =>
+    text.includes("Question 6") ? Promise.reject(new Error("Refused")) : env.CONTENT_GLOBAL.put(key, text),
+  );
+  const replies = await askTogether(watched, 8);
+  expect(replies.filter((reply) => reply.log_stored === false)).toHaveLength(1);
+  expect(await watched.saved()).toBe(7);
+  expect((await storedText(watched.workspace.id)).match(/Hello/g)).toHaveLength(7);
 });

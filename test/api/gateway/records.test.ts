@@ -1,5 +1,6 @@
 import { env } from "cloudflare:workers";
 import { afterEach, describe, expect, it, vi } from "vitest";
+import { DEFAULT_WORKSPACE_ID } from "../../../src/platform/ids.ts";
 import { writesWell } from "../../../src/simulator/marks.ts";
 import { expectError, newWorkspace } from "../../support/api.ts";
 import { newCriterion, range, runEval } from "../../support/evals.ts";
@@ -63,10 +64,10 @@ describe("logs", () => {
   });
 });
 
-it.each([{}, { ASSAY_LOCAL: "1" }])("applies a change of settings to the very next call (%o)", async (bindings) => {
+it("applies a change of settings to the very next call", async () => {
   const api = await newWorkspace({ logging: true });
   const key = await api.create("/v1/keys", { actor: "app", scopes: ["inference"] });
-  const { completions } = openaiClient(apiUnder(bindings, key.secret)).chat;
+  const { completions } = openaiClient(apiUnder({}, key.secret)).chat;
   const ask = () => completions.create({ model: "m", messages: user("pat@example.com") });
   await api.patch("/v1/projects/prj_default", { redact_pii: false });
   const server = await pinScript(api, "m", { text: "Old" });
@@ -82,6 +83,41 @@ it.each([{}, { ASSAY_LOCAL: "1" }])("applies a change of settings to the very ne
   expect((await ask()).choices[0].message.content).toBe("New");
   await api.delete(`/v1/keys/${key.id}`);
   await expect(ask()).rejects.toMatchObject({ status: 401 });
+});
+
+it("meets another isolate's change within ten seconds, but at once for a log or a write", async () => {
+  const api = await newWorkspace({ logging: true });
+  await pinScript(api, "m", { text: "Hello" });
+  const app = apiUnder({}, api.key);
+  expect((await app.post("/v1/chat/completions", { ...HI, messages: user("Before") })).status).toBe(200);
+  await env.DB.prepare("update workspaces set request_logging = 0 where id = ?").bind(api.id).run();
+  await env.DB.prepare("delete from keys where workspace_id = ?").bind(api.id).run();
+
+  const { status, body } = await app.post("/v1/chat/completions", { ...HI, messages: user("After") });
+  expect([status, body.log_stored]).toEqual([200, undefined]);
+  expect((await storedText(api.id)).match(/Before|After/g)).toEqual(["Before"]);
+  expect(await env.DB.prepare("select count(*) n from usage where workspace_id = ?").bind(api.id).first("n")).toBe(2);
+  expect((await app.post("/v1/projects", { name: "P" })).status).toBe(401);
+  vi.spyOn(Date, "now").mockReturnValue(Date.now() + 10_000);
+  expect((await app.post("/v1/chat/completions", HI)).status).toBe(401);
+});
+
+it("fails /health while the bucket refuses writes, and otherwise writes at most every five seconds", async () => {
+  vi.spyOn(console, "error").mockImplementation(() => {});
+  const spied = ["list", "delete", "put"].map((name) => [name, vi.fn((...args) => env.CONTENT_GLOBAL[name](...args))]);
+  const bucket = Object.fromEntries(spied);
+  const api = await newWorkspace({ logging: true });
+  await pinScript(api, "m", { text: "Hello" });
+  const app = apiUnder({ CONTENT_GLOBAL: bucket }, api.key);
+  bucket.put.mockRejectedValue(new Error("Full"));
+  await app.post("/v1/chat/completions", HI);
+  expectError(await app.get("/health"), 503, /storage_unavailable.*disk is full/);
+
+  bucket.put.mockReset();
+  vi.spyOn(Date, "now").mockReturnValue(Date.now() + 5000);
+  for (const _ of range(5)) expect((await app.get("/health")).status).toBe(200);
+  expect(bucket.put).toHaveBeenCalledOnce();
+  expect((await env.CONTENT_GLOBAL.list({ prefix: `${DEFAULT_WORKSPACE_ID}/health/` })).objects).toEqual([]);
 });
 
 describe("usage", () => {
@@ -126,6 +162,16 @@ describe("usage", () => {
     expectError(await api.get("/v1/usage?project_id=prj_nope"), 404, /no project/);
   });
 
+  it("counts a model that broke off as unpriced, beside the one that then answered", async () => {
+    const api = await newWorkspace();
+    await pinScript(api, "first", { text: "Half an answer", cutAfter: 2 });
+    await pinScript(api, "second", { text: "Hello" }, { price: { input: 1, output: 1 } });
+    const policy = await api.create("/v1/routing_policies", { models: ["first", "second"] });
+    await api.patch("/v1/projects/prj_default", { routing_policy_id: policy.id });
+    expect((await api.post("/v1/chat/completions", { ...HI, model: "auto" })).body.model).toBe("second");
+    expect((await api.get("/v1/usage")).body.production).toMatchObject({ calls: 2, unpriced_calls: 1 });
+  });
+
   it("saves usage unasked, and after a failure reports it and loses nothing", async () => {
     const api = await newWorkspace();
     await pinScript(api, "m", { text: "Hello" });
@@ -133,13 +179,13 @@ describe("usage", () => {
     await env.DB.exec("create trigger usage_down before insert on usage begin select raise(abort, 'Down'); end");
     try {
       expect((await api.post("/v1/chat/completions", HI)).status).toBe(200);
-      await expect.poll(() => serverLog.mock.calls.join(), { timeout: 10_000 }).toContain("usage_not_saved");
+      expect(serverLog.mock.calls.join()).toContain("usage_not_saved");
     } finally {
       await env.DB.exec("drop trigger usage_down");
     }
     await api.post("/v1/chat/completions", HI);
     const saved = () => env.DB.prepare("select count(*) n from usage where workspace_id = ?").bind(api.id).first("n");
-    await expect.poll(saved, { timeout: 10_000 }).toBe(2);
+    expect(await saved()).toBe(2);
   });
 });
 

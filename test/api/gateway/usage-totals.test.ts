@@ -1,9 +1,9 @@
 import { env } from "cloudflare:workers";
 import * as fc from "fast-check";
 import { expect, it } from "vitest";
-import { saveCalls } from "../../../src/gateway/usage-store.ts";
+import { usageWrites } from "../../../src/gateway/usage-store.ts";
 import { newId } from "../../../src/platform/ids.ts";
-import { tenantOf } from "../../../src/platform/tenant.ts";
+import { database } from "../../../src/platform/tenant.ts";
 import { newWorkspace } from "../../support/api.ts";
 
 const iso = (time) => new Date(time).toISOString();
@@ -24,8 +24,9 @@ async function workspaceWithCalls() {
   const shared = { workspace_id: api.id, project_id: "prj_default", eval_run_id: null, calls: 1, output_tokens: 1 };
   const calls = await fc.sample(call, { seed: 1, numRuns: 400 });
   const rows = calls.map((each) => ({ id: newId("req"), ...shared, ...each }));
-  // Two flushes overlap, as when a request for the totals meets the timer.
-  await Promise.all([rows.slice(0, 300), rows.slice(200)].map((some) => saveCalls(tenantOf(env, api.id), some)));
+  // Two writes overlap, as when one that landed is tried again.
+  const db = database(env);
+  await Promise.all([rows.slice(0, 300), rows.slice(200)].map((some) => db.batch(usageWrites(db, some))));
   return { api, rows };
 }
 
