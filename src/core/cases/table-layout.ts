@@ -143,7 +143,7 @@ function rowsFrom(head: string, from: number, delimiter: string): Cells[] {
 const wordsIn = (cell: string) => cell.split(/\s+/).length;
 const isName = (cell: string) => NAME.test(cell) && wordsIn(cell) < 5 && !cell.endsWith(".");
 const isSentence = (cell: string) => cell.length > 60 || wordsIn(cell) >= 5 || /\s.*[?.!]$|[？。！]$/.test(cell);
-const isFigure = (cell: string) => /^[-+$€£]?\d[\d.,:/ -]*%?$/.test(cell);
+export const isFigure = (cell: string) => /^[-+$€£]?\d[\d.,:/ -]*%?$/.test(cell);
 const isYear = (cell: string) => /^(19|20)\d\d$/.test(cell);
 
 /** Whether a row that names no field holds the same kinds of value as the rows below it, and so is no header. */

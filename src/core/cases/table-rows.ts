@@ -2,7 +2,7 @@ import { InputError, quoted } from "../input.ts";
 import { MAX_COLUMNS, MAX_EMPTY_ROWS } from "../limits.ts";
 import { fold } from "./columns.ts";
 import { CASE_LIMIT, countLines, Faults, feedRows, type Reading, type RowReader } from "./rows.ts";
-import { type Cells, findLayout, isBlank, type Layout, splitRows } from "./table-layout.ts";
+import { type Cells, findLayout, isBlank, isFigure, type Layout, splitRows } from "./table-layout.ts";
 
 const HOW_TO_QUOTE =
   'Put quotes around a cell that holds a separator, a quote or a line break, and double ("") each quote in it.';
@@ -52,6 +52,8 @@ export class TableRows implements RowReader {
   readonly #named: number[];
   #firstRowWidth: number | undefined;
   #emptyRows = 0;
+  /** The line of the latest row, if that looks like the sum of those above it. */
+  #totalsLine: number | undefined;
   #isPastHeader = false;
 
   constructor(reading: Reading, layout: Layout, head: string) {
@@ -94,6 +96,9 @@ export class TableRows implements RowReader {
       start = row.end;
     });
     if (isLast && start < text.length) throw faults.fatal(this.line, `A quote is never closed. ${HOW_TO_QUOTE}`);
+    if (isLast && this.#totalsLine) {
+      faults.add(this.#totalsLine, "The last row looks like totals. Remove it or, if it is a case, move it up.");
+    }
     return text.slice(start);
   }
 
@@ -113,9 +118,12 @@ export class TableRows implements RowReader {
       onNote?.("lines_skipped", line);
       return;
     }
+    const isFirst = this.#firstRowWidth === undefined;
+    this.#totalsLine = undefined;
     this.#checkShape(cells);
     const values = this.#named.map((position) => cells[position] ?? "");
     onRow({ line, names: this.#names, values: isPadded ? values.map(unpad) : values, isCells: true });
+    if (!isFirst && looksLikeTotals(values)) this.#totalsLine = line;
   }
 
   /** A row of another width has lost or gained a separator, and its cells may lie under the wrong names. */
@@ -146,6 +154,11 @@ export class TableRows implements RowReader {
       else throw new InputError(`Column ${position + 1} holds ${quoted(cell)} but has no name. Name it or remove it.`);
     }
   }
+}
+
+function looksLikeTotals(cells: string[]): boolean {
+  const [title = "", ...figures] = cells.map((cell) => cell.trim()).filter(Boolean);
+  return /^((grand )?totals?|sum|average):?$/i.test(title) && figures.length > 0 && figures.every(isFigure);
 }
 
 function unpad(cell: string): string {

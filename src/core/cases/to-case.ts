@@ -55,7 +55,7 @@ export function toCase(row: Row, columns: Columns, notes: Notes): GivenCase {
     result.outputs = Object.fromEntries(outputs.map(([name, value]) => [name, readOutput(value, `outputs.${name}`)]));
   }
   const metadata = entriesOf("metadata", given, isGiven, context);
-  if (metadata.length > 0) result.metadata = Object.fromEntries(metadata);
+  if (metadata.length > 0) result.metadata = Object.fromEntries(metadata.map(([name, value]) => [name, tidy(value)]));
   const assertions = isFilled(given.assertions) ? readAssertions(given.assertions) : [];
   if (assertions.length > 0) result.assertions = assertions;
 
@@ -153,6 +153,9 @@ function isEmpty(output: Output): boolean {
   return !isFilled(messageText(answer)) && !answer.tool_calls?.length && !hasOtherParts;
 }
 
+/** Values that look the same must fall in the same slice. */
+const tidy = (value: unknown) => (typeof value === "string" ? value.trim().normalize() : value);
+
 /** The members of the field's own object, and the values that `columns` lists for it. */
 function entriesOf(
   field: GatheredField,
@@ -171,8 +174,8 @@ function entriesOf(
     if (position >= 0 || isVariable || member) notes.gathered[field].add(name);
     const found = position >= 0 ? values[position] : isVariable && !member ? input[name] : undefined;
     if (!isGiven(found)) continue;
-    const value = field === "outputs" ? unpackOutput(found, context) : isCells ? String(found).trim() : found;
-    if (member?.[1] != null && JSON.stringify(member[1]) !== JSON.stringify(value)) {
+    const value = field === "outputs" ? unpackOutput(found, context) : found;
+    if (member?.[1] != null && JSON.stringify(tidy(member[1])) !== JSON.stringify(tidy(value))) {
       throw new InputError(`${quoted(name)} has one value in ${field} and another beside it. Keep one.`);
     }
     entries.push([name, value]);
