@@ -33,7 +33,14 @@ export async function buildDashboardIfStale(): Promise<void> {
 export async function buildDashboard(): Promise<string[]> {
   const digest = digestOfFiles(INPUTS);
   const builds = await Promise.all([
-    emit({ entryPoints: BUNDLED, bundle: true, minify: true, format: "esm", loader: { ".woff2": "file" } }),
+    emit({
+      entryPoints: BUNDLED,
+      bundle: true,
+      splitting: true,
+      minify: true,
+      format: "esm",
+      loader: { ".woff2": "file" },
+    }),
     emit({ entryPoints: COPIED, loader: { ".js": "copy", ".svg": "copy" } }),
   ]);
   const assets = builds.flatMap(({ outputs }) => Object.keys(outputs).map((path) => basename(path)));

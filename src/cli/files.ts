@@ -1,8 +1,9 @@
 // Reading and writing the user's files, so that a mistake names the file and, where there is one, the line.
-import { createReadStream, createWriteStream, mkdirSync, writeFileSync } from "node:fs";
-import { dirname } from "node:path";
+import { createReadStream, createWriteStream, mkdirSync, openAsBlob, writeFileSync } from "node:fs";
+import { basename, dirname } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { decodeText, FileError } from "../core/cases/rows.ts";
+import { asTextFile } from "../core/cases/workbook.ts";
 import { InputError } from "../core/input.ts";
 
 /** Of an eval file or a prompt. The API takes less than this in one request. */
@@ -40,6 +41,13 @@ export function readText(path: string): Promise<string> {
     }
     return text;
   });
+}
+
+/** A file of cases as the API takes it. */
+export async function openCases(path: string, sheet?: string) {
+  // `openAsBlob` would not say why a file cannot be read.
+  await createReadStream(path, { end: 0 }).toArray();
+  return asTextFile(await openAsBlob(path), basename(path), sheet);
 }
 
 export function writeFile(path: string, content: string | Uint8Array): void {

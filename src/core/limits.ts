@@ -106,6 +106,8 @@ export const MAX_DATASET_BYTES = 95 * MB;
 export const MAX_DATASET_STORED_BYTES = 256 * MB;
 /** How much of a file is held in memory in case the form's other fields follow it. */
 export const MAX_UPLOAD_BUFFER_BYTES = 16 * MB;
+/** The CLI or the browser unpacks a workbook in memory. */
+export const MAX_WORKBOOK_BYTES = 4 * MB;
 export const MAX_UPLOAD_MS = 60 * 60_000;
 export const MAX_FORM_FIELD_BYTES = 16 * KB;
 /** A block is closed when it reaches either. */

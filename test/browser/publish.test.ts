@@ -20,6 +20,19 @@ async function upload(page, lines) {
   await press(page, "Upload");
 }
 
+test("a workbook's sheet is uploaded, by a reader that is loaded only then", async () => {
+  const { key } = await newWorkspace();
+  const page = await openDashboard(key, "/datasets");
+  await press(page, "Upload a dataset");
+  await page.getByLabel("File").setInputFiles("test/fixtures/two-sheets.xlsx");
+  await Promise.all([page.waitForRequest(/\/assets\/.*\.js$/), press(page, "Upload")]);
+  await expectText(page.getByRole("alert"), '"Cases", "Labels"');
+  await page.getByLabel("Sheet").fill("Labels");
+  await press(page, "Upload");
+  await follow(page, "See the cases");
+  await expectText(region(page, "Cases"), "2026-03-01 9:30:00");
+});
+
 test("an author uploads, tests and asks to publish, and a reviewer approves", async () => {
   const { api, keyFor } = await newWorkspace({ echo: "echo" });
   const page = await openDashboard(await keyFor("author", ["evals:write", "approve"]), "/datasets", {

@@ -64,7 +64,14 @@ describe("tables", () => {
     ["input\ninput\na;b|c", [{ input: "input" }, { input: "a;b|c" }]],
     ['input,expected\n a 5" pipe ,=1+1', [{ input: ' a 5" pipe ', expected: "=1+1" }]],
     ['input,expected\n"{""a"":1}","{""b"":2}"', [{ input: '{"a":1}', expected: '{"b":2}' }]],
-    ["input,expected\na,1\nTotal,5\nSum,somme", [["a", "1"], ["Total", "5"], ["Sum", "somme"]].map(([input, expected]) => ({ input, expected }))],
+    [
+      "input,expected\na,1\nTotal,5\nSum,somme",
+      [
+        ["a", "1"],
+        ["Total", "5"],
+        ["Sum", "somme"],
+      ].map(([input, expected]) => ({ input, expected })),
+    ],
     ['input,metadata\na,"{""k"": "" e\u0301""}"', [{ input: "a", metadata: { k: "é" } }]],
     ['input\n"[1, 2]"', [{ input: "[1, 2]" }]],
     [`input\ttools\n${JSON.stringify(hi)}\t${JSON.stringify(tools)}\nb\t`, [{ input: hi, tools }, { input: "b" }]],

@@ -23,6 +23,7 @@ const Cases = z.union([
   z.strictObject({
     file: Path,
     tag: Name.optional().describe("The traffic that the cases stand for."),
+    sheet: z.string().optional().describe("The sheet to read, of an .xlsx workbook that has several."),
     columns: ColumnChoices.optional().describe("For a field of a case, the column that holds it."),
   }),
 ]);

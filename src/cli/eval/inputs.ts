@@ -1,11 +1,10 @@
 // Datasets and templates get ids made from their content, which is how an unchanged one is found again.
-import { createReadStream, openAsBlob } from "node:fs";
 import { basename } from "node:path";
 import { ApiError, type Assay, type Dataset, type Message, orNull } from "../../client/index.ts";
 import { CaseFile } from "../../core/cases/case-file.ts";
 import { digestOf } from "../../core/digest.ts";
 import { counted } from "../../core/gate/wording.ts";
-import { reading } from "../files.ts";
+import { openCases, reading } from "../files.ts";
 import { note } from "../terminal.ts";
 import type { Cases, EvalFile, Template } from "./eval-file.ts";
 
@@ -40,21 +39,22 @@ export type CheckedCases = Awaited<ReturnType<typeof checkCases>>;
 
 /** Reads a file of cases as the server will, which finds its mistakes and its digest without an upload. */
 export function checkCases(file: EvalFile, field: string, cases: Cases) {
-  const { file: name, tag, columns } = typeof cases === "string" ? { file: cases } : cases;
+  const { file: name, sheet, tag, columns } = typeof cases === "string" ? { file: cases } : cases;
   const path = file.pathOf(name);
   return file.at(field, () =>
     reading(path, async () => {
-      const caseFile = new CaseFile(basename(path), columns);
-      for await (const _ of caseFile.read(createReadStream(path)));
+      const source = await openCases(path, sheet);
+      const caseFile = new CaseFile(source.filename, columns);
+      for await (const _ of caseFile.read(source.file.stream()));
       const { digest, fields, warnings } = caseFile.summary();
       for (const { message } of warnings) note(`warning: ${path}: ${message}`);
-      return { field, path, tag, columns, digest, fields };
+      return { field, path, source, tag, columns, digest, fields };
     }),
   );
 }
 
 export async function ensureDataset({ client, file }: Job, cases: CheckedCases): Promise<Dataset> {
-  const { field, path, tag, columns, digest } = cases;
+  const { field, path, source, tag, columns, digest } = cases;
   const { project_id } = file.spec;
   let how = "unchanged";
   const dataset = await file.at(field, () =>
@@ -64,8 +64,7 @@ export async function ensureDataset({ client, file }: Job, cases: CheckedCases):
       get: client.evals.datasets.get,
       async create(id) {
         how = "uploaded";
-        const upload = { file: await openAsBlob(path), filename: basename(path) };
-        return client.evals.datasets.upload({ id, project_id, tag, columns, ...upload });
+        return client.evals.datasets.upload({ id, project_id, tag, columns, ...source });
       },
       isUnchanged: (found) => found.digest === digest && found.tag === (tag ?? null) && found.project_id === project_id,
     }),

@@ -163,7 +163,7 @@ function entriesOf(
   isGiven: (value: unknown) => boolean,
   context: Context,
 ): Entry[] {
-  const { names, values, isCells, columns, notes } = context;
+  const { names, values, columns, notes } = context;
   const own = isFilled(given[field]) ? readEntries(given[field], field) : [];
   const entries = own.filter(([, value]) => value !== null);
   for (const name of columns.gathered(field)) {

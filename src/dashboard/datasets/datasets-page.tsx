@@ -1,8 +1,9 @@
-import { Button, Stack, TextInput } from "@mantine/core";
+import { Button, Checkbox, Stack, TextInput } from "@mantine/core";
 import { useForm } from "@mantine/form";
 import { useRef, useState } from "react";
 import { Link } from "wouter";
 import type { ReplyOf } from "../../client/index.ts";
+import { asTextFile } from "../../core/cases/workbook.ts";
 import { usePages } from "../data.ts";
 import { useSession } from "../session/session.ts";
 import { DialogButton } from "../ui/buttons.tsx";
@@ -63,24 +64,37 @@ function UploadForm() {
   const { api, projectId } = useSession();
   const [uploaded, setUploaded] = useState<Uploaded>();
   const fileField = useRef<HTMLInputElement>(null);
-  const form = useForm({ initialValues: { name: "", tag: "", columns: NO_COLUMNS } });
-  function upload() {
-    const { name, tag, columns } = form.values;
+  const form = useForm({
+    initialValues: { name: "", tag: "", sheet: "", header: "", hasHeader: false, columns: NO_COLUMNS },
+  });
+  async function upload() {
+    const { name, tag, sheet, header, hasHeader, columns } = form.values;
+    const file = fileField.current?.files?.[0] as File;
     return api.evals.datasets.upload({
-      file: fileField.current?.files?.[0] as File,
+      ...(await asTextFile(file, file.name, sheet || undefined)),
       project_id: projectId,
       name: name || undefined,
       tag: tag || undefined,
-      columns: Object.fromEntries(Object.entries(columns).filter(([, column]) => column)),
+      columns: {
+        ...Object.fromEntries(Object.entries(columns).filter(([, column]) => column)),
+        header: hasHeader || (header ? header.split(",") : undefined),
+      },
     });
   }
   if (uploaded) return <UploadSummary {...uploaded} />;
   return (
     <Form label="Upload" submit={upload} onDone={setUploaded}>
-      <TextInput ref={fileField} type="file" label="File" description="JSONL, JSON, CSV or TSV." required />
+      <TextInput
+        ref={fileField}
+        type="file"
+        label="File"
+        description="JSONL, JSON, CSV, TSV or an .xlsx workbook."
+        required
+      />
       <div className="fields">
         <TextInput label="Name" placeholder="The file's" {...form.getInputProps("name")} />
         <TextInput label="Tag" placeholder="None" {...form.getInputProps("tag")} />
+        <TextInput label="Sheet" placeholder="A workbook's only one" {...form.getInputProps("sheet")} />
       </div>
       <details>
         <summary>My columns have other names</summary>
@@ -93,6 +107,13 @@ function UploadForm() {
               {...form.getInputProps(`columns.${field}`)}
             />
           ))}
+          <TextInput
+            label="Columns, if there is no header"
+            placeholder="input, expected"
+            disabled={form.values.hasHeader}
+            {...form.getInputProps("header")}
+          />
+          <Checkbox label="The first row is the header" {...form.getInputProps("hasHeader", { type: "checkbox" })} />
         </div>
       </details>
     </Form>
