@@ -71,7 +71,8 @@ const ImportedUsage = z
 
 // A message accepts extra fields, so text under another name would otherwise pass as an empty message.
 const saysSomething = ({ content, tool_calls, refusal }: Message) => content !== undefined || !!(tool_calls || refusal);
-const NO_CONTENT = "Has no content or tool_calls. Put its text under content";
+// `abort` lets the check of a long list stop at its first fault.
+const NO_CONTENT = { error: "Has no content or tool_calls. Put its text under content", abort: true };
 
 const PromptMessage = Message.refine(saysSomething, NO_CONTENT);
 const AssistantMessage = Message.extend({ role: z.literal("assistant") }).refine(saysSomething, NO_CONTENT);

@@ -55,7 +55,7 @@ describe("bad input", () => {
     expectError(await chat(Array(150_000).fill({})), 400, /messages/);
     expectError(await chat(Array(20_001).fill({ role: "user", content: "" })), 400, /up to 20000/);
     expectError(await logs(Array(150_000).fill({})), 400, /messages\[0\].role/);
-    expectError(await logs(Array(200_000).fill({ role: "user" })), 400, /a fault in most|no content/);
+    expectError(await logs(Array(200_000).fill({ role: "user" })), 400, /no content/);
     expectError(await logs(Array(500_000).fill(0)), 413, /500,000 JSON values/);
     expectError(await api.post("/v1/logs/import", "[".repeat(15 * 2 ** 20)), 400, /64 levels/);
   });
