@@ -19,12 +19,14 @@ import { Deleted, listOf, PageQuery, ProjectPageQuery } from "../core/schemas/fi
 import { WaitQuery } from "../core/schemas/runs.ts";
 import { samplesForEqualModels } from "../core/stats/noninferiority.ts";
 import { awaitRun } from "../engine/control.ts";
+import { launchRun } from "../engine/launch.ts";
+import { integrityError } from "../engine/run-row.ts";
+import type { CalibrationStatus } from "../judges/calibration-status.ts";
 import {
+  calibrationStatuses,
+  calibrationStatusOf,
   certificateOf,
   loadCriterion,
-  presentCriterion,
-  standingOf,
-  standingsOf,
 } from "../judges/calibration-status.ts";
 import { changeCriterion, createCriterion } from "../judges/criteria.ts";
 import { addLabels, labelCounts, listLabels, unlabelledLogs, withdrawLabel } from "../judges/labels.ts";
@@ -32,13 +34,26 @@ import { listRows, matching, page } from "../platform/rows.ts";
 import { criteria } from "../platform/schema/runs.ts";
 import type { Tenant } from "../platform/tenant.ts";
 import { listDisagreements } from "../runs/disagreements.ts";
-import { calibrate } from "../runs/plan-calibration.ts";
+import { planCalibration } from "../runs/plan-calibration.ts";
 import { route } from "./http/route.ts";
 
+function presentCriterion({ row, snapshot, latest, measured, edited }: CalibrationStatus): Criterion {
+  return {
+    ...snapshot,
+    object: "assay.criterion",
+    created_at: row.created_at,
+    project_id: row.project_id,
+    calibrating: latest?.status === "RUNNING",
+    calibration_run_id: latest?.id ?? null,
+    calibration_error: edited ? integrityError(edited.id) : (latest?.error ?? null),
+    warnings: measured?.frozen.warnings ?? [],
+  };
+}
+
 async function getCriterion(tenant: Tenant, id: string, waitSeconds = 0): Promise<Criterion> {
-  const standing = await standingOf(tenant, await loadCriterion(tenant, id));
-  if (standing.latest?.status !== "RUNNING" || waitSeconds === 0) return presentCriterion(standing);
-  await awaitRun(tenant, standing.latest.id, waitSeconds);
+  const status = await calibrationStatusOf(tenant, await loadCriterion(tenant, id));
+  if (status.latest?.status !== "RUNNING" || waitSeconds === 0) return presentCriterion(status);
+  await awaitRun(tenant, status.latest.id, waitSeconds);
   return getCriterion(tenant, id);
 }
 
@@ -72,7 +87,7 @@ export const criterionRoutes = [
         caller,
         criteria,
         query,
-        async (rows) => (await standingsOf(caller, rows)).map(presentCriterion),
+        async (rows) => (await calibrationStatuses(caller, rows)).map(presentCriterion),
         matching(criteria.project_id, query.project_id),
       ),
   ),
@@ -116,7 +131,7 @@ export const criterionRoutes = [
       response: Criterion,
     },
     async ({ caller, params, query, body }) => {
-      await calibrate(caller, await loadCriterion(caller, params.id), body);
+      await launchRun(caller, await planCalibration(caller, await loadCriterion(caller, params.id), body));
       return getCriterion(caller, params.id, query.wait);
     },
   ),

@@ -1,12 +1,19 @@
 import { eq } from "drizzle-orm";
 import type { HonoRequest } from "hono";
+import pLimit from "p-limit";
 import { z } from "zod";
+import type { Caller } from "../access/caller.ts";
 import { requirePermission } from "../access/caller.ts";
 import { commit } from "../audit/commit.ts";
+import { eraseDataset } from "../content/datasets.ts";
+import { lengthOf } from "../core/chat.ts";
 import { digestOf } from "../core/digest.ts";
 import { ownGate } from "../core/gate/decide.ts";
 import { Gate } from "../core/gate/schema.ts";
 import { validate } from "../core/input.ts";
+import { MAX_LIST_PAGE_BYTES, PLATFORM } from "../core/limits.ts";
+import { SAMPLE_FILTERS } from "../core/report/failures.ts";
+import { runRecord } from "../core/run/records.ts";
 import { Deleted, listOf } from "../core/schemas/fields.ts";
 import {
   CostCap,
@@ -20,29 +27,102 @@ import {
   SampleQuery,
   WaitQuery,
 } from "../core/schemas/runs.ts";
-import { awaitRun, cancelRun, liveProgress, resumeRun } from "../engine/control.ts";
+import { shownResults } from "../core/v1/lift.ts";
+import { awaitRun, cancelRun, liveProgress } from "../engine/control.ts";
 import { erasureOfRun } from "../engine/erasure.ts";
 import type { Idempotency } from "../engine/launch.ts";
-import { findReplay, launchRun } from "../engine/launch.ts";
-import { contentReason, listSamples, SAMPLE_FILTERS } from "../engine/read-samples.ts";
-import { loadRun, loadUncheckedRun, requireIntact } from "../engine/run-row.ts";
-import { listRows, matching } from "../platform/rows.ts";
+import { findReplay, launchRun, resumeRun } from "../engine/launch.ts";
+import { contentReason, listSamples } from "../engine/read-samples.ts";
+import { RunFiles } from "../engine/run-files.ts";
+import {
+  integrityError,
+  isIntact,
+  loadRun,
+  loadUncheckedRun,
+  requireIntact,
+  specOf,
+  stateOf,
+  systemsOf,
+} from "../engine/run-row.ts";
+import { findRow, listRows, matching } from "../platform/rows.ts";
+import { datasets } from "../platform/schema/content.ts";
 import type { RunRow } from "../platform/schema/runs.ts";
 import { runs } from "../platform/schema/runs.ts";
 import type { Tenant } from "../platform/tenant.ts";
 import { loadWorkspace } from "../platform/tenant.ts";
 import { dryRun } from "../runs/dry-run.ts";
-import { requirePrices } from "../runs/plan.ts";
+import { BLANK_SPEC, requirePrices } from "../runs/plan.ts";
 import { planEval } from "../runs/plan-eval.ts";
 import { GATE_MEDIA_TYPES, gateResponse, recallGate } from "./gate.ts";
 import { route } from "./http/route.ts";
 
-export async function presentRun(tenant: Tenant, row: RunRow): Promise<Run> {
-  const { frozen, status, error, finished_at, results, max_cost_usd } = requireIntact(tenant, row);
-  const content = frozen.content_kept && row.content !== "expired" ? row.content : "not_kept";
-  const progress = await liveProgress(tenant, row);
-  const gate_result = status === "DONE" && results ? ownGate(frozen, results) : null;
-  return { ...frozen, max_cost_usd, status, error, progress, finished_at, content, results, gate_result };
+export async function presentRun(
+  caller: Caller,
+  row: RunRow,
+  room = { characters: MAX_LIST_PAGE_BYTES },
+): Promise<Run> {
+  requireIntact(caller, row);
+  const { status, error, finished_at, max_cost_usd, sweep_at } = row;
+  const spec = specOf(row);
+  const record = runRecord(spec);
+  // Without logging, a run that failed holds its content until it can no longer be resumed.
+  const isHeldForResume = !spec.content_kept && status === "ERROR" && row.content === "held";
+  const content: Run["content"] =
+    (spec.content_kept || isHeldForResume) && row.content !== "expired" ? row.content : "not_kept";
+  const isHeld = status === "RUNNING" || content === "held" || (content === "partly_erased" && status === "DONE");
+  const mayReadSystems = room.characters > 0 && isHeld && caller.permissions.has("content:read");
+  const [progress, systems] = await Promise.all([
+    liveProgress(caller, row),
+    // The run may have ended, and its content gone, since the row was read.
+    mayReadSystems ? systemsOf(new RunFiles(caller, spec), row).catch((): null[] => []) : [],
+  ]);
+  room.characters -= lengthOf(systems);
+  const arms = record.arms.map((arm, position) => {
+    const system_digest = arm.source.kind === "model" ? arm.source.system_digest : null;
+    return { ...arm, system: systems[position] ?? null, system_digest };
+  });
+  const { tally } = stateOf(row);
+  return {
+    ...record,
+    attempt: row.frozen.attempt,
+    status,
+    error,
+    arms,
+    max_cost_usd,
+    progress,
+    finished_at,
+    content,
+    content_expires_at: isHeldForResume ? sweep_at : null,
+    results: row.results && shownResults(spec, row.results),
+    gate_result: tally && ownGate(spec, tally),
+  };
+}
+
+/** System prompts lie outside the rows by which a page is sized, so they have a limit of their own. */
+export function presentRuns(caller: Caller, rows: RunRow[]): Promise<Run[]> {
+  const room = { characters: MAX_LIST_PAGE_BYTES };
+  return pLimit(PLATFORM.connectionsAwaitingHeaders).map(rows, (row) =>
+    isIntact(caller, row) ? presentRun(caller, row, room) : editedRun(row),
+  );
+}
+
+/** One run with a broken seal must not hide the others. It is listed as an error, with nothing that the seal covers. */
+function editedRun(row: RunRow): Run {
+  const { id, created_at, project_id, progress, finished_at, max_cost_usd, suite_id } = row;
+  const suite = suite_id === null ? null : { id: suite_id, name: "", version: 0 };
+  const record = runRecord({ ...BLANK_SPEC, id, created_at, project_id, max_cost_usd, suite });
+  const unknown = {
+    arms: [],
+    content: "not_kept" as const,
+    content_expires_at: null,
+    results: null,
+    gate_result: null,
+  };
+  return { ...record, ...unknown, progress, finished_at, status: "ERROR", error: integrityError(id) };
+}
+
+export async function settledRun(tenant: Tenant, row: RunRow, waitSeconds: number): Promise<RunRow> {
+  return waitSeconds > 0 ? awaitRun(tenant, row.id, waitSeconds) : row;
 }
 
 export function idempotencyOf(request: HonoRequest, body: unknown): Idempotency | null {
@@ -65,11 +145,14 @@ export const evalRoutes = [
       otherResponses: { 200: DryRun },
     },
     async ({ caller, body, query, http }) => {
-      if (body.dry_run) return Response.json(await dryRun(await planEval(caller, body, null)));
+      if (body.dry_run) return Response.json(await dryRun(await planEval(caller, body)));
       const idempotency = idempotencyOf(http.req, body);
       const row =
-        (await findReplay(caller, idempotency)) ?? (await launchRun(caller, await planEval(caller, body, idempotency)));
-      return presentRun(caller, query.wait > 0 ? await awaitRun(caller, row.id, query.wait) : row);
+        (await findReplay(caller, idempotency)) ?? (await launchRun(caller, await planEval(caller, body), idempotency));
+      const { dataset_id = "" } = body.sample_filters;
+      if (body.consume_dataset && (await findRow(caller, datasets, dataset_id))?.digest === row.frozen.dataset_digest)
+        await eraseDataset(caller, dataset_id);
+      return presentRun(caller, await settledRun(caller, row, query.wait));
     },
   ),
   route(
@@ -85,14 +168,7 @@ export const evalRoutes = [
       const filters = (["project_id", "status", "suite_id", "criterion_id"] as const).map((name) =>
         matching(runs[name], query[name]),
       );
-      return listRows(
-        caller,
-        runs,
-        query,
-        (rows) => Promise.all(rows.map((row) => presentRun(caller, row))),
-        eq(runs.purpose, "eval"),
-        ...filters,
-      );
+      return listRows(caller, runs, query, (rows) => presentRuns(caller, rows), eq(runs.purpose, "eval"), ...filters);
     },
   ),
   route(
@@ -160,7 +236,7 @@ export const evalRoutes = [
       const { max_cost_usd = row.max_cost_usd } = body;
       requirePrices(row.frozen.model_pins, max_cost_usd);
       const resumed = await resumeRun(caller, row, max_cost_usd);
-      return presentRun(caller, query.wait > 0 ? await awaitRun(caller, row.id, query.wait) : resumed);
+      return presentRun(caller, await settledRun(caller, resumed, query.wait));
     },
   ),
   route(

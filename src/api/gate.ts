@@ -5,7 +5,7 @@ import type { Gate } from "../core/gate/schema.ts";
 import { MB } from "../core/limits.ts";
 import type { GateQuery } from "../core/schemas/runs.ts";
 import { awaitRun } from "../engine/control.ts";
-import { isIntact, tamperedRun } from "../engine/run-row.ts";
+import { isIntact, stateOf, tamperedRun } from "../engine/run-row.ts";
 import type { RunRow } from "../platform/schema/runs.ts";
 import type { Tenant } from "../platform/tenant.ts";
 
@@ -34,7 +34,7 @@ export async function gateResponse(tenant: Tenant, url: string, id: string, quer
   const row = await awaitRun(tenant, id, wait);
   const isTrusted = isIntact(tenant, row);
   const gate: Gate = isTrusted
-    ? decideGate({ ...row, run: row.frozen }, requested)
+    ? decideGate(stateOf(row), requested)
     : { pass: false, decision: "refused", status: row.status, reason: tamperedRun(id).message, checks: [] };
   const answer = render(row, gate, format);
   if (isTrusted && row.status === "DONE") answers.set(keyOf(tenant, url), answer);

@@ -1,3 +1,4 @@
+import { sql } from "drizzle-orm";
 import type { z } from "zod";
 import type { Caller } from "../access/caller.ts";
 import { NewProject, Project, ProjectChanges } from "../access/schema.ts";
@@ -15,7 +16,8 @@ import { route } from "./http/route.ts";
 
 function present(caller: Caller, row: ProjectRow): z.infer<typeof Project> {
   const pii_terms = caller.permissions.has("content:read") ? row.pii_terms : null;
-  return { ...publicFields(row), object: "assay.project", pii_terms };
+  const { pii_terms_revision: _, ...fields } = publicFields(row);
+  return { ...fields, object: "assay.project", pii_terms };
 }
 
 /** The terms are themselves personal data, so the log gets only their number. */
@@ -96,12 +98,15 @@ export const projectRoutes = [
       }
       requireUnchanged(project, { id: body.id });
       await checkModels(caller, project, body);
+      const hasNewTerms =
+        body.pii_terms && new Set(body.pii_terms).symmetricDifference(new Set(project.pii_terms)).size > 0;
+      const pii_terms_revision = hasNewTerms ? sql`${projects.pii_terms_revision} + 1` : undefined;
       await commit(caller, {
         event: { type: "project.updated", subject: id, data: auditData(body) },
         writes: [
           caller.db
             .update(projects)
-            .set({ ...body, region })
+            .set({ ...body, region, pii_terms_revision })
             .where(byId(caller, projects, id)),
         ],
       });

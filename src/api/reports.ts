@@ -1,10 +1,11 @@
 import { requirePermission } from "../access/caller.ts";
 import { DigestedReport, withDigest } from "../core/report/report.ts";
+import { Warning } from "../core/run/spec.ts";
 import { listOf } from "../core/schemas/fields.ts";
 import { loadRun } from "../engine/run-row.ts";
 import { listRows, matching } from "../platform/rows.ts";
 import { type ReportRow, reports } from "../platform/schema/publishing.ts";
-import { intactReport, loadReport, reportOn, showReport } from "../publishing/reports.ts";
+import { loadReport, reportOn, sealErrorOf, showReport } from "../publishing/reports.ts";
 import { ReportListQuery, ReportQuery, ShownReport } from "../publishing/suite-schema.ts";
 import { route } from "./http/route.ts";
 
@@ -27,10 +28,13 @@ export const reportRoutes = [
       summary: "List reports",
       scope: "evals:read",
       query: ReportListQuery,
-      response: listOf(DigestedReport),
+      response: listOf(DigestedReport.extend({ error: Warning.optional().describe("Set if its seal is broken.") })),
     },
     ({ caller, query }) => {
-      const summary = (row: ReportRow) => withDigest(intactReport(caller, row));
+      const summary = (row: ReportRow) => {
+        const error = sealErrorOf(caller, row);
+        return error ? { ...withDigest(row.report), id: row.id, passed: false, error } : withDigest(row.report);
+      };
       const filters = (["project_id", "suite_id", "run_id"] as const).map((name) =>
         matching(reports[name], query[name]),
       );

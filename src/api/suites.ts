@@ -1,14 +1,14 @@
 import { isNotNull, type SQL } from "drizzle-orm";
 import type { z } from "zod";
+import type { Caller } from "../access/caller.ts";
 import { Deleted, listOf, PageQuery } from "../core/schemas/fields.ts";
-import { IdempotencyHeader, WaitQuery } from "../core/schemas/runs.ts";
+import { IdempotencyHeader, type Run, WaitQuery } from "../core/schemas/runs.ts";
 import { awaitRun } from "../engine/control.ts";
 import { findReplay, launchRun } from "../engine/launch.ts";
 import { listRows, matching, type PageQuery as Paging, publicFields } from "../platform/rows.ts";
 import { type SuiteRow, suites } from "../platform/schema/publishing.ts";
 import { runs } from "../platform/schema/runs.ts";
-import type { Tenant } from "../platform/tenant.ts";
-import { planSuiteRun, presentSuiteRun } from "../publishing/plan-suite.ts";
+import { planSuiteRun } from "../publishing/plan-suite.ts";
 import {
   NewSuite,
   NewSuiteRun,
@@ -18,22 +18,45 @@ import {
   SuiteRun,
   SuiteRunListQuery,
 } from "../publishing/suite-schema.ts";
-import { changeSuite, createSuite, deleteSuite, loadSuite, runsOf } from "../publishing/suites.ts";
-import { idempotencyOf } from "./evals.ts";
+import { changeSuite, createSuite, deleteSuite, loadSuite, runsOf, suiteOf } from "../publishing/suites.ts";
+import { idempotencyOf, presentRun, presentRuns, settledRun } from "./evals.ts";
 import { route } from "./http/route.ts";
 
 function present(row: SuiteRow): z.infer<typeof Suite> {
-  return { ...publicFields(row), object: "assay.eval.suite" };
+  const { templated: _, ...fields } = publicFields(row);
+  return { ...fields, object: "assay.eval.suite" };
 }
 
-function listRuns(tenant: Tenant, query: Paging, ...conditions: (SQL | undefined)[]) {
-  return listRows(
-    tenant,
-    runs,
-    query,
-    (rows) => Promise.all(rows.map((row) => presentSuiteRun(tenant, row))),
-    ...conditions,
-  );
+const STATUSES = { RUNNING: "running", DONE: "completed", ERROR: "failed", CANCELLED: "cancelled" } as const;
+
+function suiteRun(run: Run): SuiteRun {
+  const { id, object, created_at, project_id, actor, template_id, template_version, routing_policy_id } = run;
+  const { promote_if, progress, error, finished_at, warnings, results } = run;
+  const suite = suiteOf(run);
+  const nullReasons = results?.per_model.flatMap(({ model, metrics }) => {
+    const reasons = metrics.flatMap(({ metric, score_refused }) => (score_refused ? [[metric, score_refused]] : []));
+    return reasons.length > 0 ? [[model, Object.fromEntries(reasons)]] : [];
+  });
+  return {
+    ...{ id, object, created_at, project_id, actor, template_id, template_version, routing_policy_id },
+    status: STATUSES[run.status],
+    suite_id: suite.id,
+    version: suite.version,
+    attempt: run.attempt ?? 1,
+    models: run.arms.map(({ label }) => label),
+    metrics: run.metrics.map(({ name }) => name),
+    case_count: run.sample_count,
+    passed: results && run.gate_result?.pass === true,
+    scores: results?.scores ?? null,
+    intervals: results?.intervals ?? null,
+    counts: results?.counts ?? null,
+    null_reasons: Object.fromEntries(nullReasons ?? []),
+    ...{ promote_if, progress, error, finished_at, warnings },
+  };
+}
+
+function listRuns(tenant: Caller, query: Paging, ...conditions: (SQL | undefined)[]) {
+  return listRows(tenant, runs, query, async (rows) => (await presentRuns(tenant, rows)).map(suiteRun), ...conditions);
 }
 
 const editable = { table: suites, schema: Suite };
@@ -123,8 +146,8 @@ export const suiteRoutes = [
       const idempotency = idempotencyOf(http.req, body);
       const row =
         (await findReplay(caller, idempotency)) ??
-        (await launchRun(caller, await planSuiteRun(caller, suite, body, idempotency)));
-      return presentSuiteRun(caller, query.wait > 0 ? await awaitRun(caller, row.id, query.wait) : row);
+        (await launchRun(caller, await planSuiteRun(caller, suite, body), idempotency));
+      return suiteRun(await presentRun(caller, await settledRun(caller, row, query.wait)));
     },
   ),
   route(
@@ -162,6 +185,7 @@ export const suiteRoutes = [
       query: WaitQuery,
       response: SuiteRun,
     },
-    async ({ caller, params, query }) => presentSuiteRun(caller, await awaitRun(caller, params.id, query.wait)),
+    async ({ caller, params, query }) =>
+      suiteRun(await presentRun(caller, await awaitRun(caller, params.id, query.wait))),
   ),
 ];

@@ -62,6 +62,7 @@ export async function uploadDataset(context: ActorContext, request: Request): Pr
       region,
       storage_id,
       block_sizes,
+      templated: true,
     };
     const { case_count, digest } = summary;
     const isUnswept = rowExists(looseFolders, folderRow(storage_id), gt(looseFolders.sweep_at, now()));

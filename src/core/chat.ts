@@ -97,3 +97,10 @@ export function normalizeFinishReason(reason: string): string {
   const word = reason.toLowerCase();
   return word.startsWith("content_filter") ? "content_filter" : (OPENAI_WORD.get(word) ?? reason);
 }
+
+/** The characters in all of a value's strings. */
+export function lengthOf(value: unknown): number {
+  if (typeof value === "string") return value.length;
+  if (typeof value !== "object" || value === null) return 0;
+  return Object.values(value).reduce((sum: number, member) => sum + lengthOf(member), 0);
+}

@@ -137,3 +137,13 @@ function pathText(path: PropertyKey[]): string {
   const steps = path.map((step) => (typeof step === "number" ? `[${step}]` : `.${String(step)}`));
   return steps.join("").replace(/^\./, "");
 }
+
+/** Puts `subject` before the message of an `InputError` that `act` throws. */
+export function explained<T>(subject: string, param: string | null, act: () => T): T {
+  try {
+    return act();
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    throw new InputError(`${subject}. ${error.message}`, error.param ?? param);
+  }
+}

@@ -133,6 +133,16 @@ export const MAX_SAMPLES = 100_000;
 /** Samples × arms. */
 export const MAX_ANSWERS = 200_000;
 export const MAX_CANDIDATES = 8;
+export const MAX_CRITERIA = 8;
+export const MAX_METRICS = 8;
+export const MAX_SUPPLIED_SCORES = 16;
+export const MAX_REPEATS = 20;
+export const MAX_SLICE_KEYS = 3;
+export const MAX_SLICE_VALUES = 50;
+/** Slices × arms × scores. Their counts share one D1 row with the run's spec. */
+export const MAX_SLICE_SCORES = 2000;
+/** For how long a run that missed its gate makes the next of its plan a retry. */
+export const RETRY_WINDOW_DAYS = 7;
 export const DEFAULT_LOG_SAMPLES = 1000;
 export const DEFAULT_CONCURRENCY = 16;
 export const MAX_CONCURRENCY = 256;
@@ -162,7 +172,6 @@ export const CHECKPOINT_DELAY_MS = 10_000;
 // Suites and reports
 
 export const MAX_SUITE_MODELS = MAX_CANDIDATES + 1;
-export const MAX_SUITE_METRICS = 8;
 /** Publishing checks each with up to 40 queries, of the 1,000 that an invocation may make. */
 export const MAX_SUITES_PER_TEMPLATE = 20;
 /** Of each text that a report quotes from a failed sample, in characters. */

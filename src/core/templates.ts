@@ -98,8 +98,10 @@ class PromptParser extends Parser {
     this.#depth -= 1;
     const render = template.render.bind(template);
     const tag = TypeGuards.isTagToken(token) ? token.name : null;
+    const isValue = TypeGuards.isOutputToken(token);
     template.render = (context, emitter) => {
       (context as Rendering).tag = tag;
+      (context as Rendering).isPrintingValue = isValue;
       return render(context, emitter);
     };
     return template as ReturnType<Parser["parseToken"]>;
@@ -121,6 +123,7 @@ const NUMBER = /^-?(0|[1-9]\d{0,14})(\.\d+)?$/;
 export class Rendering extends Context {
   /** The tag that is reading variables, or null while they are printed, which is always as they were typed. */
   tag: string | null = null;
+  isPrintingValue = false;
   readonly #collections = new Map<string, unknown>();
   #length = 0;
   #steps = 0;
@@ -168,11 +171,13 @@ export class Rendering extends Context {
     return this.#collections.get(text);
   }
 
-  render(templates: Template[]): string {
+  /** `escaped` is applied to each value, and not to the template's own text. */
+  render(templates: Template[], escaped = (text: string) => text): string {
     const emitter = {
       buffer: "",
       write: (value: unknown) => {
-        const text = typeof value === "object" && value !== null ? JSON.stringify(value) : String(value ?? "");
+        const printed = typeof value === "object" && value !== null ? JSON.stringify(value) : String(value ?? "");
+        const text = this.isPrintingValue ? escaped(printed) : printed;
         this.#length += text.length;
         if (this.#length > MAX_PROMPT_LENGTH) throw promptTooLong();
         emitter.buffer += text;
@@ -221,6 +226,18 @@ export function variablesOf(messages: Message[]): Set<string> {
       ? liquid.globalVariablesSync(parseText(content))
       : Object.values(content ?? {}).flatMap(namesIn);
   return new Set(messages.flatMap(({ content }) => namesIn(content)));
+}
+
+export type Variables = Record<string, unknown>;
+
+/** As `compileTemplate`, for one text. Null if it is plain text, which needs no rendering. */
+export function compileText(
+  text: string,
+  escaped?: (value: string) => string,
+): ((variables: Variables) => string) | null {
+  if (!/\{[{%]/.test(text)) return null;
+  const templates = parseText(text);
+  return (variables) => new Rendering(variables).render(templates, escaped);
 }
 
 type Renderer = (rendering: Rendering) => unknown;

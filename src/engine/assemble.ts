@@ -1,16 +1,28 @@
+// Turns a block's outcomes and transcripts, which arrive by task, into lineage and content by sample.
+
 import { randomUUID } from "node:crypto";
 import pLimit from "p-limit";
 import { PLATFORM } from "../core/limits.ts";
-import { outcomeOfOrderings, outcomeOfVerdicts } from "../core/results/comparisons.ts";
-import type { Verdict } from "../core/run/criterion.ts";
-import type { ArmLineage, ComparisonLineage, PairVerdict, SampleContent, SampleLineage } from "../core/run/lineage.ts";
-import type { RecordedOutcome, Transcript } from "./protocol.ts";
+import type {
+  Answer,
+  AnswerContent,
+  Comparison,
+  PairVerdict,
+  SampleContent,
+  SamplePlace,
+} from "../core/run/lineage.ts";
+import { type SampleRecord, sampleRecord } from "../core/run/records.ts";
+import type { Sample } from "../core/run/sample.ts";
+import { promptFor, sharedPrompt, storedAnswerOf } from "../core/run/sample.ts";
+import { type Arm, named, type RunSpec } from "../core/run/spec.ts";
+import { assertionsOf } from "../core/scorers/assertions.ts";
+import { findScorer, firstCriterion } from "../core/scorers/scorers.ts";
+import type { Outcome, RecordedOutcome, Transcript } from "./protocol.ts";
 import type { RunFiles } from "./run-files.ts";
-import { promptFor, type Sample, sharedPrompt } from "./samples.ts";
 import { itemAt, type TaskGrid } from "./task-grid.ts";
 
-/** Turns a block's outcomes, which arrive by task, into entries by sample. Samples not yet begun are left out. */
-export function assembleLineage(grid: TaskGrid, block: number, outcomes: RecordedOutcome[]): SampleLineage[] {
+/** Samples that have not begun are left out. */
+export function assembleLineage(grid: TaskGrid, block: number, outcomes: RecordedOutcome[]): SampleRecord[] {
   const byTask = new Map(outcomes.map((outcome) => [outcome.task, outcome]));
   return grid.indexesOf(block).flatMap((index) => {
     const byLane = grid.lanes.map((_, lane) => byTask.get(grid.task(lane, index)));
@@ -18,51 +30,49 @@ export function assembleLineage(grid: TaskGrid, block: number, outcomes: Recorde
   });
 }
 
-function sampleLineage(
-  grid: TaskGrid,
-  index: number,
-  byLane: (RecordedOutcome | undefined)[],
-): SampleLineage | undefined {
+const NOT_RUN: Omit<Answer, "model"> = {
+  ...{ status: "failed", error: "not_run", truncated: false, scores: {}, assertions: [] },
+  ...{ served_by: null, cost_usd: null, latency_ms: null },
+};
+
+function sampleLineage(grid: TaskGrid, index: number, byLane: (Outcome | undefined)[]): SampleRecord | undefined {
   const { run } = grid;
-  const source = byLane.find((outcome) => outcome?.answer)?.answer;
-  if (!source) return undefined;
-  const arms = run.arms.map(({ label }, arm) => armLineage(label, byLane[arm]));
-  const orderings = run.arms.map((): ComparisonLineage["orderings"] => []);
+  let place: SamplePlace | undefined;
+  const arms = run.arms.map(({ label: model }, arm): Answer => {
+    const recorded = grid.answerOf(byLane[arm]);
+    if (!recorded) return { model, ...NOT_RUN };
+    const { source_id, group, repeat, slices, label, ...answer } = recorded;
+    place = { source_id, group, repeat, slices, label };
+    return { model, ...answer };
+  });
+  if (!place) return undefined;
+
+  const first = firstCriterion(run.scorers);
+  const comparisons = comparedArms(run).map(({ label }): Comparison => ({ model: label, orderings: [] }));
   grid.lanes.forEach((lane, number) => {
-    const outcome = byLane[number];
-    if (lane.kind === "compare") {
-      itemAt(orderings, lane.arm).push({ order: lane.order, verdict: (outcome?.verdict as PairVerdict) ?? null });
-    } else if (lane.kind === "grade" && outcome) {
-      const arm = itemAt(arms, lane.arm);
-      if (lane.metric === null) arm.verdict = (outcome.verdict as Verdict) ?? null;
-      else arm.metrics[lane.metric] = outcome.verdict ? outcome.verdict === "pass" : null;
-      if (lane.metric === null && outcome.failure) arm.error = outcome.failure.code;
+    if (lane.kind === "answer") return;
+    const { verdict, failure, reported_model, redacted } = byLane[number] ?? {};
+    const [answer, { name }] = [itemAt(arms, lane.arm), lane.scorer];
+    if (lane.scorer.kind === "pairwise") {
+      const order = lane.needs[0] === 0 ? "ab" : "ba";
+      itemAt(comparisons, lane.arm - 1).orderings.push({ order, verdict: (verdict as PairVerdict) ?? null });
+    } else if (verdict) {
+      answer.scores = { ...answer.scores, [name]: verdict === "pass" };
+    }
+    if (failure) answer.score_errors = { ...answer.score_errors, [name]: failure.code };
+    if (failure && lane.scorer === first) answer.error = failure.code;
+    if (redacted) answer.redacted = true;
+    if (reported_model) {
+      const names = new Set([...(named(answer.judged_by, name) ?? []), reported_model]);
+      answer.judged_by = { ...answer.judged_by, [name]: [...names] };
     }
   });
-  const comparisons = arms.flatMap(({ model, verdict }, arm): ComparisonLineage[] => {
-    if (arm === 0 || (run.rubric === null && run.criterion === null)) return [];
-    const both = itemAt(orderings, arm);
-    const outcome =
-      run.rubric === null ? outcomeOfVerdicts(itemAt(arms, 0).verdict, verdict) : outcomeOfOrderings(both);
-    return [{ model, outcome, orderings: both }];
-  });
-  const { source_id, label } = source;
-  return { index, source_id, ...(label && { label }), arms, comparisons, content_digest: null };
+  return sampleRecord(run, { index, ...place, arms, comparisons, content_digest: null });
 }
 
-function armLineage(model: string, outcome: RecordedOutcome | undefined): ArmLineage {
-  const answer = outcome?.answer;
-  return {
-    model,
-    served_by: answer?.served_by ?? null,
-    verdict: null,
-    truncated: answer?.truncated ?? false,
-    assertions: answer?.assertions ?? [],
-    metrics: { ...answer?.metrics },
-    error: outcome ? (outcome.failure?.code ?? null) : "not_run",
-    cost_usd: answer?.cost_usd ?? null,
-    latency_ms: answer?.latency_ms ?? null,
-  };
+/** The candidates, if a rubric or a criterion says which of two answers won. */
+function comparedArms({ arms, scorers }: RunSpec): Arm[] {
+  return findScorer(scorers, "pairwise") || firstCriterion(scorers) ? arms.slice(1) : [];
 }
 
 /** Gathers the text of each of a block's samples from the run's working files. */
@@ -72,13 +82,14 @@ export async function assembleContent(
   block: number,
   outcomes: RecordedOutcome[],
 ): Promise<SampleContent[]> {
-  const [samples, transcripts] = await Promise.all([
+  const [samples, systems, transcripts] = await Promise.all([
     files.read<Sample[]>(files.samples(block)),
+    grid.systems(files),
     readTranscripts(files, outcomes),
   ]);
   return grid.indexesOf(block).map((index, offset) => {
     const byLane = grid.lanes.map((_, lane) => transcripts.get(grid.task(lane, index)));
-    return sampleContent(grid, itemAt(samples, offset), byLane);
+    return sampleContent(grid, itemAt(samples, offset), systems, byLane);
   });
 }
 
@@ -95,23 +106,44 @@ async function readTranscripts(
   return transcripts;
 }
 
-function sampleContent({ run, lanes }: TaskGrid, sample: Sample, byLane: (Transcript | undefined)[]): SampleContent {
+function sampleContent(
+  { run, lanes }: TaskGrid,
+  sample: Sample,
+  systems: (string | null)[],
+  byLane: (Transcript | undefined)[],
+): SampleContent {
   const prompt = sharedPrompt(sample);
-  const arms = run.arms.map((_, arm): SampleContent["arms"][number] => {
-    const own = promptFor(sample, run.arms, arm);
-    const answer = byLane[arm]?.text ?? null;
-    return { prompt: own === prompt ? null : own, answer, reason: null, metric_reasons: {}, error_detail: null };
+  const arms = run.arms.map((arm, position): AnswerContent => {
+    const own = promptFor(sample, run.arms, systems, position);
+    const { context, steps } = storedAnswerOf(sample, arm) ?? {};
+    const { text: answer = null, error_detail = null, sent } = byLane[position] ?? {};
+    return {
+      prompt: own === prompt ? null : own,
+      sent,
+      context,
+      steps,
+      answer,
+      reason: null,
+      metric_reasons: {},
+      error_detail,
+    };
   });
-  const isCompared = run.rubric !== null || run.criterion !== null;
-  const comparisons = isCompared ? run.arms.slice(1).map(() => ({ reasons: [] as (string | null)[] })) : [];
+
+  const first = firstCriterion(run.scorers);
+  const comparisons = comparedArms(run).map(() => ({ reasons: [] as (string | null)[] }));
   lanes.forEach((lane, number) => {
+    if (lane.kind === "answer") return;
     const arm = itemAt(arms, lane.arm);
-    const text = byLane[number]?.text ?? null;
-    arm.error_detail ??= byLane[number]?.error_detail ?? null;
-    if (lane.kind === "compare") itemAt(comparisons, lane.arm - 1).reasons.push(text);
-    else if (lane.kind === "grade" && lane.metric === null) arm.reason = text;
-    else if (lane.kind === "grade" && lane.metric !== null && text !== null) arm.metric_reasons[lane.metric] = text;
+    const { text = null, error_detail = null, sent } = byLane[number] ?? {};
+    arm.error_detail ??= error_detail;
+    if (!arm.sent) arm.sent_to_judge ??= sent;
+    if (lane.scorer.kind === "pairwise") itemAt(comparisons, lane.arm - 1).reasons.push(text);
+    else if (lane.scorer === first) arm.reason = text;
+    else if (text !== null) arm.metric_reasons = { ...arm.metric_reasons, [lane.scorer.name]: text };
   });
-  const { tools = null, rubric = null, expected: reference = null } = sample;
-  return { salt: randomUUID(), prompt, tools, rubric, reference, arms, comparisons };
+
+  const { tools = null, rubric = null, expected: reference = null, params } = sample;
+  const asserting = findScorer(run.scorers, "assertions");
+  const assertions = asserting && sample.assertions && assertionsOf(asserting, sample);
+  return { salt: randomUUID(), prompt, tools, params, rubric, reference, assertions, arms, comparisons };
 }

@@ -1,9 +1,8 @@
-import { eq } from "drizzle-orm";
 import { commit } from "../audit/commit.ts";
 import { ApiError, logFault } from "../platform/errors.ts";
 import { now } from "../platform/ids.ts";
 import { retryStorage } from "../platform/retry.ts";
-import { type Progress, type RunRow, runs } from "../platform/schema/runs.ts";
+import type { Progress, RunRow } from "../platform/schema/runs.ts";
 import type { ActorContext, Tenant } from "../platform/tenant.ts";
 import { afterLateWrites, sweepRun } from "./erasure.ts";
 import { coordinatorOf, refOf } from "./protocol.ts";
@@ -48,26 +47,4 @@ export async function cancelRun(context: ActorContext, id: string): Promise<RunR
   const cancelled = await loadRun(context, id);
   await sweepRun(context, cancelled);
   return cancelled;
-}
-
-export async function resumeRun(context: ActorContext, row: RunRow, maxCostUsd: number | null): Promise<RunRow> {
-  const { id, status, content } = row;
-  const refusal =
-    status === "ERROR" && content !== "held"
-      ? `The samples of run ${id} have been deleted, so it cannot go on. Start a new run.`
-      : `Run ${id} is not in ERROR. Only a run that failed can be resumed.`;
-  const changes = {
-    resumes: row.resumes + 1,
-    max_cost_usd: maxCostUsd,
-    error: null,
-    finished_at: null,
-    sweep_at: null,
-  };
-  await commit(context, {
-    event: { type: "run.resumed", subject: id, data: { max_cost_usd: maxCostUsd } },
-    guard: stillIn(context, row, "ERROR", eq(runs.content, "held")),
-    writes: [updateRun(context, id, { status: "RUNNING", ...changes })],
-    conflict: () => new ApiError("conflict", refusal),
-  }).finally(() => wake(context, row));
-  return loadRun(context, id);
 }

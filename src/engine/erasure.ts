@@ -8,6 +8,7 @@ import { rowExists } from "../platform/rows.ts";
 import { type RunRow, runLogs, runs } from "../platform/schema/runs.ts";
 import type { Tenant } from "../platform/tenant.ts";
 import { RunFiles } from "./run-files.ts";
+import { specOf } from "./run-row.ts";
 import { itemAt, TaskGrid } from "./task-grid.ts";
 
 /** The part of an erasure that reaches runs' copies. Commit it with the rest, then call `sweep`. */
@@ -72,6 +73,8 @@ export async function sweepRun(tenant: Tenant, row: RunRow): Promise<void> {
   const files = new RunFiles(tenant, row.frozen);
   if (row.status === "DONE") {
     await files.deleteAll(files.work);
+    const hasSystems = specOf(row).arms.some(({ source }) => source.kind === "model" && source.system_digest);
+    if (hasSystems && (!row.frozen.content_kept || row.content === "erased")) await files.deleteAll(files.systems);
     if (!row.frozen.content_kept) return;
     if (row.content === "erased") await files.deleteAll(files.kept);
     if (row.content === "partly_erased") await blankErasedSamples(tenant, row, files);
@@ -90,8 +93,9 @@ async function blankErasedSamples({ db }: Tenant, row: RunRow, files: RunFiles):
     .select({ index: runLogs.sample_index })
     .from(runLogs)
     .where(and(eq(runLogs.run_id, row.id), sql`${runLogs.erased} = 1`));
-  for (const [block, samples] of Map.groupBy(erased, ({ index }) => grid.blockOf(index))) {
-    const offsets = samples.map(({ index }) => index - itemAt(grid.blocks, block).first);
+  const copies = erased.flatMap(({ index }) => Array.from({ length: grid.run.repeats }, (_, turn) => index + turn));
+  for (const [block, indexes] of Map.groupBy(copies, (index) => grid.blockOf(index))) {
+    const offsets = indexes.map((index) => index - itemAt(grid.blocks, block).first);
     await retryStorage(() => blankLines(files, files.content(block), offsets));
   }
 }

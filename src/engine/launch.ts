@@ -2,8 +2,10 @@ import { and, eq, type SQL, sql } from "drizzle-orm";
 import { tryToDrainOutbox } from "../audit/audit-log.ts";
 import { commit } from "../audit/commit.ts";
 import { digestOf } from "../core/digest.ts";
-import { KB, MAX_RUN_SETTINGS_BYTES, MAX_RUNNING_RUNS } from "../core/limits.ts";
+import { MAX_RUNNING_RUNS } from "../core/limits.ts";
 import { openingEventId } from "../core/proof/bundle.ts";
+import { runRecord } from "../core/run/records.ts";
+import type { Sample } from "../core/run/sample.ts";
 import type { RunSpec } from "../core/run/spec.ts";
 import { ApiError, isConflict, logFault } from "../platform/errors.ts";
 import { retryStorage } from "../platform/retry.ts";
@@ -13,8 +15,7 @@ import type { ActorContext, Tenant } from "../platform/tenant.ts";
 import { wake } from "./control.ts";
 import { coordinatorOf } from "./protocol.ts";
 import { RunFiles } from "./run-files.ts";
-import { loadRun, type RunRef, sealRun } from "./run-row.ts";
-import type { Sample } from "./samples.ts";
+import { loadRun, type RunRef, sealRun, stillIn, updateRun } from "./run-row.ts";
 import { writeSamples } from "./samples.ts";
 import { lanesOf } from "./task-grid.ts";
 
@@ -27,40 +28,46 @@ export interface Idempotency {
 }
 
 export interface Launch {
-  /** Its `attempt` and its suite's `version` are filled in here. Reading the samples may add to its warnings. */
-  run: RunSpec;
+  /** The spec, but for what only the samples can tell. */
+  draft: RunSpec;
+  samples: AsyncIterable<Iterable<Sample>>;
+  /** Gives the whole spec, or refuses the run, once the samples have been read. */
+  complete(): Promise<RunSpec>;
   purpose: RunRow["purpose"];
+  /** If it has any, the run's `attempt` and its suite's `version` are counted here. */
   series: string[];
   piiTerms: string[];
-  samples: AsyncIterable<Iterable<Sample>>;
-  /** The log behind each sample, if they are logs. */
+  /** By arm. */
+  systems: (string | null)[];
+  /** What the samples were copied from, and whose erasure must reach them: a dataset, or a log for each case. */
+  datasetId: string | null;
   logSeqs: number[];
-  /** Holds while nothing that the samples were copied from has been erased. */
+  /** Holds while none of that has been erased. */
   sourcesExist: SQL;
-  idempotency: Idempotency | null;
 }
 
+type Opening = Launch & { run: RunSpec; blocks: Block[]; idempotency: Idempotency | null };
+
 /** Freezes the samples, writes the run and its opening audit row, and sets it going. A refusal leaves nothing. */
-export async function launchRun(context: ActorContext, launch: Launch): Promise<RunRow> {
-  const { run } = launch;
+export async function launchRun(
+  context: ActorContext,
+  launch: Launch,
+  idempotency: Idempotency | null = null,
+): Promise<RunRow> {
+  const { draft: run, systems } = launch;
   const ref = { workspace_id: context.workspaceId, id: run.id };
   const files = new RunFiles(context, run);
-  if (Buffer.byteLength(JSON.stringify(run)) > MAX_RUN_SETTINGS_BYTES) {
-    const limit = MAX_RUN_SETTINGS_BYTES / KB;
-    throw new ApiError(
-      "too_large",
-      `The run's prompts, assertions and pins are over ${limit} KB together. Shorten them.`,
-    );
-  }
   await retryStorage(() => coordinatorOf(context.env, ref).expect({ ...ref, region: run.region }));
   try {
     await files.write(files.piiTerms, JSON.stringify(launch.piiTerms));
-    await insertRun(context, launch, await writeSamples(files, run, launch.samples));
+    if (systems.some((system) => system !== null)) await files.write(files.systems, JSON.stringify(systems));
+    const blocks = await writeSamples(files, run, launch.samples);
+    await insertRun(context, { ...launch, run: await launch.complete(), blocks, idempotency });
   } catch (error) {
     // The write may have failed after it took effect, and then the run exists.
     if (!(await findRow(context, runs, run.id))) {
       await discardFiles(context, files, ref).catch((cause) => logFault("discard_failed", cause, { run: run.id }));
-      const replayed = await findReplay(context, launch.idempotency);
+      const replayed = await findReplay(context, idempotency);
       if (replayed) return replayed;
       throw error;
     }
@@ -90,62 +97,76 @@ export async function findReplay(tenant: Tenant, idempotency: Idempotency | null
   throw new ApiError("conflict", `This Idempotency-Key started run ${row.id} with another request. Use a new key.`);
 }
 
-async function insertRun(context: ActorContext, launch: Launch, blocks: Block[]): Promise<void> {
-  const { db, workspaceId } = context;
-  const countOf = (...conditions: (SQL | undefined)[]) =>
-    sql<number>`(select count(*) from ${runs} where ${and(eq(runs.workspace_id, workspaceId), ...conditions)})`;
-  const hasRoom = sql`${countOf(eq(runs.status, "RUNNING"))} < ${MAX_RUNNING_RUNS}`;
-  const { suite, criterion_id } = launch.run;
+function countRuns({ workspaceId }: Tenant, ...conditions: (SQL | undefined)[]): SQL<number> {
+  return sql<number>`(select count(*) from ${runs} where ${and(eq(runs.workspace_id, workspaceId), ...conditions)})`;
+}
+
+/** Refuses a run that may not be in progress now, whether it is new or resumed. Gives the guard under which it may. */
+async function requireAdmission(
+  tenant: Tenant,
+  { purpose, series }: Pick<RunRow, "purpose" | "series">,
+  criterionId: string | null,
+): Promise<SQL> {
+  const running = eq(runs.status, "RUNNING");
+  const hasRoom = sql`${countRuns(tenant, running)} < ${MAX_RUNNING_RUNS}`;
+  const isRival = [
+    eq(runs.criterion_id, criterionId ?? ""),
+    eq(runs.purpose, "calibration"),
+    running,
+    eq(runs.series, series),
+  ];
+  const rivals = purpose === "calibration" ? countRuns(tenant, ...isRival) : sql`0`;
+  const state = await tenant.db.get<Record<"room" | "rivals", number>>(
+    sql`select ${hasRoom} as room, ${rivals} as rivals`,
+  );
+  if (!state.room)
+    throw new ApiError("rate_limited", `This workspace has ${MAX_RUNNING_RUNS} runs in progress. Wait for one to end.`);
+  if (state.rivals > 0)
+    throw new ApiError("conflict", `${criterionId} is already calibrating. Wait for it with ?wait=30.`);
+  return sql`${hasRoom} and ${rivals} = 0`;
+}
+
+async function insertRun(context: ActorContext, launch: Opening): Promise<void> {
+  const { suite, criterion_id } = runRecord(launch.run);
   const sibling = suite ? eq(runs.suite_id, suite.id) : eq(runs.criterion_id, criterion_id ?? "");
   const isNumbered = launch.purpose === "eval" && launch.series.length > 0;
-  const isRival = [
-    sibling,
-    eq(runs.purpose, "calibration"),
-    eq(runs.status, "RUNNING"),
-    eq(runs.series, launch.series),
-  ];
-  const rivals = launch.purpose === "calibration" ? countOf(...isRival) : sql`0`;
-  const attemptsAtName = countOf(sibling, sql`name.value in (select value from json_each(${runs.series}))`);
+  const attemptsAtName = countRuns(context, sibling, sql`name.value in (select value from json_each(${runs.series}))`);
   const mostAttempts = sql`(select max(${attemptsAtName}) from json_each(${JSON.stringify(launch.series)}) name)`;
-  const [siblings, attempts] = isNumbered ? [countOf(sibling), mostAttempts] : [sql`0`, sql`0`];
+  const [siblings, attempts] = isNumbered ? [countRuns(context, sibling), mostAttempts] : [sql`0`, sql`0`];
 
-  for (let tries = 1; ; tries++) {
-    const state = await db.get<Record<"room" | "sources" | "rivals" | "siblings" | "attempts", number>>(
-      sql`select ${hasRoom} as room, ${launch.sourcesExist} as sources, ${rivals} as rivals,
-        ${siblings} as siblings, ${attempts} as attempts`,
-    );
-    if (!state.room) {
-      throw new ApiError(
-        "rate_limited",
-        `This workspace has ${MAX_RUNNING_RUNS} runs in progress. Wait for one to end.`,
-      );
-    }
+  for (let round = 1; ; round++) {
+    const [admitted, state] = await Promise.all([
+      requireAdmission(context, launch, criterion_id),
+      context.db.get<Record<"sources" | "siblings" | "attempts", number>>(
+        sql`select ${launch.sourcesExist} as sources, ${siblings} as siblings, ${attempts} as attempts`,
+      ),
+    ]);
     if (!state.sources)
       throw new ApiError("conflict", "Some of the samples were erased just now. Start the run again.");
-    if (state.rivals > 0)
-      throw new ApiError("conflict", `${criterion_id} is already calibrating. Wait for it with ?wait=30.`);
+
     const numbers = { attempt: state.attempts + 1, suite: suite && { ...suite, version: state.siblings + 1 } };
     const run = isNumbered ? { ...launch.run, ...numbers } : launch.run;
-    const guard = sql`${hasRoom} and ${launch.sourcesExist} and ${rivals} = 0 and ${siblings} = ${state.siblings}`;
+    const guard = sql`${admitted} and ${launch.sourcesExist} and ${siblings} = ${state.siblings}`;
     try {
-      return await commit(context, { ...opening(context, { ...launch, run }, blocks), guard });
+      return await commit(context, { ...opening(context, { ...launch, run }), guard });
     } catch (error) {
       const lostRace = isConflict(error);
-      if (!lostRace || tries === MAX_NUMBERING_TRIES || (await findReplay(context, launch.idempotency))) throw error;
+      if (!lostRace || round === MAX_NUMBERING_TRIES || (await findReplay(context, launch.idempotency))) throw error;
     }
   }
 }
 
-function opening(tenant: Tenant, { run, purpose, series, logSeqs, idempotency }: Launch, blocks: Block[]) {
+function opening(tenant: Tenant, { run, purpose, series, datasetId, logSeqs, idempotency, blocks }: Opening) {
   const { db, workspaceId } = tenant;
-  const { id, created_at, project_id, criterion_id, gate, promote_if, certified, attempt, max_cost_usd } = run;
+  const record = runRecord(run);
+  const { id, created_at, project_id, criterion_id, gate, promote_if, certified, attempt, max_cost_usd } = record;
   const sealed = { id, frozen: run, series, results: null };
   const insert = db.insert(runs).values({
     ...{ ...sealed, workspace_id: workspaceId, created_at, project_id, purpose, max_cost_usd, blocks },
     status: "RUNNING",
     content: "held",
     resumes: 0,
-    dataset_id: run.sample_filters.dataset_id,
+    dataset_id: datasetId,
     criterion_id,
     suite_id: run.suite?.id,
     idempotency_key: idempotency?.key,
@@ -153,7 +174,32 @@ function opening(tenant: Tenant, { run, purpose, series, logSeqs, idempotency }:
     progress: { done: 0, total: lanesOf(run).length * run.sample_count },
     seal: sealRun(tenant, sealed),
   });
-  const copies = db.insert(runLogs).select(sql`select value, ${id}, key, 0 from json_each(${JSON.stringify(logSeqs)})`);
-  const data = { purpose, criterion_id, gate, promote_if, certified, attempt, run_digest: digestOf(run) };
+  const copies = db
+    .insert(runLogs)
+    .select(sql`select value, ${id}, key * ${run.repeats}, 0 from json_each(${JSON.stringify(logSeqs)})`);
+  const data = { purpose, criterion_id, gate, promote_if, certified, attempt, run_digest: digestOf(record) };
   return { event: { id: openingEventId(id), type: "run.started", subject: id, data }, writes: [insert, copies] };
+}
+
+export async function resumeRun(context: ActorContext, row: RunRow, maxCostUsd: number | null): Promise<RunRow> {
+  const { id, status, content } = row;
+  const refusal =
+    status === "ERROR" && content !== "held"
+      ? `The samples of run ${id} have been deleted, so it cannot go on. Start a new run.`
+      : `Run ${id} is not in ERROR. Only a run that failed can be resumed.`;
+  const changes = {
+    resumes: row.resumes + 1,
+    max_cost_usd: maxCostUsd,
+    error: null,
+    finished_at: null,
+    sweep_at: null,
+  };
+  const admitted = status === "ERROR" ? await requireAdmission(context, row, row.criterion_id) : undefined;
+  await commit(context, {
+    event: { type: "run.resumed", subject: id, data: { max_cost_usd: maxCostUsd } },
+    guard: and(stillIn(context, row, "ERROR", eq(runs.content, "held")), admitted),
+    writes: [updateRun(context, id, { status: "RUNNING", ...changes })],
+    conflict: () => new ApiError("conflict", refusal),
+  }).finally(() => wake(context, row));
+  return loadRun(context, id);
 }

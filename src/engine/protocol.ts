@@ -1,5 +1,7 @@
+import type { Message } from "../core/chat.ts";
 import type { Verdict } from "../core/run/criterion.ts";
-import type { ArmLineage, PairVerdict } from "../core/run/lineage.ts";
+import type { Answer, PairVerdict, SamplePlace } from "../core/run/lineage.ts";
+import type { V1Outcome } from "../core/v1/lift.ts";
 import type { Env } from "../platform/env.ts";
 import type { RunError } from "../platform/schema/runs.ts";
 import type { RunCoordinator } from "./coordinator/coordinator.ts";
@@ -75,15 +77,18 @@ export interface Failure extends RunError {
   transient: boolean;
 }
 
+export type RecordedAnswer = SamplePlace & Omit<Answer, "model">;
+
 /** What a task found, free of content. */
 export interface Outcome {
   task: number;
   failure?: Failure;
-  answer?: Pick<ArmLineage, "served_by" | "truncated" | "assertions" | "metrics" | "cost_usd" | "latency_ms"> & {
-    source_id: string;
-    label?: Verdict | undefined;
-  };
+  /** Read it with `TaskGrid.answerOf`. */
+  answer?: RecordedAnswer | (SamplePlace & V1Outcome);
   verdict?: Verdict | PairVerdict;
+  /** Of a judge's call, as an answer has them of its own. */
+  reported_model?: string | undefined;
+  redacted?: true | undefined;
 }
 
 /** An outcome as the coordinator keeps it. A judge reads the answer from this batch and no other. */
@@ -95,6 +100,8 @@ export interface RecordedOutcome extends Outcome {
 export interface Transcript {
   text?: string | null;
   error_detail?: string | null;
+  /** The prompt as it went out, if redaction changed it. */
+  sent?: Message[] | undefined;
 }
 
 export interface Spend {

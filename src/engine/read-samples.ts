@@ -1,7 +1,9 @@
 import { MAX_SAMPLE_PAGE_BYTES } from "../core/limits.ts";
-import type { ArmLineage, SampleLineage } from "../core/run/lineage.ts";
 import { withText } from "../core/run/lineage.ts";
-import type { RunSample, SampleQuery } from "../core/schemas/runs.ts";
+import type { SampleRecord } from "../core/run/records.ts";
+import type { RunSpec } from "../core/run/spec.ts";
+import type { RunSample } from "../core/schemas/runs.ts";
+import { liftSample } from "../core/v1/lift.ts";
 import { retryStorage } from "../platform/retry.ts";
 import { type Page, page } from "../platform/rows.ts";
 import type { RunRow } from "../platform/schema/runs.ts";
@@ -9,7 +11,7 @@ import type { Tenant } from "../platform/tenant.ts";
 import { assembleContent, assembleLineage } from "./assemble.ts";
 import { coordinatorOf } from "./protocol.ts";
 import { RunFiles } from "./run-files.ts";
-import { loadRun } from "./run-row.ts";
+import { loadRun, specOf } from "./run-row.ts";
 import { TaskGrid } from "./task-grid.ts";
 
 export type ContentReason = "not_requested" | "logging_disabled" | "not_stored" | "erased" | "included";
@@ -29,7 +31,7 @@ export async function readLines(files: RunFiles, path: string): Promise<string[]
 
 export interface SampleBlock {
   /** Of a run that has not finished, only the samples that have begun. */
-  lineage: SampleLineage[];
+  lineage: SampleRecord[];
   /** The JSON of each `SampleContent` by its place in the block: `null` if erased, and no lines if none is held. */
   content(): Promise<string[]>;
 }
@@ -47,9 +49,10 @@ export async function readBlock(tenant: Tenant, row: RunRow, block: number): Pro
 
 async function frozenBlock(tenant: Tenant, row: RunRow, block: number): Promise<SampleBlock> {
   const files = new RunFiles(tenant, row.frozen);
+  const spec = specOf(row);
   const hasContent = row.frozen.content_kept && row.content !== "erased";
   return {
-    lineage: (await readLines(files, files.lineage(block))).map((line) => JSON.parse(line)),
+    lineage: (await readLines(files, files.lineage(block))).map((line) => liftSample(spec, JSON.parse(line))),
     content: async () => (hasContent ? readLines(files, files.content(block)) : []),
   };
 }
@@ -69,35 +72,11 @@ async function workingBlock(tenant: Tenant, row: RunRow, block: number): Promise
 /** A filter that few samples meet ends its page early instead of reading the whole run. */
 const MAX_BLOCKS_PER_PAGE = 40;
 
-const passesAssertions = (arm: ArmLineage) => arm.assertions.every(Boolean);
-const failedMetrics = ({ metrics }: ArmLineage) =>
-  Object.keys(metrics).filter((name) => metrics[name] === (name === "pii_leak"));
-
-function hasFailed(arm: ArmLineage): boolean {
-  return (
-    arm.verdict === "fail" ||
-    arm.error !== null ||
-    arm.truncated ||
-    !passesAssertions(arm) ||
-    failedMetrics(arm).length > 0
-  );
-}
-
-export const SAMPLE_FILTERS: Record<NonNullable<SampleQuery["filter"]>, (sample: SampleLineage) => boolean> = {
-  failures: (sample) => sample.arms.some(hasFailed) || SAMPLE_FILTERS.regressions(sample),
-  regressions: ({ arms: [baseline, ...candidates], comparisons }) =>
-    comparisons.some(({ outcome }) => outcome === "loss") ||
-    (baseline !== undefined && !hasFailed(baseline) && candidates.some(hasFailed)),
-  unscored: ({ arms, comparisons }) =>
-    arms.some(({ error, metrics }) => error !== null || Object.values(metrics).includes(null)) ||
-    comparisons.some(({ outcome }) => outcome === "unscored"),
-};
-
 interface Selection {
   limit: number;
   cursor?: number | undefined;
   withContent: boolean;
-  keep?: ((sample: SampleLineage) => boolean) | undefined;
+  keep?: ((spec: RunSpec, sample: SampleRecord) => boolean) | undefined;
 }
 
 /** One page of a run's samples. The cursor is the index at which to go on. */
@@ -108,11 +87,12 @@ export async function listSamples(
 ): Promise<Page<RunSample>> {
   const data: RunSample[] = [];
   let bytes = 0;
-  const firstBlock = new TaskGrid(row).blockOf(cursor);
+  const grid = new TaskGrid(row);
+  const firstBlock = grid.blockOf(cursor);
   for (const [offset, { first }] of row.blocks.slice(firstBlock).entries()) {
     if (offset === MAX_BLOCKS_PER_PAGE || (!keep && data.length === limit)) return page(data, first);
     const block = await readBlock(tenant, row, firstBlock + offset);
-    const wanted = block.lineage.filter((entry) => entry.index >= cursor && (keep?.(entry) ?? true));
+    const wanted = block.lineage.filter((entry) => entry.index >= cursor && (keep?.(grid.run, entry) ?? true));
     const content = withContent && wanted.length > 0 && data.length < limit ? await block.content() : [];
     for (const entry of wanted) {
       if (data.length === limit || bytes > MAX_SAMPLE_PAGE_BYTES) return page(data, entry.index);

@@ -14,6 +14,8 @@ export class RunFiles {
   /** The lineage of a finished run. */
   readonly frozen: string;
   readonly piiTerms: string;
+  /** The arms' system prompts. */
+  readonly systems: string;
   readonly claim: string;
 
   constructor(tenant: Tenant, { id, region }: Pick<RunSpec, "id" | "region">) {
@@ -23,6 +25,7 @@ export class RunFiles {
     this.kept = `${this.root}content/`;
     this.frozen = `${this.root}lineage/`;
     this.piiTerms = `${this.work}pii-terms.json`;
+    this.systems = `${this.root}systems.json`;
     this.claim = `${this.root}claim.json`;
   }
 

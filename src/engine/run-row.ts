@@ -1,10 +1,14 @@
 import { and, eq, type SQL } from "drizzle-orm";
-import type { RunStatus } from "../core/run/spec.ts";
+import type { GateInput } from "../core/gate/decide.ts";
+import type { RunSpec, RunStatus } from "../core/run/spec.ts";
+import { inlineSystems, liftSpec, liftTally } from "../core/v1/lift.ts";
 import { ApiError } from "../platform/errors.ts";
 import { byId, loader, rowExists } from "../platform/rows.ts";
+import type { RunError } from "../platform/schema/runs.ts";
 import { type RunRow, runs } from "../platform/schema/runs.ts";
 import { isSealed, seal } from "../platform/seal.ts";
 import type { Tenant } from "../platform/tenant.ts";
+import type { RunFiles } from "./run-files.ts";
 
 export interface RunRef {
   workspace_id: string;
@@ -55,4 +59,27 @@ export function updateRun(tenant: Tenant, id: string, changes: Partial<RunRow>) 
     .update(runs)
     .set(changes)
     .where(byId(tenant, runs, id));
+}
+
+export function specOf({ frozen, took_every_case }: RunRow): RunSpec {
+  return liftSpec(frozen, took_every_case);
+}
+
+/** What the gate reads of a run. */
+export function stateOf(row: RunRow): GateInput {
+  const spec = specOf(row);
+  return { spec, status: row.status, error: row.error, tally: row.results && liftTally(spec, row.results) };
+}
+
+/** Each arm's system prompt, which is content. Call it only while the run holds its content. */
+export async function systemsOf(files: RunFiles, row: RunRow): Promise<(string | null)[]> {
+  const { arms } = specOf(row);
+  const hasNone = arms.every(({ source }) => source.kind === "stored" || source.system_digest === null);
+  return inlineSystems(row.frozen) ?? (hasNone ? arms.map(() => null) : files.read(files.systems));
+}
+
+/** For a list, which marks the run and goes on. */
+export function integrityError(id: string): RunError {
+  const { code, message } = tamperedRun(id);
+  return { code, message };
 }

@@ -1,5 +1,11 @@
-import { type Arm, type Metric, type RunSpec, STORED } from "../core/run/spec.ts";
+import type { SamplePlace } from "../core/run/lineage.ts";
+import { named, type RunSpec, routeOf } from "../core/run/spec.ts";
+import { kindOf, type Scorer } from "../core/scorers/scorers.ts";
+import { liftAnswer } from "../core/v1/lift.ts";
 import type { Block, RunRow } from "../platform/schema/runs.ts";
+import type { Outcome, RecordedAnswer } from "./protocol.ts";
+import type { RunFiles } from "./run-files.ts";
+import { specOf, systemsOf } from "./run-row.ts";
 
 export type Stage = "generate" | "judge";
 export const STAGES: readonly Stage[] = ["generate", "judge"];
@@ -15,12 +21,7 @@ interface LaneBase {
 }
 
 /** One kind of step, done once for each sample. */
-export type Lane = LaneBase &
-  (
-    | { kind: "answer" }
-    | { kind: "grade"; instructions: string | null; metric: string | null }
-    | { kind: "compare"; instructions: string; order: "ab" | "ba" }
-  );
+export type Lane = LaneBase & ({ kind: "answer" } | { kind: "verdict"; scorer: Scorer });
 
 /**
  * A run as a grid of tasks: a lane for each arm's answers, then one for each verdict on them. Evals, suites and
@@ -31,10 +32,27 @@ export class TaskGrid {
   readonly blocks: Block[];
   readonly lanes: Lane[];
 
-  constructor({ frozen, blocks }: Pick<RunRow, "frozen" | "blocks">) {
-    this.run = frozen;
-    this.blocks = blocks;
-    this.lanes = lanesOf(frozen);
+  readonly #row: RunRow;
+
+  constructor(row: RunRow) {
+    this.run = specOf(row);
+    this.blocks = row.blocks;
+    this.lanes = lanesOf(this.run);
+    this.#row = row;
+  }
+
+  systems(files: RunFiles): Promise<(string | null)[]> {
+    return systemsOf(files, this.#row);
+  }
+
+  answerOf(outcome: Outcome | undefined): RecordedAnswer | undefined {
+    return outcome?.answer && liftAnswer<SamplePlace>(this.run, outcome.answer, outcome.failure?.code ?? null);
+  }
+
+  /** Whether the lane's score does not apply to the sample of this answer, which then needs no verdict. */
+  leavesOut(lane: Lane, answer: Outcome): boolean {
+    if (lane.kind === "answer" || !kindOf(lane.scorer).needs?.(lane.scorer)) return false;
+    return named(this.answerOf(answer)?.scores, lane.scorer.name) === undefined;
   }
 
   get taskCount(): number {
@@ -74,36 +92,16 @@ export class TaskGrid {
   }
 }
 
-export function lanesOf(run: Pick<RunSpec, "arms" | "criterion" | "metrics" | "rubric" | "judge_model">): Lane[] {
-  const answers = run.arms.map(
-    ({ route }, arm): Lane => ({ kind: "answer", stage: "generate", arm, route, needs: [] }),
+export function lanesOf({ arms, scorers }: Pick<RunSpec, "arms" | "scorers">): Lane[] {
+  const answers = arms.map(
+    (each, arm): Lane => ({ kind: "answer", stage: "generate", arm, route: routeOf(each), needs: [] }),
   );
-  const grades = (judge: string, instructions: string | null, metric: string | null) =>
-    run.arms.map(
-      (_, arm): Lane => ({ kind: "grade", stage: "judge", arm, route: [judge], needs: [arm], instructions, metric }),
-    );
-  const metricGrades = ({ name, judge_model, criterion }: Metric) =>
-    judge_model === null ? [] : grades(judge_model, criterion?.judge_prompt ?? null, name);
-  const criterionGrades = run.criterion ? grades(run.criterion.judge_model, run.criterion.judge_prompt, null) : [];
-  const comparisons = run.arms.flatMap((_, arm): Lane[] => {
-    if (arm === 0 || run.rubric === null || run.judge_model === null) return [];
-    const lane = {
-      kind: "compare" as const,
-      stage: "judge" as const,
-      arm,
-      route: [run.judge_model],
-      instructions: run.rubric,
-    };
-    return [
-      { ...lane, order: "ab", needs: [0, arm] },
-      { ...lane, order: "ba", needs: [arm, 0] },
-    ];
-  });
-  return [...answers, ...criterionGrades, ...run.metrics.flatMap(metricGrades), ...comparisons];
-}
-
-export function isStored(arm: Arm): boolean {
-  return arm.model === STORED;
+  const verdicts = scorers.flatMap((scorer) =>
+    (kindOf(scorer).judging?.questions(scorer, [...arms.keys()]) ?? []).map(
+      ({ model, arm, shown }): Lane => ({ kind: "verdict", stage: "judge", scorer, arm, route: [model], needs: shown }),
+    ),
+  );
+  return [...answers, ...verdicts];
 }
 
 /** Indexing for positions that the plan guarantees. */

@@ -2,8 +2,10 @@ import { eq } from "drizzle-orm";
 import type { z } from "zod";
 import { commit } from "../audit/commit.ts";
 import { sha256Hex } from "../core/digest.ts";
+import { explained } from "../core/input.ts";
 import type { CriterionChanges, NewCriterion } from "../core/schemas/criteria.ts";
 import { requireUnchanged } from "../core/schemas/fields.ts";
+import { compileText } from "../core/templates.ts";
 import { resolveJudge } from "../gateway/routing.ts";
 import { newId, now } from "../platform/ids.ts";
 import { rowExists } from "../platform/rows.ts";
@@ -20,7 +22,8 @@ export async function createCriterion(
   { id = newId("crt"), ...body }: z.infer<typeof NewCriterion>,
 ): Promise<string> {
   await resolveJudge(context, await loadProject(context, body.project_id, "project_id"), body.judge_model);
-  const row = { ...body, id, workspace_id: context.workspaceId, created_at: now(), revision: 1 };
+  const row = { ...body, id, workspace_id: context.workspaceId, created_at: now(), revision: 1, templated: true };
+  requireTemplate(body.judge_prompt);
   await commit(context, {
     event: { type: "criterion.created", subject: id, data: auditData(row) },
     writes: [context.db.insert(criteria).values(row)],
@@ -40,14 +43,20 @@ export async function changeCriterion(
     (name) => changed[name] !== row[name],
   );
   const revision = row.revision + Number(isNewJudge);
+  const hasNewPrompt = changed.judge_prompt !== row.judge_prompt;
+  if (hasNewPrompt) requireTemplate(changed.judge_prompt);
   await commit(context, {
     event: { type: "criterion.updated", subject: row.id, data: auditData({ ...changed, revision }) },
     guard: rowExists(criteria, eq(criteria.seq, row.seq), eq(criteria.revision, row.revision)),
     writes: [
       context.db
         .update(criteria)
-        .set({ ...changes, revision })
+        .set({ ...changes, revision, templated: row.templated || hasNewPrompt })
         .where(eq(criteria.seq, row.seq)),
     ],
   });
+}
+
+function requireTemplate(prompt: string): void {
+  explained("judge_prompt is a template over the case", "judge_prompt", () => compileText(prompt));
 }

@@ -7,7 +7,7 @@ import { digestOf } from "../core/digest.ts";
 import { type ApprovalRequest, requestEventId } from "../core/report/approval.ts";
 import type { Report } from "../core/report/report.ts";
 import type { Warning } from "../core/run/spec.ts";
-import { loadRun } from "../engine/run-row.ts";
+import { loadRun, specOf } from "../engine/run-row.ts";
 import { ApiError } from "../platform/errors.ts";
 import { newId, now } from "../platform/ids.ts";
 import { byId } from "../platform/rows.ts";
@@ -111,11 +111,11 @@ async function warningsOf(caller: Caller, { version, report }: Candidate, checke
   const requester = { actor: caller.actor, stake: "asked to publish this version" };
   const byRun = await Promise.all(
     [...ids].map(async (id) => {
-      const { frozen } = await loadRun(caller, id);
+      const spec = specOf(await loadRun(caller, id));
       return [
-        ...repeatedAttempt(frozen),
-        ...(await repeatedMessages(caller, suiteOf(frozen).id, version)),
-        ...(await selfCalibration(caller, frozen.metrics, [authorOf(version), requester, launcherOf(frozen)])),
+        ...repeatedAttempt(spec),
+        ...(await repeatedMessages(caller, suiteOf(spec).id, version)),
+        ...(await selfCalibration(caller, spec.scorers, [authorOf(version), requester, launcherOf(spec)])),
       ];
     }),
   );

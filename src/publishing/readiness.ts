@@ -1,7 +1,10 @@
 import { canonicalJson } from "../core/digest.ts";
-import { promotionChecks } from "../core/gate/promotion.ts";
+import { rulingOn } from "../core/report/report.ts";
 import { AUTO, pinIdentity } from "../core/run/model-pin.ts";
-import type { Metric, RunSpec } from "../core/run/spec.ts";
+import type { RunSpec } from "../core/run/spec.ts";
+import { routeOf } from "../core/run/spec.ts";
+import { findScorer, type Scorer } from "../core/scorers/scorers.ts";
+import { stateOf } from "../engine/run-row.ts";
 import { ApiError } from "../platform/errors.ts";
 import { findRow } from "../platform/rows.ts";
 import { datasets } from "../platform/schema/content.ts";
@@ -10,9 +13,8 @@ import type { RunRow } from "../platform/schema/runs.ts";
 import type { ProjectRow } from "../platform/schema/tenancy.ts";
 import type { TemplateVersionRow } from "../platform/template-store.ts";
 import type { ActorContext } from "../platform/tenant.ts";
-import type { Setup } from "./plan-suite.ts";
-import { resolveSuite } from "./plan-suite.ts";
-import { latestRun, seriesOf, suitesOf } from "./suites.ts";
+import type { Setup } from "../runs/setup.ts";
+import { latestRun, resolveSuite, seriesOf, suitesOf } from "./suites.ts";
 import type { Readiness } from "./template-schema.ts";
 
 /** Whether every suite of the template that has thresholds vouches for this version, and if not, what is missing. */
@@ -24,14 +26,14 @@ export async function readinessOf(
   const { template_id } = version;
   const all = await context.db.select().from(suites).where(suitesOf(context, template_id)).orderBy(suites.seq);
   const deciding = all.filter(({ promote_if }) => Object.keys(promote_if).length > 0);
-  const standings = await Promise.all(
+  const verdicts = await Promise.all(
     deciding.map(async (suite) => {
       const run = await latestRun(context, suite.id, seriesOf(template_id, version.version));
       const blocker = run ? await faultOf(context, project, suite, run) : neverRan(suite, version.version);
       return { suite_id: suite.id, run_id: run?.id ?? null, blocker };
     }),
   );
-  const blockers = standings.flatMap(({ blocker }) => blocker ?? []);
+  const blockers = verdicts.flatMap(({ blocker }) => blocker ?? []);
   if (deciding.length === 0) {
     blockers.push(`${template_id} has no suite with thresholds. Create one with promote_if, and run it.`);
   }
@@ -43,7 +45,7 @@ export async function readinessOf(
     dual_control: project.dual_control,
     ready: blockers.length === 0,
     blockers,
-    suites: standings,
+    suites: verdicts,
   };
 }
 
@@ -59,7 +61,8 @@ async function faultOf(
 ): Promise<string | null> {
   const latest = `The latest run of suite ${suite.id} for this version, ${run.id},`;
   if (run.status === "RUNNING") return `${latest} is still running. Wait for it.`;
-  if (!run.results) return `${latest} ${run.status === "ERROR" ? "failed" : "was cancelled"}. Run the suite again.`;
+  const { spec, tally } = stateOf(run);
+  if (!tally) return `${latest} ${run.status === "ERROR" ? "failed" : "was cancelled"}. Run the suite again.`;
 
   const setup = await resolveSuite(context, project, suite).catch((error: unknown) => {
     if (error instanceof ApiError && error.status < 500) return error;
@@ -67,51 +70,52 @@ async function faultOf(
   });
   if (setup instanceof ApiError) return `Suite ${suite.id} can no longer run as it is. ${setup.message}`;
   const storedDigest = (await findRow(context, datasets, suite.dataset_id))?.digest;
-  const drift = driftOf(run.frozen, { ...setup, suite, redact_pii: project.redact_pii, storedDigest });
+  const drift = driftOf(spec, { ...setup, suite, storedDigest });
   if (drift.length > 0) return `${latest} does not count: ${drift.join("; ")}. Run the whole suite again.`;
 
-  const { passed, checks } = promotionChecks(run.frozen, run.results);
+  const { passed, checks } = rulingOn(spec, tally);
   if (passed) return null;
   const missed = checks.filter(({ pass }) => !pass).map(({ model, metric }) => `${metric} on ${model}`);
   return `${latest} did not pass its thresholds for ${missed.join(", ")}. Its report says why.`;
 }
 
 /** Everything that a run of the suite would depend on if it started now. */
-export interface Today extends Setup {
+interface Today extends Setup {
   suite: SuiteRow;
-  redact_pii: boolean;
   /** Of the dataset that now has the suite's `dataset_id`. Erasing the cases leaves their results valid. */
   storedDigest: string | undefined;
 }
 
 const differ = (then: unknown, now: unknown) => canonicalJson(then) !== canonicalJson(now);
-const sortedNames = (metrics: Metric[]) => metrics.map(({ name }) => name).sort();
+const metricsOf = (scorers: Scorer[]) => scorers.flatMap(({ name, metric }) => (metric ? name : [])).sort();
 
 /** A clause for each way in which the run is not the test that the suite is today. */
-export function driftOf(run: RunSpec, today: Today): string[] {
+function driftOf(run: RunSpec, today: Today): string[] {
   const { suite, storedDigest = suite.dataset_digest } = today;
   const settings: [string, unknown, unknown][] = [
     ["the thresholds have changed", run.promote_if, suite.promote_if],
     ["the dataset has changed", [run.dataset_digest, run.dataset_digest], [suite.dataset_digest, storedDigest]],
-    ["the metrics have changed", sortedNames(run.metrics), sortedNames(today.metrics)],
-    ["the assertions have changed", run.assertions, suite.assertions],
+    ["the metrics have changed", metricsOf(run.scorers), metricsOf(today.scorers)],
+    ["the assertions have changed", findScorer(run.scorers, "assertions")?.assertions ?? [], suite.assertions],
     ["max_output_tokens has changed", run.max_output_tokens, suite.max_output_tokens],
-    ["the project's redact_pii has changed", run.redact_pii, today.redact_pii],
+    ["the project's redact_pii has changed", run.redact_pii, today.project.redact_pii],
+    ["the project's pii_terms have changed", run.pii_terms_revision, today.project.pii_terms_revision],
   ];
   return [
     ...settings.flatMap(([clause, then, now]) => (differ(then, now) ? clause : [])),
-    ...today.metrics.flatMap((metric) => judgeDrift(run, metric) ?? []),
+    ...today.scorers.flatMap((scorer) => judgeDrift(run, scorer) ?? []),
     ...routeDrift(run, today),
     ...new Set(pinDrift(run, today)),
   ];
 }
 
-function judgeDrift(run: RunSpec, { name, judge_model, criterion: now }: Metric): string | undefined {
-  const earlier = run.metrics.find((metric) => metric.name === name);
-  if (!earlier) return undefined;
+function judgeDrift(run: RunSpec, scorer: Scorer): string | undefined {
+  const earlier = run.scorers.find(({ name }) => name === scorer.name);
+  if (scorer.kind !== "judge" || earlier?.kind !== "judge") return undefined;
+  const { name, model, criterion: now } = scorer;
   const then = earlier.criterion;
   if (then?.id !== now?.id) return `${name} is now judged by ${now ? `criterion ${now.id}` : "no criterion"}`;
-  if (earlier.judge_model !== judge_model) return `the judge of ${name} is now ${judge_model}`;
+  if (earlier.model !== model) return `the judge of ${name} is now ${model}`;
   if (!then || !now) return undefined;
   if (then.judge_prompt !== now.judge_prompt) return `the prompt of criterion ${now.id} has changed`;
   if (differ(then.calibration, now.calibration)) return `the calibration of criterion ${now.id} has changed`;
@@ -119,11 +123,12 @@ function judgeDrift(run: RunSpec, { name, judge_model, criterion: now }: Metric)
 }
 
 function routeDrift(run: RunSpec, { arms, routing_policy_id }: Today): string[] {
-  return arms.flatMap(({ label, route }) => {
-    const earlier = run.arms.find((arm) => arm.label === label);
+  return arms.flatMap((arm) => {
+    const [label, route] = [arm.label, routeOf(arm)];
+    const earlier = run.arms.find((each) => each.label === label);
     if (!earlier) return `it left out model ${label}`;
-    if (differ(earlier.route, route))
-      return `${label} now routes to ${route.join(", ")}, not ${earlier.route.join(", ")}`;
+    if (differ(routeOf(earlier), route))
+      return `${label} now routes to ${route.join(", ")}, not ${routeOf(earlier).join(", ")}`;
     const hasNewPolicy = label === AUTO && run.routing_policy_id !== routing_policy_id;
     return hasNewPolicy ? `${label} now follows routing policy ${routing_policy_id}` : [];
   });

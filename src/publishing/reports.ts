@@ -2,16 +2,26 @@ import { and, eq } from "drizzle-orm";
 import { commit } from "../audit/commit.ts";
 import type { Message } from "../core/chat.ts";
 import { messageText } from "../core/chat.ts";
-import { canonicalJson, digestOf } from "../core/digest.ts";
+import { digestOf } from "../core/digest.ts";
+import type { GateInput } from "../core/gate/decide.ts";
 import { counted } from "../core/gate/wording.ts";
 import { MAX_EXCERPT_LENGTH } from "../core/limits.ts";
 import type { Claim } from "../core/proof/bundle.ts";
 import { FailurePicker } from "../core/report/failures.ts";
-import { buildReport, type Report, reportEventId, type SampleFailure, withDigest } from "../core/report/report.ts";
+import {
+  buildReport,
+  type Report,
+  reportEventId,
+  rulingOn,
+  type SampleFailure,
+  withDigest,
+} from "../core/report/report.ts";
+import type { Tally } from "../core/results/tally.ts";
 import type { SampleContent } from "../core/run/lineage.ts";
+import { recordOf } from "../core/v1/lift.ts";
 import { contentReason, readBlock } from "../engine/read-samples.ts";
 import { RunFiles } from "../engine/run-files.ts";
-import { loadRun } from "../engine/run-row.ts";
+import { loadRun, stateOf } from "../engine/run-row.ts";
 import { TaskGrid } from "../engine/task-grid.ts";
 import { ApiError } from "../platform/errors.ts";
 import { newId, now } from "../platform/ids.ts";
@@ -22,18 +32,23 @@ import { isSealed, seal } from "../platform/seal.ts";
 import { loadTemplateVersion } from "../platform/template-store.ts";
 import type { ActorContext, Tenant } from "../platform/tenant.ts";
 import { loadWorkspace } from "../platform/tenant.ts";
+import { agreesWithRow } from "../runs/evidence.ts";
 import type { FailureText, ShownReport } from "./suite-schema.ts";
 import { suiteOf } from "./suites.ts";
 
 const sealContext = (tenant: Tenant, id: string) => `report ${tenant.workspaceId} ${id}`;
 export const loadUncheckedReport = loader(reports, "report");
 
-export function intactReport(tenant: Tenant, { id, report, seal: claimed }: ReportRow): Report {
-  if (isSealed(tenant.env, sealContext(tenant, id), JSON.stringify(report), claimed)) return report;
-  throw new ApiError(
-    "integrity_error",
-    `Report ${id} does not match its seal: the database was edited, or ASSAY_SEAL_KEY has changed. Restore it, or run the suite again.`,
-  );
+export function sealErrorOf(tenant: Tenant, { id, report, seal: claimed }: ReportRow) {
+  if (isSealed(tenant.env, sealContext(tenant, id), JSON.stringify(report), claimed)) return null;
+  const message = `Report ${id} does not match its seal: the database was edited, or ASSAY_SEAL_KEY has changed. Restore it, or run the suite again.`;
+  return { code: "integrity_error" as const, message };
+}
+
+function intactReport(tenant: Tenant, row: ReportRow): Report {
+  const error = sealErrorOf(tenant, row);
+  if (error) throw new ApiError(error.code, error.message);
+  return row.report;
 }
 
 export async function loadReport(tenant: Tenant, id: string, param: string | null = null): Promise<Report> {
@@ -73,15 +88,17 @@ export async function reportOn(context: ActorContext, run: RunRow): Promise<Repo
 
 async function computeReport(context: ActorContext, run: RunRow): Promise<Report> {
   const claim = await claimOf(context, run);
-  const picker = new FailurePicker(claim.run);
-  for (let block = 0; block < run.blocks.length && !picker.isComplete(claim.results); block++) {
+  const { spec, tally } = stateOf(run) as GateInput & { tally: Tally };
+  const ruling = rulingOn(spec, tally);
+  const picker = new FailurePicker(spec);
+  for (let block = 0; block < run.blocks.length && !picker.isComplete(tally, ruling.failsWhen); block++) {
     for (const sample of (await readBlock(context, run, block)).lineage) picker.add(sample);
   }
   const { template_id, template_version } = run.frozen;
   const template =
     template_id && template_version && (await loadTemplateVersion(context, template_id, template_version));
   const template_digest = template ? template.version.digest : null;
-  return buildReport(claim, picker, {
+  return buildReport(claim, ruling, picker, {
     id: newId("rpt"),
     created_at: now(),
     created_by: context.actor,
@@ -89,14 +106,15 @@ async function computeReport(context: ActorContext, run: RunRow): Promise<Report
   });
 }
 
-async function claimOf(tenant: Tenant, { id, status, frozen, results }: RunRow): Promise<Claim> {
+async function claimOf(tenant: Tenant, run: RunRow): Promise<Claim> {
+  const { id, status, frozen } = run;
   if (status !== "DONE") {
     const remedy = status === "RUNNING" ? `Wait for it with GET /v1/evals/runs/${id}?wait=30` : "Run the suite again";
     throw new ApiError("precondition_failed", `Run ${id} is not completed, so it has no report. ${remedy}.`);
   }
   const files = new RunFiles(tenant, frozen);
   const claim = await files.store.json<Claim>(files.claim);
-  if (canonicalJson([claim.run, claim.results]) === canonicalJson([frozen, results])) return claim;
+  if (digestOf(claim.run) === digestOf(recordOf(frozen)) && agreesWithRow(claim, run)) return claim;
   throw new ApiError(
     "integrity_error",
     `The stored claim of run ${id} was edited. Restore it, or run the suite again.`,

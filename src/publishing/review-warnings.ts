@@ -1,7 +1,8 @@
 import { and, desc, eq, lte, ne } from "drizzle-orm";
 import { counted } from "../core/gate/wording.ts";
 import { isSameActor } from "../core/report/approval.ts";
-import type { Metric, RunSpec, Warning } from "../core/run/spec.ts";
+import type { RunSpec, Warning } from "../core/run/spec.ts";
+import { criterionOf, type Scorer } from "../core/scorers/scorers.ts";
 import { byId, inList } from "../platform/rows.ts";
 import { templateVersions } from "../platform/schema/publishing.ts";
 import { criteria, labels, runs } from "../platform/schema/runs.ts";
@@ -23,7 +24,7 @@ export const authorOf = ({ actor }: TemplateVersionRow): Stakeholder => ({ actor
 export const launcherOf = ({ actor }: { actor: string }): Stakeholder => ({ actor, stake: "started the run" });
 
 export function repeatedAttempt({ suite, attempt }: RunSpec): Warning[] {
-  if (!suite || !attempt || attempt === 1) return [];
+  if (!suite || attempt === 1) return [];
   const message = `The result of suite ${suite.id} is attempt ${attempt} at this version. ${LUCK}`;
   return [{ code: "repeated_attempt", message }];
 }
@@ -54,9 +55,10 @@ export async function repeatedMessages(
 }
 
 /** False labels make a judge seem harsh, and the correction then raises the score. */
-export async function selfCalibration(tenant: Tenant, metrics: Metric[], parties: Stakeholder[]): Promise<Warning[]> {
+export async function selfCalibration(tenant: Tenant, scorers: Scorer[], parties: Stakeholder[]): Promise<Warning[]> {
   const warnings: Warning[] = [];
-  for (const { name, criterion } of metrics) {
+  for (const scorer of scorers) {
+    const [name, criterion] = [scorer.name, criterionOf(scorer)];
     if (!criterion?.calibration) continue;
     const deeds = await calibrationDeeds(tenant, criterion.id, criterion.calibration.calibrated_at);
     for (const { deed, actors } of deeds) {

@@ -1,35 +1,18 @@
 import { z } from "zod";
-import {
-  DEFAULT_CONCURRENCY,
-  DEFAULT_OUTPUT_TOKENS,
-  MAX_OUTPUT_TOKENS,
-  MAX_SUITE_METRICS,
-  MAX_SUITE_MODELS,
-} from "../core/limits.ts";
+import { DEFAULT_CONCURRENCY, DEFAULT_OUTPUT_TOKENS, MAX_OUTPUT_TOKENS, MAX_SUITE_MODELS } from "../core/limits.ts";
 import { DigestedReport, SampleFailure } from "../core/report/report.ts";
 import { Results } from "../core/results/schema.ts";
 import { PromoteIf, Warning } from "../core/run/spec.ts";
 import { chosenId, Name, ProjectId, ProjectPageQuery, resource } from "../core/schemas/fields.ts";
-import { Assertions, Concurrency, CostCap, Run } from "../core/schemas/runs.ts";
+import { Assertions, Concurrency, CostCap, distinct, Metrics, Run } from "../core/schemas/runs.ts";
 
-export const RUBRIC_PREFIX = "rubric_";
-
-function distinct(item: z.ZodString, most: number) {
-  const list = z.array(item).min(1).max(most);
-  return list.refine((names) => new Set(names).size === names.length, "Must name each only once");
-}
-
-const MetricName = Name.regex(
-  /^(exact_match|pii_leak|assertions|rubric_.+)$/,
-  "Must be exact_match, pii_leak, assertions or rubric_NAME",
-);
-const Models = distinct(Name, MAX_SUITE_MODELS).describe("Pinned names, or `auto`.");
+const Models = distinct(Name, MAX_SUITE_MODELS).min(1).describe("Pinned names, or `auto`.");
 
 const Settings = z.strictObject({
   name: Name,
   template_id: Name.nullable(),
   dataset_id: Name,
-  metrics: distinct(MetricName, MAX_SUITE_METRICS),
+  metrics: Metrics.min(1),
   models: Models,
   promote_if: PromoteIf.describe("Bounds by metric, which every model must meet."),
   assertions: Assertions,
@@ -70,6 +53,7 @@ export const NewSuiteRun = z.strictObject({
   template_version: z.int().min(1).optional().describe("Default: the latest."),
   concurrency: Concurrency.default(DEFAULT_CONCURRENCY),
   max_cost_usd: CostCap.optional(),
+  revision: Name.optional().describe("What is being tested, such as a commit. Another revision is not a retry."),
 });
 export type NewSuiteRun = z.infer<typeof NewSuiteRun>;
 

@@ -2,24 +2,26 @@ import { and, desc, eq, not, type SQL, sql } from "drizzle-orm";
 import type { z } from "zod";
 import type { Caller } from "../access/caller.ts";
 import { commit } from "../audit/commit.ts";
-import { compileAssertions } from "../core/assertions/assertions.ts";
 import { digestOf } from "../core/digest.ts";
 import { MAX_SUITES_PER_TEMPLATE } from "../core/limits.ts";
-import { AUTO } from "../core/run/model-pin.ts";
+import { AUTO, STORED } from "../core/run/model-pin.ts";
 import type { RunSpec } from "../core/run/spec.ts";
 import { requireIntact } from "../engine/run-row.ts";
 import { resolveJudge, resolveRoute } from "../gateway/routing.ts";
+import type { DatasetRow } from "../platform/dataset-store.ts";
 import { loadDataset } from "../platform/dataset-store.ts";
 import { ApiError, invalid } from "../platform/errors.ts";
 import { newId, now } from "../platform/ids.ts";
-import { loader, requireSameProject, rowExists } from "../platform/rows.ts";
+import { findRow, loader, requireSameProject, rowExists } from "../platform/rows.ts";
+import { datasets } from "../platform/schema/content.ts";
 import { type SuiteRow, suites } from "../platform/schema/publishing.ts";
 import { type RunRow, runs } from "../platform/schema/runs.ts";
 import type { ProjectRow } from "../platform/schema/tenancy.ts";
-import { loadTemplate } from "../platform/template-store.ts";
 import type { ActorContext, Tenant } from "../platform/tenant.ts";
 import { loadProject } from "../platform/tenant.ts";
-import { resolveSuite } from "./plan-suite.ts";
+import { requireUsableBounds } from "../runs/plan.ts";
+import type { Setup } from "../runs/setup.ts";
+import { resolveSetup } from "../runs/setup.ts";
 import type { NewSuite, SuiteChanges, SuiteSettings } from "./suite-schema.ts";
 
 export const loadSuite = loader(suites, "suite");
@@ -36,13 +38,17 @@ export function isLockedOut(caller: Caller, project: ProjectRow): boolean {
 export async function createSuite(context: ActorContext, body: z.output<typeof NewSuite>): Promise<string> {
   const { id = newId("evs"), project_id, ...settings } = body;
   const project = await loadProject(context, project_id, "project_id");
-  const dataset_digest = await datasetDigest(context, project, settings.dataset_id);
-  await checkSettings(context, project, settings);
-  const suite = { ...settings, id, project_id, dataset_digest, revision: 1 };
+  const dataset = await datasetIn(context, project, settings.dataset_id);
+  await checkSettings(context, project, { ...settings, templated: true });
+  const suite = { ...settings, id, project_id, dataset_digest: dataset.digest, revision: 1 };
   await commit(context, {
     event: { type: "suite.created", subject: id, data: auditData(suite) },
     guard: await requireRoom(context, settings.template_id),
-    writes: [context.db.insert(suites).values({ ...suite, workspace_id: context.workspaceId, created_at: now() })],
+    writes: [
+      context.db
+        .insert(suites)
+        .values({ ...suite, templated: true, workspace_id: context.workspaceId, created_at: now() }),
+    ],
     conflict: () => new ApiError("conflict", `${id} is taken. Choose another id.`, "id"),
   });
   return id;
@@ -52,13 +58,19 @@ export async function changeSuite(caller: Caller, row: SuiteRow, changes: z.outp
   const project = await loadProject(caller, row.project_id);
   const mayChange = await requireUnlocked(caller, project, row);
   const { dataset_id, template_id = row.template_id } = changes;
-  const dataset_digest = dataset_id ? await datasetDigest(caller, project, dataset_id) : row.dataset_digest;
+  const dataset_digest = dataset_id ? (await datasetIn(caller, project, dataset_id)).digest : row.dataset_digest;
   const update = { ...changes, dataset_digest, revision: row.revision + 1 };
-  await checkSettings(caller, project, { ...row, ...update });
+  const templated = row.templated || digestOf(changes.assertions ?? row.assertions) !== digestOf(row.assertions);
+  await checkSettings(caller, project, { ...row, ...update, templated });
   await commit(caller, {
     event: { type: "suite.updated", subject: row.id, data: auditData(update) },
     guard: and(mayChange, template_id === row.template_id ? undefined : await requireRoom(caller, template_id)),
-    writes: [caller.db.update(suites).set(update).where(eq(suites.seq, row.seq))],
+    writes: [
+      caller.db
+        .update(suites)
+        .set({ ...update, templated })
+        .where(eq(suites.seq, row.seq)),
+    ],
   });
 }
 
@@ -94,35 +106,27 @@ async function requireRoom(tenant: Tenant, templateId: string | null): Promise<S
   throw invalid(`${templateId} has ${MAX_SUITES_PER_TEMPLATE} suites, which is the limit. Delete one.`, "template_id");
 }
 
-async function datasetDigest(tenant: Tenant, project: ProjectRow, id: string): Promise<string> {
+async function datasetIn(tenant: Tenant, project: ProjectRow, id: string): Promise<DatasetRow> {
   const dataset = await loadDataset(tenant, id, "dataset_id");
   requireSameProject(dataset, project.id, "dataset_id");
-  return dataset.digest;
+  return dataset;
 }
 
-async function checkSettings(context: ActorContext, project: ProjectRow, suite: SuiteSettings): Promise<void> {
-  const { template_id, judge_model, routing_policy_id, assertions } = suite;
-  checkThresholds(suite);
-  compileAssertions(assertions);
-  if (suite.metrics.includes("assertions") && assertions.length === 0) {
+async function checkSettings(
+  context: ActorContext,
+  project: ProjectRow,
+  suite: SuiteSettings & { templated: boolean },
+): Promise<void> {
+  const { judge_model, routing_policy_id, assertions } = suite;
+  requireUsableBounds(suite.promote_if, suite.metrics, "promote_if");
+  const needsCases = suite.metrics.includes("assertions") && assertions.length === 0;
+  if (needsCases && !(await findRow(context, datasets, suite.dataset_id))?.fields.includes("assertions")) {
     throw invalid("The metric assertions has nothing to check. Add assertions, or drop the metric.", "assertions");
   }
-  if (template_id)
-    requireSameProject(await loadTemplate(context, template_id, "template_id"), project.id, "template_id");
+
   if (judge_model) await resolveJudge(context, project, judge_model);
   if (routing_policy_id) await resolveRoute(context, project, AUTO, { policyId: routing_policy_id });
   await resolveSuite(context, project, suite);
-}
-
-function checkThresholds({ promote_if, metrics }: SuiteSettings): void {
-  for (const [metric, { min, max }] of Object.entries(promote_if)) {
-    const param = `promote_if.${metric}`;
-    if (!metrics.includes(metric)) {
-      throw invalid(`promote_if names ${metric}, which is not among the suite's metrics. Add it to metrics.`, param);
-    }
-    if (min === undefined && max === undefined) throw invalid(`${param} sets no bound. Give it min or max.`, param);
-    if ((min ?? 0) > (max ?? 1)) throw invalid(`${param} can never be met: its min is above its max.`, param);
-  }
 }
 
 /** Runs of a suite that share a series are attempts at one version of one template. */
@@ -145,7 +149,24 @@ export async function latestRun(tenant: Tenant, suiteId: string, series?: string
   return row && requireIntact(tenant, row);
 }
 
-export function suiteOf({ id, suite }: RunSpec): NonNullable<RunSpec["suite"]> {
+export function suiteOf({ id, suite }: Pick<RunSpec, "id" | "suite">): NonNullable<RunSpec["suite"]> {
   if (suite) return suite;
   throw new ApiError("not_found", `${id} is not a run of a suite. Read it at /v1/evals/${id}.`);
+}
+
+/** Saving a suite, running it and asking whether its last run still counts all go through here. */
+export async function resolveSuite(
+  tenant: Tenant,
+  project: ProjectRow,
+  suite: SuiteSettings & { templated: boolean },
+  template_version?: number,
+): Promise<Setup> {
+  const arms = suite.models.map((arm, position) => ({ arm, param: `models[${position}]` }));
+  const stored = suite.template_id !== null && arms.find(({ arm }) => arm === STORED);
+  if (stored)
+    throw invalid(
+      `${STORED} answers were not written from the template, so they cannot test it. Name a model.`,
+      stored.param,
+    );
+  return resolveSetup(tenant, project, { ...suite, arms, template_version });
 }

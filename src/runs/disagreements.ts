@@ -1,22 +1,23 @@
 import { finalAnswer } from "../core/answers/final-answer.ts";
 import { MAX_SAMPLE_PAGE_BYTES } from "../core/limits.ts";
-import type { SampleLineage } from "../core/run/lineage.ts";
+import { STORED } from "../core/run/model-pin.ts";
+import type { SampleRecord } from "../core/run/records.ts";
 import type { RunSpec } from "../core/run/spec.ts";
 import type { Disagreement } from "../core/schemas/criteria.ts";
-import { compileTemplate } from "../core/templates.ts";
 import { listSamples } from "../engine/read-samples.ts";
-import { standingOf } from "../judges/calibration-status.ts";
+import { calibrationStatusOf } from "../judges/calibration-status.ts";
 import { listLabels } from "../judges/labels.ts";
 import { readCases } from "../platform/dataset-store.ts";
 import { findRow, inList, type Page, type PageQuery, page } from "../platform/rows.ts";
 import { datasets, logs } from "../platform/schema/content.ts";
 import type { CriterionRow, RunRow } from "../platform/schema/runs.ts";
-import { loadTemplateVersion } from "../platform/template-store.ts";
 import type { Tenant } from "../platform/tenant.ts";
-import { loadWorkspace } from "../platform/tenant.ts";
-import { promptOf, type Render, storedReply } from "./prepare-samples.ts";
+import { loadProject, loadWorkspace } from "../platform/tenant.ts";
+import { CaseRenderer, storedAnswer } from "./render-case.ts";
+import { resolveSetup } from "./setup.ts";
+import { datasetSource } from "./sources.ts";
 
-function isDisagreement({ label, arms: [arm] }: SampleLineage): boolean {
+function isDisagreement(_: RunSpec, { label, arms: [arm] }: SampleRecord): boolean {
   return Boolean(arm?.verdict) && arm?.verdict !== label;
 }
 
@@ -26,7 +27,7 @@ export async function listDisagreements(
   criterion: CriterionRow,
   query: PageQuery,
 ): Promise<Page<Disagreement>> {
-  const { measured } = await standingOf(tenant, criterion);
+  const { measured } = await calibrationStatusOf(tenant, criterion);
   if (!measured) return page([]);
   const { request_logging: withContent } = await loadWorkspace(tenant);
   const samples = await listSamples(tenant, measured, { ...query, withContent, keep: isDisagreement });
@@ -51,17 +52,26 @@ export async function listDisagreements(
  * A dataset is always kept, so it supplies the prompts and answers that its calibration did not keep.
  * `samples` line up with the page's items, and give the cursor if the text ends the page early.
  */
-export async function withDatasetText(
+async function withDatasetText(
   tenant: Tenant,
-  { dataset_id, frozen }: RunRow,
+  run: RunRow,
   found: Page<Disagreement>,
   samples: { index: number }[],
 ): Promise<Page<Disagreement>> {
   if (found.data.every(({ prompt }) => prompt !== null)) return found;
-  const dataset = await findRow(tenant, datasets, dataset_id ?? "");
+  const dataset = await findRow(tenant, datasets, run.dataset_id ?? "");
+  const { dataset_digest, template_id, template_version } = run.frozen;
   // An erased dataset's id may have gone to another.
-  if (!dataset || dataset.digest !== frozen.dataset_digest) return found;
-  const templates = await templatesOf(tenant, frozen);
+  if (!dataset || dataset.digest !== dataset_digest) return found;
+  const request = {
+    arms: [{ arm: STORED, param: "dataset_id" }],
+    template_id,
+    template_version: template_version ?? undefined,
+  };
+  const renderer = new CaseRenderer(
+    await resolveSetup(tenant, await loadProject(tenant, run.project_id), request),
+    datasetSource(tenant, dataset),
+  );
 
   const data: Disagreement[] = [];
   let bytes = 0;
@@ -70,8 +80,8 @@ export async function withDatasetText(
       const item = found.data[data.length];
       if (item?.source_id !== each.id) continue;
       if (bytes > MAX_SAMPLE_PAGE_BYTES) return page(data, samples[data.length]?.index);
-      const prompt = promptOf(each, frozen.template_id, templates, true);
-      const answer = finalAnswer(storedReply(each), {
+      const prompt = renderer.prompt(each, template_id);
+      const answer = finalAnswer(storedAnswer(each.output ?? ""), {
         hasTools: Boolean(each.tools?.length),
         stored: true,
         prompt,
@@ -81,10 +91,4 @@ export async function withDatasetText(
     }
   }
   return found;
-}
-
-async function templatesOf(tenant: Tenant, { template_id, template_version }: RunSpec): Promise<Map<string, Render>> {
-  if (template_id === null || template_version === null) return new Map();
-  const { version } = await loadTemplateVersion(tenant, template_id, template_version);
-  return new Map([[template_id, compileTemplate(version.messages)]]);
 }

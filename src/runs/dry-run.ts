@@ -1,6 +1,8 @@
+import { Redactor } from "../core/privacy/redactor.ts";
+import { promptFor, sharedPrompt } from "../core/run/sample.ts";
 import type { DryRun } from "../core/schemas/runs.ts";
+import { kindOf } from "../core/scorers/scorers.ts";
 import type { Launch } from "../engine/launch.ts";
-import { sharedPrompt } from "../engine/samples.ts";
 import { lanesOf } from "../engine/task-grid.ts";
 import { samplesRequired } from "./warnings.ts";
 
@@ -13,16 +15,23 @@ const JUDGE_FRAMING_TOKENS = 150;
 const tokensOf = (value: unknown) => JSON.stringify(value ?? "").length / CHARACTERS_PER_TOKEN;
 
 /** Checks every sample as a real start would, and estimates the bill from their lengths. */
-export async function dryRun({ run, samples }: Launch): Promise<DryRun> {
-  const count = run.sample_count;
-  let [promptTokens, referenceTokens, storedTokens] = [0, 0, 0];
+export async function dryRun({ draft, samples, complete, systems, piiTerms }: Launch): Promise<DryRun> {
+  const count = draft.sample_count;
+  let [promptTokens, referenceTokens, storedTokens, redacted_prompts] = [0, 0, 0, 0];
   for await (const batch of samples) {
     for (const sample of batch) {
       promptTokens += tokensOf(sharedPrompt(sample)) + tokensOf(sample.tools);
       referenceTokens += tokensOf(sample.rubric) + tokensOf(sample.expected);
-      if (sample.stored) storedTokens += tokensOf(sample.stored.message);
+      const stored = sample.stored ?? Object.values(sample.outputs ?? {})[0];
+      if (stored) storedTokens += tokensOf([stored.message, stored.context, stored.steps]);
+      if (!draft.redact_pii) continue;
+      const redactor = new Redactor(piiTerms);
+      const prompts = new Set(draft.arms.map((_, arm) => promptFor(sample, draft.arms, systems, arm)));
+      redactor.redactPrompt([...prompts].flat(), sample.tools);
+      if (redactor.redactedAnything) redacted_prompts++;
     }
   }
+  const run = await complete();
   const answerTokens = Math.min(storedTokens || count * TYPICAL_ANSWER_TOKENS, count * run.max_output_tokens);
 
   let cost = 0;
@@ -33,9 +42,9 @@ export async function dryRun({ run, samples }: Launch): Promise<DryRun> {
     if (!pin?.price) continue;
     const [extraInput, output] =
       lane.kind === "answer"
-        ? [count * tokensOf(run.arms[lane.arm]?.system), answerTokens]
+        ? [count * tokensOf(systems[lane.arm]), answerTokens]
         : [
-            count * (JUDGE_FRAMING_TOKENS + tokensOf(lane.instructions)) +
+            count * (JUDGE_FRAMING_TOKENS + tokensOf(kindOf(lane.scorer).judging?.instructions(lane.scorer))) +
               referenceTokens +
               lane.needs.length * answerTokens,
             count * VERDICT_TOKENS,
@@ -54,6 +63,7 @@ export async function dryRun({ run, samples }: Launch): Promise<DryRun> {
     sample_count: count,
     required_samples,
     estimated_cost_usd: unpriced.size > 0 ? null : cost,
+    redacted_prompts,
     null_reasons,
     certified: run.certified,
     warnings: run.warnings,

@@ -14,9 +14,11 @@ import {
 } from "../core/proof/bundle.ts";
 import { RunSpec } from "../core/run/spec.ts";
 import { QueryFlag, queryNumber } from "../core/schemas/fields.ts";
+import type { StoredRecord } from "../core/v1/lift.ts";
+import { claimedResults, recordOf } from "../core/v1/lift.ts";
 import { contentReason } from "../engine/read-samples.ts";
 import { RunFiles } from "../engine/run-files.ts";
-import { isIntact } from "../engine/run-row.ts";
+import { isIntact, specOf } from "../engine/run-row.ts";
 import { certificateOf } from "../judges/calibration-status.ts";
 import { ApiError, logFault } from "../platform/errors.ts";
 import { now } from "../platform/ids.ts";
@@ -70,7 +72,7 @@ export async function evidenceResponse(
   const problems = claimProblems(caller, row, stored, auditRows);
   if (log.inclusion_proof) problems.push(...(annex.problems?.(log.related_proofs.map((proof) => proof.row)) ?? []));
 
-  const { run, finished_at, results = null, gate = null } = stored?.claim ?? { ...row, run: row.frozen, gate: null };
+  const { run, finished_at, results = null, gate = null } = stored?.claim ?? summaryOf(row);
   const reason = contentReason(row, query.with_content, workspace.request_logging);
   const sections = {
     object: annex.object,
@@ -156,11 +158,26 @@ export function claimProblems(tenant: Tenant, row: RunRow, stored: StoredClaim |
   const { opening, closing } = rows;
   if (!opening || !closing) return problems;
 
-  const sameResults = isSealed && digestOf(row.results) === digestOf(stored.claim.results);
+  const sameResults = isSealed && agreesWithRow(stored.claim, row);
   if (closing.data.claim_digest !== stored.digest) {
     return [{ seq: closing.seq, kind: isSealed && !sameResults ? "results_edited" : "claim_edited" }, ...problems];
   }
   const runDigest = digestOf(stored.claim.run);
   if (opening.data.run_digest !== runDigest) return [{ seq: opening.seq, kind: "claim_edited" }, ...problems];
-  return sameResults && digestOf(row.frozen) === runDigest ? [] : [summaryEdited];
+  return sameResults && digestOf(recordOf(row.frozen)) === runDigest ? [] : [summaryEdited];
+}
+
+/** Whether the claim's results follow from the counts in a sealed row. */
+export function agreesWithRow({ results }: Claim, row: RunRow): boolean {
+  return row.results !== null && digestOf(results) === digestOf(claimedResults(specOf(row), row.results));
+}
+
+/** Stands in for a claim that is gone. The row may be damaged too, and is then shown as it is. */
+function summaryOf(row: RunRow) {
+  const { frozen, finished_at, results } = row;
+  try {
+    return { run: recordOf(frozen), finished_at, results: results && claimedResults(specOf(row), results), gate: null };
+  } catch {
+    return { run: frozen as StoredRecord, finished_at, results: null, gate: null };
+  }
 }

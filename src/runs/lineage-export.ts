@@ -1,8 +1,9 @@
 import { KB } from "../core/limits.ts";
 import type { Problem } from "../core/proof/attestation.ts";
 import { contentDigest, LineageHasher } from "../core/proof/bundle.ts";
-import type { SampleContent, SampleLineage } from "../core/run/lineage.ts";
+import type { SampleContent } from "../core/run/lineage.ts";
 import { withText } from "../core/run/lineage.ts";
+import type { StoredSample } from "../core/v1/lift.ts";
 import { readLines } from "../engine/read-samples.ts";
 import type { RunFiles } from "../engine/run-files.ts";
 import { logFault } from "../platform/errors.ts";
@@ -59,7 +60,7 @@ export class LineageExport {
   }
 
   #member(line: string, contentLine: string | undefined): string {
-    let entry: SampleLineage;
+    let entry: StoredSample;
     try {
       entry = JSON.parse(line);
     } catch {
@@ -71,7 +72,7 @@ export class LineageExport {
     return `${this.#count++ > 0 ? "," : ""}\n${text}`;
   }
 
-  #withTranscript(entry: SampleLineage, contentLine: string | undefined): string | undefined {
+  #withTranscript(entry: StoredSample, contentLine: string | undefined): string | undefined {
     try {
       const content: SampleContent = JSON.parse(contentLine ?? "null");
       const sample = JSON.stringify({ ...withText(entry, content), salt: content.salt });

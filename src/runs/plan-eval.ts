@@ -1,104 +1,112 @@
+// Turns the body of `POST /v1/evals` into a run.
+
+import { randomInt } from "node:crypto";
 import { commit } from "../audit/commit.ts";
-import { DEFAULT_LOG_SAMPLES, DEFAULT_MARGIN, MAX_ANSWERS, MAX_SAMPLES } from "../core/limits.ts";
-import type { CriterionSnapshot } from "../core/run/criterion.ts";
-import type { RunSpec } from "../core/run/spec.ts";
+import { distrustOf } from "../core/gate/wording.ts";
+import { DEFAULT_LOG_SAMPLES, DEFAULT_MARGIN } from "../core/limits.ts";
+import { STORED } from "../core/run/model-pin.ts";
+import { type RunSpec, routeOf } from "../core/run/spec.ts";
 import type { NewRun } from "../core/schemas/runs.ts";
-import { MIN_LABELS_PER_CLASS, STALE_AFTER_DAYS } from "../core/stats/calibration.ts";
-import type { Idempotency, Launch } from "../engine/launch.ts";
-import { isStored } from "../engine/task-grid.ts";
+import { criterionOf, type Scorer } from "../core/scorers/scorers.ts";
+import type { Launch } from "../engine/launch.ts";
 import { loadCriterion } from "../judges/calibration-status.ts";
 import { loadDataset } from "../platform/dataset-store.ts";
 import { ApiError, invalid } from "../platform/errors.ts";
 import { requireSameProject } from "../platform/rows.ts";
+import type { CriterionRow } from "../platform/schema/runs.ts";
 import type { ProjectRow } from "../platform/schema/tenancy.ts";
-import type { ActorContext } from "../platform/tenant.ts";
+import type { ActorContext, Tenant } from "../platform/tenant.ts";
 import { loadProject } from "../platform/tenant.ts";
-import { Planner, randomSeed } from "./plan.ts";
-import { datasetSource, type Source, sampledLogs } from "./sources.ts";
-import { samplesRequired, tagList } from "./warnings.ts";
+import { mostSamples, planRun } from "./plan.ts";
+import { resolveSetup } from "./setup.ts";
+import type { Source } from "./sources.ts";
+import { datasetSource, sampledLogs } from "./sources.ts";
+import { requestWarnings, samplesRequired, tagList } from "./warnings.ts";
 
-/** Turns the body of `POST /v1/evals` into the engine's plan. */
-export async function planEval(context: ActorContext, body: NewRun, idempotency: Idempotency | null): Promise<Launch> {
+export async function planEval(context: ActorContext, body: NewRun): Promise<Launch> {
   const project = await loadProject(context, body.project_id, "project_id");
-  const planner = new Planner(context, project);
-  if (body.template_id) await planner.useTemplate(body.template_id);
-  const criterionRow = body.criterion_id ? await loadCriterion(context, body.criterion_id, "criterion_id") : null;
-  const criterion = criterionRow && (await planner.addCriterion(criterionRow));
-  await planner.addArm(body.baseline_model, "baseline_model");
-  const upstreamModels = new Set<string>();
-  for (const [position, arm] of body.candidate_models.entries()) {
-    for (const pin of await planner.addArm(arm, `candidate_models[${position}]`))
-      upstreamModels.add(pin.upstream_model);
+  if ((body.redact_pii ?? project.redact_pii) !== project.redact_pii) {
+    const message = `Project ${project.id} has redact_pii ${project.redact_pii}, and a run measures what its production does. Change the project's setting, or leave this field out.`;
+    throw invalid(message, "redact_pii");
   }
-
-  const certified = planner.arms.some(isStored) && planner.arms.length > 1;
-  const eval_kind = kindOf(body, certified);
-  // A switch test rests on its criterion alone, so it pays for pairwise calls only when a judge is named for them.
+  const { baseline_model: baseline, candidate_models: candidates } = body;
+  const baselineModel = typeof baseline === "string" ? baseline : "model" in baseline && baseline.model;
+  const certified = baselineModel === STORED && candidates.length > 0;
+  const criteria = await criteriaOf(context, body);
+  const eval_kind = evalKindOf(body, criteria.length > 0 || certified);
+  // A switch test rests on its criteria alone, so it pays for pairwise calls only when a judge is named for them.
   const rubric = certified && !body.judge_model ? undefined : body.rubric;
-  const judge_model = pairwiseJudge({ ...body, rubric }, project, criterion);
-  if (judge_model) await planner.addJudge(judge_model);
-  const gate = certified ? { noninferiority_margin: DEFAULT_MARGIN, ...body.gate } : (body.gate ?? null);
-  const seed = body.seed ?? randomSeed();
-  const mostSamples = Math.min(MAX_SAMPLES, Math.floor(MAX_ANSWERS / planner.arms.length));
-  const logSamples = Math.min(mostSamples, Math.max(DEFAULT_LOG_SAMPLES, samplesRequired({ criterion, gate }) ?? 0));
-  const source = await sourceOf(context, project, body, logSamples, seed);
-
-  const refusal = certified ? switchRefusal(criterion, source.tags) : null;
-  if (refusal && !body.dry_run) {
-    const data = { code: refusal.code, candidates: [...upstreamModels] };
-    await commit(context, { event: { type: "run.refused", subject: criterion?.id ?? project.id, data } });
-  }
-  if (refusal) throw refusal;
-
-  const choices = { ...body, eval_kind, certified, criterion, rubric, judge_model, gate, seed };
-  const launch = await planner.plan(source, choices, { idempotency, series: certified ? [...upstreamModels] : [] });
-  if (source.count < (body.sample_count ?? 0)) {
-    const message = `sample_count is ${body.sample_count}, but there are only ${source.count} to sample. The run uses them all.`;
-    launch.run.warnings.push({ code: "fewer_samples", message });
-  }
-  if (rubric !== body.rubric) {
-    const message =
-      "The criterion grades a switch test. To compare the answers by the rubric as well, set judge_model.";
-    launch.run.warnings.push({ code: "rubric_unused", message });
-  }
-  return launch;
-}
-
-function kindOf(body: NewRun, certified: boolean): RunSpec["eval_kind"] {
-  const { rubric, criterion_id, assertions, candidate_models } = body;
-  const kind = body.eval_kind ?? (rubric ? "comparison" : "criterion");
-  // A switch test without a criterion gets its own refusal, which says what to do.
-  const isJudged = Boolean(criterion_id || rubric || certified);
-  if (kind === "criterion") {
-    if (rubric) throw invalid("A rubric compares two answers. Remove it, or set eval_kind to comparison.", "rubric");
-    if (isJudged || assertions.length > 0) return kind;
-    throw invalid("This run would check nothing. Add a criterion_id, assertions or a rubric.", "criterion_id");
-  }
-  if (candidate_models.length === 0)
-    throw invalid("A comparison needs at least one of candidate_models.", "candidate_models");
-  if (!isJudged) throw invalid("A comparison needs a rubric or a criterion_id to judge by.", "rubric");
-  return kind;
-}
-
-function pairwiseJudge(
-  { rubric, judge_model }: NewRun,
-  project: ProjectRow,
-  criterion: CriterionSnapshot | null,
-): string | null {
-  if (!rubric) {
-    if (judge_model === undefined || judge_model === criterion?.judge_model) return null;
+  const arms = [baseline, ...candidates].map((arm, position) => ({
+    arm,
+    param: position === 0 ? "baseline_model" : `candidate_models[${position - 1}]`,
+  }));
+  const setup = await resolveSetup(context, project, { ...body, arms, criteria, rubric });
+  if (body.judge_model && !setup.scorers.some((scorer) => "model" in scorer && scorer.model === body.judge_model)) {
     throw invalid(
-      "judge_model judges a comparison's rubric. A criterion has its own judge, so remove it or add a rubric.",
+      "judge_model judges a rubric or a rubric_ metric. A criterion has its own judge, so remove it or add a rubric.",
       "judge_model",
     );
   }
-  const judge = judge_model ?? criterion?.judge_model ?? project.judge_model;
-  if (!judge) throw invalid("A rubric needs a judge. Set judge_model here or on the project.", "judge_model");
-  return judge;
+
+  const gate = certified ? { noninferiority_margin: DEFAULT_MARGIN, ...body.gate } : (body.gate ?? null);
+  const seed = body.seed ?? randomInt(2 ** 31);
+  const wanted = Math.max(
+    DEFAULT_LOG_SAMPLES,
+    samplesRequired({ scorers: setup.scorers, gate, promote_if: null }) ?? 0,
+  );
+  const source = await casesOf(
+    context,
+    project,
+    body,
+    Math.min(wanted, Math.floor(mostSamples(setup.arms) / body.repeats)),
+    seed,
+  );
+
+  const upstream = setup.arms
+    .slice(1)
+    .flatMap((arm) => setup.model_pins.filter(({ name }) => routeOf(arm).includes(name)));
+  const series = certified ? [...new Set(upstream.map(({ upstream_model }) => upstream_model))] : [];
+  const refusal = certified ? switchRefusal(setup.scorers, source.tags) : null;
+  if (refusal && !body.dry_run) {
+    const data = { code: refusal.code, candidates: series };
+    await commit(context, { event: { type: "run.refused", subject: criteria[0]?.id ?? project.id, data } });
+  }
+  if (refusal) throw refusal;
+
+  const launch = await planRun(context, setup, source, {
+    ...body,
+    eval_kind,
+    certified,
+    gate,
+    seed,
+    series,
+    warnings: requestWarnings(body, source, rubric),
+  });
+  return body.consume_dataset ? { ...launch, datasetId: null } : launch;
 }
 
-async function sourceOf(
-  context: ActorContext,
+async function criteriaOf(tenant: Tenant, { criterion_id, criterion_ids }: NewRun): Promise<CriterionRow[]> {
+  if (criterion_id && criterion_ids) throw invalid("Give criterion_id or criterion_ids, not both.", "criterion_ids");
+  if (criterion_id) return [await loadCriterion(tenant, criterion_id, "criterion_id")];
+  return Promise.all(
+    (criterion_ids ?? []).map((id, position) => loadCriterion(tenant, id, `criterion_ids[${position}]`)),
+  );
+}
+
+function evalKindOf({ eval_kind, rubric, candidate_models }: NewRun, hasCriterion: boolean): RunSpec["eval_kind"] {
+  const kind = eval_kind ?? (rubric ? "comparison" : "criterion");
+  if (kind === "criterion") {
+    if (rubric) throw invalid("A rubric compares two answers. Remove it, or set eval_kind to comparison.", "rubric");
+    return kind;
+  }
+  if (candidate_models.length === 0)
+    throw invalid("A comparison needs at least one of candidate_models.", "candidate_models");
+  if (!hasCriterion && !rubric) throw invalid("A comparison needs a rubric or a criterion_id to judge by.", "rubric");
+  return kind;
+}
+
+async function casesOf(
+  tenant: Tenant,
   project: ProjectRow,
   body: NewRun,
   logSamples: number,
@@ -106,49 +114,35 @@ async function sourceOf(
 ): Promise<Source> {
   const { sample_filters: filters, sample_count } = body;
   if (filters.dataset_id) {
-    const dataset = await loadDataset(context, filters.dataset_id, "sample_filters.dataset_id");
+    const dataset = await loadDataset(tenant, filters.dataset_id, "sample_filters.dataset_id");
     requireSameProject(dataset, project.id, "sample_filters.dataset_id");
-    return datasetSource(context, dataset, sample_count, seed);
+    return datasetSource(tenant, dataset, sample_count, seed);
   }
-  const source = await sampledLogs(context, project, filters, sample_count ?? logSamples, seed);
+  if (body.consume_dataset) throw invalid("consume_dataset needs sample_filters.dataset_id.", "consume_dataset");
+  const source = await sampledLogs(tenant, project, filters, sample_count ?? logSamples, seed);
   if (source.count > 0) return source;
   const message = `Project ${project.id} has no logs that match ${JSON.stringify(filters)}. Import or log some, or set sample_filters.dataset_id.`;
   throw invalid(message, "sample_filters");
 }
 
-/** Why a switch test may not start, if it may not: it needs a trusted judge, measured on the very traffic at stake. */
-export function switchRefusal(criterion: CriterionSnapshot | null, sampleTags: (string | null)[]): ApiError | null {
-  if (criterion?.trust !== "trusted" || !criterion.calibration) {
-    return new ApiError(
-      "judge_not_trusted",
-      `A switch test needs a trusted criterion. ${wayToTrust(criterion)}`,
-      "criterion_id",
-    );
+/** Why a switch test may not start, if it may not: it needs trusted judges, measured on the very traffic at stake. */
+function switchRefusal(scorers: Scorer[], sampleTags: (string | null)[]): ApiError | null {
+  const untrusted = (cause: string) =>
+    new ApiError("judge_not_trusted", `A switch test needs a trusted criterion. ${cause}`, "criterion_id");
+  const criteria = scorers.flatMap((scorer) => criterionOf(scorer) ?? []);
+  if (criteria.length === 0) return untrusted("Add its criterion_id.");
+  for (const criterion of criteria) {
+    const distrust = distrustOf(criterion);
+    if (distrust) return untrusted(`${distrust} See POST /v1/criteria/${criterion.id}/calibrate.`);
+    const tags = criterion.calibration?.tags ?? [];
+    if (new Set([...tags, ...sampleTags]).size === 1) continue;
+    const remedy =
+      tags.length === 1 && typeof tags[0] === "string"
+        ? `Sample only ${tagList(tags)} with sample_filters, or calibrate a criterion on the samples' own tag.`
+        : "Set the criterion's population to one tag, calibrate it again, and sample that tag with sample_filters.";
+    const clash = `The samples carry ${tagList(sampleTags)}, and the labels ${tagList(tags)}.`;
+    const message = `A switch test needs one and the same tag on every sample and calibration label. ${clash} ${remedy}`;
+    return new ApiError("population_mismatch", message, "sample_filters");
   }
-  const { tags } = criterion.calibration;
-  if (new Set([...tags, ...sampleTags]).size === 1) return null;
-  const remedy =
-    tags.length === 1 && typeof tags[0] === "string"
-      ? `Sample only ${tagList(tags)} with sample_filters, or calibrate a criterion on the samples' own tag.`
-      : "Set the criterion's population to one tag, calibrate it again, and sample that tag with sample_filters.";
-  const clash = `The samples carry ${tagList(sampleTags)}, and the labels ${tagList(tags)}.`;
-  const message = `A switch test needs one and the same tag on every sample and calibration label. ${clash} ${remedy}`;
-  return new ApiError("population_mismatch", message, "sample_filters");
-}
-
-function wayToTrust(criterion: CriterionSnapshot | null): string {
-  if (!criterion) return "Add its criterion_id.";
-  const { id, trust, calibration } = criterion;
-  const calibrate = `POST /v1/criteria/${id}/calibrate.`;
-  if (!calibration)
-    return `${id} is unmeasured: label at least ${MIN_LABELS_PER_CLASS} passing and ${MIN_LABELS_PER_CLASS} failing answers, then ${calibrate}`;
-  if (trust === "stale")
-    return `${id} is stale: its calibration is over ${STALE_AFTER_DAYS} days old. Label recent answers, then ${calibrate}`;
-  if (trust === "no_signal")
-    return `${id} has no_signal: its judge is not shown to beat chance. Improve its prompt or model, or add labels, then ${calibrate}`;
-  const have = { pass: calibration.tp + calibration.fn, fail: calibration.tn + calibration.fp };
-  const missing = Object.entries(have).flatMap(([verdict, count]) =>
-    count < MIN_LABELS_PER_CLASS ? `${MIN_LABELS_PER_CLASS - count} more ${verdict}` : [],
-  );
-  return `${id} is under_measured, with ${have.pass} pass and ${have.fail} fail labels: add ${missing.join(" and ")}, then ${calibrate}`;
+  return null;
 }

@@ -1,201 +1,117 @@
-import { randomInt } from "node:crypto";
-import { compileAssertions } from "../core/assertions/assertions.ts";
-import { DEFAULT_CONCURRENCY, DEFAULT_OUTPUT_TOKENS, MAX_ANSWERS } from "../core/limits.ts";
-import type { CriterionSnapshot } from "../core/run/criterion.ts";
-import type { ModelPin } from "../core/run/model-pin.ts";
-import { type Arm, type RunSpec, STORED } from "../core/run/spec.ts";
-import type { ArmRequest } from "../core/schemas/runs.ts";
-import { compileTemplate } from "../core/templates.ts";
-import type { Idempotency, Launch } from "../engine/launch.ts";
-import { resolveJudge, resolveRoute } from "../gateway/routing.ts";
-import { standingOf } from "../judges/calibration-status.ts";
-import { invalid } from "../platform/errors.ts";
+// Makes the one kind of spec that the engine runs, from a setup and a source of cases.
+
+import { canonicalJson } from "../core/digest.ts";
+import {
+  DEFAULT_CONCURRENCY,
+  DEFAULT_OUTPUT_TOKENS,
+  KB,
+  MAX_ANSWERS,
+  MAX_RUN_SETTINGS_BYTES,
+  MAX_SAMPLES,
+  MAX_SLICE_SCORES,
+} from "../core/limits.ts";
+import { type ModelPin, pinIdentity } from "../core/run/model-pin.ts";
+import { type Arm, FORMAT, type RunSpec, type ScoreThresholds } from "../core/run/spec.ts";
+import { criterionOf, kindOf } from "../core/scorers/scorers.ts";
+import type { Launch } from "../engine/launch.ts";
+import { earlierTries } from "../engine/tries.ts";
+import { ApiError, invalid } from "../platform/errors.ts";
 import { newId, now } from "../platform/ids.ts";
-import { requireSameProject } from "../platform/rows.ts";
-import type { CriterionRow } from "../platform/schema/runs.ts";
-import type { ProjectRow } from "../platform/schema/tenancy.ts";
-import { loadTemplateVersion } from "../platform/template-store.ts";
-import type { ActorContext } from "../platform/tenant.ts";
+import { seal } from "../platform/seal.ts";
+import type { ActorContext, Tenant } from "../platform/tenant.ts";
 import { loadWorkspace } from "../platform/tenant.ts";
-import { prepareSamples, type Render } from "./prepare-samples.ts";
+import { SampleBuilder } from "./build-samples.ts";
+import type { Setup } from "./setup.ts";
 import type { Source } from "./sources.ts";
 import { warningsFor } from "./warnings.ts";
 
-type Choices = Partial<
-  Pick<
-    RunSpec,
-    | "name"
-    | "eval_kind"
-    | "certified"
-    | "criterion"
-    | "rubric"
-    | "judge_model"
-    | "assertions"
-    | "metrics"
-    | "gate"
-    | "promote_if"
-    | "suite"
-    | "seed"
-    | "max_output_tokens"
-    | "concurrency"
-    | "max_cost_usd"
-  >
+/** A spec before anything is chosen or looked up. */
+export const BLANK_SPEC: RunSpec = {
+  ...{ format: FORMAT, id: "", object: "assay.eval.run", created_at: "", project_id: "", region: "global", actor: "" },
+  ...{ name: null, revision: null, eval_kind: "criterion", certified: false, suite: null },
+  ...{ arms: [], scorers: [], gate: null, promote_if: null, attempt: 1, plan_digest: null, retry: null },
+  ...{ sample_filters: {}, dataset_digest: null, whole_dataset: false, sample_count: 0, sample_tags: [] },
+  ...{ repeats: 1, slice_by: [], seed: 0, template_id: null, template_version: null, model_pins: [] },
+  ...{ routing_policy_id: null, redact_pii: true, pii_terms_revision: 0, content_kept: false, warnings: [] },
+  ...{ max_output_tokens: DEFAULT_OUTPUT_TOKENS, concurrency: DEFAULT_CONCURRENCY, max_cost_usd: null },
+};
+
+const CHOSEN = [
+  "name",
+  "revision",
+  "eval_kind",
+  "certified",
+  "gate",
+  "promote_if",
+  "suite",
+  "seed",
+  "repeats",
+  "slice_by",
+  "max_output_tokens",
+  "concurrency",
+  "max_cost_usd",
+  "warnings",
+] as const;
+
+type Choices = { [Field in (typeof CHOSEN)[number]]?: RunSpec[Field] | undefined } & Partial<
+  Pick<Launch, "purpose" | "series">
 >;
 
-interface Filing {
-  purpose?: Launch["purpose"];
-  series?: string[];
-  idempotency?: Idempotency | null;
+export async function planRun(context: ActorContext, setup: Setup, source: Source, choices: Choices): Promise<Launch> {
+  const { project, arms, scorers, model_pins, routing_policy_id, template_id, template_version } = setup;
+  const { purpose = "eval", series = [], repeats = 1, slice_by = [] } = choices;
+  if (source.count * repeats > mostSamples(arms)) {
+    const most = Math.floor(mostSamples(arms) / repeats);
+    const message = `A run takes ${MAX_SAMPLES} samples, and ${MAX_ANSWERS} for samples × arms, counting each repeat. Set sample_count to ${most} or less.`;
+    throw invalid(message, "sample_count");
+  }
+  requirePrices(model_pins, choices.max_cost_usd ?? null);
+
+  const draft: RunSpec = {
+    ...BLANK_SPEC,
+    ...Object.fromEntries(CHOSEN.flatMap((field) => (choices[field] === undefined ? [] : [[field, choices[field]]]))),
+    ...{ id: newId("evr"), created_at: now(), actor: context.actor, project_id: project.id, region: project.region },
+    ...{ arms, scorers, model_pins, routing_policy_id, template_id, template_version },
+    sample_filters: source.filters,
+    dataset_digest: source.datasetDigest,
+    whole_dataset: source.isWhole,
+    sample_count: source.count * repeats,
+    sample_tags: source.tags,
+    redact_pii: project.redact_pii,
+    pii_terms_revision: project.pii_terms_revision,
+    content_kept: (await loadWorkspace(context)).request_logging,
+  };
+  const systems = setup.systems.map((system) => system?.text ?? null);
+  if (Buffer.byteLength(JSON.stringify([draft, systems])) > MAX_RUN_SETTINGS_BYTES) {
+    throw new ApiError(
+      "too_large",
+      `The run's prompts, assertions and pins are over ${MAX_RUN_SETTINGS_BYTES / KB} KB together. Shorten them.`,
+    );
+  }
+
+  const builder = new SampleBuilder(setup, source, { repeats, slice_by, isCalibration: purpose === "calibration" });
+  async function complete(): Promise<RunSpec> {
+    const found = builder.finish();
+    if (purpose === "calibration") return draft;
+    const spec = { ...draft, scorers: found.scorers };
+    requireTestable(spec, found.slices);
+    const plan_digest = planDigest(context, spec, setup, found.casesDigest);
+    const retry = plan_digest === null ? null : await earlierTries(context, plan_digest);
+    const planned = { ...spec, plan_digest, retry, attempt: (retry?.tries ?? 0) + 1 };
+    return { ...planned, warnings: [...warningsFor(planned), ...found.warnings, ...draft.warnings] };
+  }
+  return {
+    ...{ draft, complete, purpose, series, systems },
+    piiTerms: project.pii_terms,
+    samples: builder.samples(),
+    datasetId: source.filters.dataset_id ?? null,
+    logSeqs: source.logSeqs,
+    sourcesExist: source.exists,
+  };
 }
 
-export const randomSeed = () => randomInt(2 ** 31);
-
-/**
- * Builds the one kind of plan that the engine runs. Evals, suites and calibrations each name their template, judges
- * and arms in that order, and then call `plan`. Each name is resolved once, so all parts of a run agree on it.
- */
-export class Planner {
-  readonly arms: Arm[] = [];
-  readonly #context: ActorContext;
-  readonly #project: ProjectRow;
-  readonly #pins = new Map<string, ModelPin>();
-  readonly #renders = new Map<string, Render>();
-  readonly #versions = new Map<string, number>();
-  #templateId: string | null = null;
-  #policyId: string | null = null;
-
-  constructor(context: ActorContext, project: ProjectRow) {
-    this.#context = context;
-    this.#project = project;
-  }
-
-  /** The template of every arm that names none. Gives the version that was frozen. */
-  async useTemplate(id: string, which: number | "latest" = "latest"): Promise<number> {
-    this.#templateId = id;
-    return this.#template(id, which, "template_id");
-  }
-
-  async addJudge(model: string, param = "judge_model"): Promise<ModelPin> {
-    return this.#pin(await resolveJudge(this.#context, this.#project, model, param));
-  }
-
-  async addCriterion(criterion: CriterionRow, param = "criterion_id"): Promise<CriterionSnapshot> {
-    requireSameProject(criterion, this.#project.id, param);
-    return (await standingOf(this.#context, criterion, await this.addJudge(criterion.judge_model, param))).snapshot;
-  }
-
-  /** `policyId` is a routing policy for `auto` to follow in place of the project's. */
-  async addArm(request: ArmRequest, param: string, policyId: string | null = null): Promise<ModelPin[]> {
-    const {
-      model,
-      label = model,
-      system = null,
-      template_id = this.#templateId,
-    } = typeof request === "string" ? { model: request } : request;
-    if (this.arms.some((arm) => arm.label === label)) {
-      throw invalid(`Two arms are called ${label}. Write one as {model, label} with a label of its own.`, param);
-    }
-    if (model === STORED && (this.arms.length > 0 || system !== null)) {
-      throw invalid(
-        `${STORED} stands for answers that already exist, so it can only be the baseline, without a system prompt.`,
-        param,
-      );
-    }
-    const route =
-      model === STORED ? null : await resolveRoute(this.#context, this.#project, model, { policyId, param });
-    const pins = route?.pins.map((pin) => this.#pin(pin)) ?? [];
-    const template_version = template_id === null ? null : await this.#template(template_id, "latest", param);
-    this.#policyId ??= route?.policyId ?? null;
-    this.arms.push({ label, model, route: pins.map(({ name }) => name), system, template_id, template_version });
-    return pins;
-  }
-
-  async plan(
-    source: Source,
-    choices: Choices,
-    { purpose = "eval", series = [], idempotency = null }: Filing = {},
-  ): Promise<Launch> {
-    const run = await this.#freeze(source, choices);
-    compileAssertions(run.assertions);
-    if (run.sample_count * run.arms.length > MAX_ANSWERS) {
-      const most = Math.floor(MAX_ANSWERS / run.arms.length);
-      throw invalid(
-        `Samples × arms is over ${MAX_ANSWERS}. With ${run.arms.length} arms, set sample_count to ${most} or less.`,
-        "sample_count",
-      );
-    }
-    requirePrices(run.model_pins, run.max_cost_usd);
-    const isCalibration = purpose === "calibration";
-    if (!isCalibration) run.warnings.push(...warningsFor(run));
-    return {
-      ...{ run, purpose, series, idempotency },
-      piiTerms: this.#project.pii_terms,
-      samples: prepareSamples({ run, source, templates: this.#renders, isCalibration }),
-      logSeqs: source.logSeqs,
-      sourcesExist: source.exists,
-    };
-  }
-
-  async #freeze(source: Source, choices: Choices): Promise<RunSpec> {
-    const [baseline_model = "", ...candidate_models] = this.arms.map(({ label }) => label);
-    const { criterion = null } = choices;
-    const { id: project_id, region, redact_pii } = this.#project;
-    return {
-      id: newId("evr"),
-      object: "assay.eval.run",
-      created_at: now(),
-      name: choices.name ?? null,
-      project_id,
-      region,
-      actor: this.#context.actor,
-      eval_kind: choices.eval_kind ?? "criterion",
-      certified: choices.certified ?? false,
-      attempt: null,
-      baseline_model,
-      candidate_models,
-      arms: this.arms,
-      criterion_id: criterion?.id ?? null,
-      criterion,
-      rubric: choices.rubric ?? null,
-      judge_model: choices.judge_model ?? criterion?.judge_model ?? null,
-      assertions: choices.assertions ?? [],
-      metrics: choices.metrics ?? [],
-      gate: choices.gate ?? null,
-      promote_if: choices.promote_if ?? null,
-      suite: choices.suite ?? null,
-      sample_filters: source.filters,
-      dataset_digest: source.datasetDigest,
-      sample_count: source.count,
-      sample_tags: source.tags,
-      seed: choices.seed ?? 0,
-      template_id: this.#templateId,
-      template_version: this.#versions.get(this.#templateId ?? "") ?? null,
-      model_pins: [...this.#pins.values()],
-      routing_policy_id: this.#policyId,
-      redact_pii,
-      content_kept: (await loadWorkspace(this.#context)).request_logging,
-      max_output_tokens: choices.max_output_tokens ?? DEFAULT_OUTPUT_TOKENS,
-      concurrency: choices.concurrency ?? DEFAULT_CONCURRENCY,
-      max_cost_usd: choices.max_cost_usd ?? null,
-      warnings: [],
-    };
-  }
-
-  #pin(pin: ModelPin): ModelPin {
-    const first = this.#pins.get(pin.name) ?? pin;
-    this.#pins.set(pin.name, first);
-    return first;
-  }
-
-  async #template(id: string, which: number | "latest", param: string): Promise<number> {
-    const known = this.#versions.get(id);
-    if (known !== undefined) return known;
-    const { template, version } = await loadTemplateVersion(this.#context, id, which, param);
-    requireSameProject(template, this.#project.id, param);
-    this.#renders.set(id, compileTemplate(version.messages));
-    this.#versions.set(id, version.version);
-    return version.version;
-  }
+export function mostSamples(arms: Arm[]): number {
+  return Math.min(MAX_SAMPLES, Math.floor(MAX_ANSWERS / arms.length));
 }
 
 export function requirePrices(pins: ModelPin[], maxCostUsd: number | null): void {
@@ -205,4 +121,77 @@ export function requirePrices(pins: ModelPin[], maxCostUsd: number | null): void
     `max_cost_usd needs the price of every model, and the run has none for ${unpriced.join(", ")}. Pin a price before starting a run, or drop the cap.`,
     "max_cost_usd",
   );
+}
+
+/** Some scores come from the cases, so this is known only once they have been read. */
+function requireTestable({ scorers, arms, gate, slice_by }: RunSpec, slices: number): void {
+  if (scorers.length === 0) {
+    throw invalid("This run would check nothing. Add a criterion_id, assertions, metrics or a rubric.", "criterion_id");
+  }
+  const names = scorers.flatMap(({ name, kind }) => (kind === "pairwise" ? [] : name));
+  requireUsableBounds(gate?.scores ?? {}, names, "gate.scores");
+  for (const [name, { each_slice }] of Object.entries(gate?.scores ?? {})) {
+    if (each_slice && slice_by.length === 0)
+      throw invalid("each_slice needs slices. Add slice_by.", `gate.scores.${name}.each_slice`);
+  }
+  if (slices * arms.length * scorers.length > MAX_SLICE_SCORES) {
+    throw invalid(`Slices × arms × scores is over ${MAX_SLICE_SCORES}. Slice by fewer or coarser keys.`, "slice_by");
+  }
+}
+
+/** A threshold that could never be tested or met would pay for a run to no end. */
+export function requireUsableBounds(byName: Record<string, ScoreThresholds>, scores: string[], field: string): void {
+  for (const [name, { each_slice: _, ...thresholds }] of Object.entries(byName)) {
+    const param = `${field}.${name}`;
+    if (!scores.includes(name)) {
+      throw invalid(
+        `${field} names ${name}, which is not among the scores: ${scores.join(", ") || "there are none"}. Check the name, or add it to metrics.`,
+        param,
+      );
+    }
+    if (Object.values(thresholds).every((value) => value === undefined))
+      throw invalid(`${param} sets no bound. Give it min or max.`, param);
+    if ((thresholds.min ?? 0) > (thresholds.max ?? 1))
+      throw invalid(`${param} can never be met: its min is above its max.`, param);
+  }
+}
+
+/**
+ * Identifies what a run asks, leaving out what a rerun may change without asking anything new: its seed, name,
+ * thresholds and limits, who started it, and the ids and labels under which the same things are known.
+ */
+function planDigest(
+  { env, workspaceId }: Tenant,
+  spec: RunSpec,
+  { templates }: Setup,
+  casesDigest: string,
+): string | null {
+  const isApplication = spec.arms.some(({ source }) => source.kind === "stored" && source.output !== null);
+  // Nothing else says whether the caller's application has changed.
+  if (isApplication && spec.revision === null) return null;
+  const pin = (name: string) => spec.model_pins.filter((each) => each.name === name).map(pinIdentity);
+  const { dataset_id: _, ...logFilters } = spec.sample_filters;
+  const plan = {
+    cases: isApplication ? casesDigest : (spec.dataset_digest ?? logFilters),
+    arms: spec.arms.map(({ source, template_id }) => [
+      source.kind === "model" ? [source.route.map(pin), source.system_digest, source.system_mode] : source.kind,
+      templates.get(template_id ?? "")?.digest,
+    ]),
+    scorers: spec.scorers.map((scorer) => {
+      const { tp, fn, tn, fp } = criterionOf(scorer)?.calibration ?? {};
+      const instructions = kindOf(scorer).judging?.instructions(scorer);
+      return "model" in scorer ? [scorer.kind, scorer.name, pin(scorer.model), instructions, tp, fn, tn, fp] : scorer;
+    }),
+    redaction: spec.redact_pii && spec.pii_terms_revision,
+    rest: [
+      spec.project_id,
+      spec.suite?.id,
+      spec.revision,
+      spec.sample_count,
+      spec.repeats,
+      spec.slice_by,
+      spec.max_output_tokens,
+    ],
+  };
+  return seal(env, `plan ${workspaceId}`, canonicalJson(plan));
 }

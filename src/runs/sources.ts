@@ -1,8 +1,9 @@
-import { and, asc, eq, type SQL, sql } from "drizzle-orm";
-import type { SQLiteColumn } from "drizzle-orm/sqlite-core";
+import { randomLcg } from "d3-random";
+import { and, asc, eq, gte, lt, type SQL, sql } from "drizzle-orm";
 import type { Case } from "../core/cases/schema.ts";
 import { sha256Hex } from "../core/digest.ts";
-import type { RunSpec } from "../core/run/spec.ts";
+import type { SampleFilters } from "../core/run/spec.ts";
+import { instantOf } from "../core/schemas/fields.ts";
 import { type DatasetRow, readCases } from "../platform/dataset-store.ts";
 import { ApiError } from "../platform/errors.ts";
 import { readLogs } from "../platform/log-store.ts";
@@ -12,19 +13,26 @@ import type { ProjectRow } from "../platform/schema/tenancy.ts";
 import type { Tenant } from "../platform/tenant.ts";
 
 const LOGS_PER_QUERY = 1000;
+const MIN_PROBES = 2000;
+const PROBES_PER_QUERY = 20_000;
 /** A prime small enough that products of two residues fit SQLite's integers. */
 const MODULUS = 2 ** 31 - 1;
 
 export interface SourceCase extends Case {
   finish_reason?: string | null;
+  params?: Record<string, unknown> | undefined;
 }
 
 /** The cases or logs that a run will use, already chosen. */
 export interface Source {
-  filters: RunSpec["sample_filters"];
+  filters: SampleFilters;
   count: number;
   tags: (string | null)[];
   datasetDigest: string | null;
+  /** Whether they are every case of a dataset. */
+  isWhole: boolean;
+  /** Whether their rubrics are templates. */
+  templated: boolean;
   logSeqs: number[];
   exists: SQL;
   read(): AsyncIterable<SourceCase[]>;
@@ -39,6 +47,8 @@ export function datasetSource(tenant: Tenant, dataset: DatasetRow, limit = datas
     count,
     tags: [dataset.tag],
     datasetDigest: dataset.digest,
+    isWhole: !chosen,
+    templated: dataset.templated,
     logSeqs: [],
     exists: rowExists(datasets, eq(datasets.seq, dataset.seq)),
     async *read() {
@@ -59,47 +69,72 @@ function seeded(seed: number, purpose: string | number): number {
   return Number.parseInt(sha256Hex(`${seed} ${purpose}`).slice(0, 13), 16);
 }
 
-/** Reorders a column of pseudo-random keys by the seed. The factors are inlined because D1 binds numbers as floats. */
-function shuffled(key: SQLiteColumn | SQL, seed: number, purpose: string): SQL {
-  const factor = 1 + (seeded(seed, `${purpose} factor`) % (MODULUS - 1));
-  const offset = seeded(seed, `${purpose} offset`) % MODULUS;
-  return sql`((${key} % ${sql.raw(`${MODULUS}) * ${factor} + ${offset}) % ${MODULUS}`)}`;
-}
-
-/** A seeded uniform sample of logs: one per distinct prompt, and of those one per conversation. */
+/**
+ * A seeded uniform sample of logs, with at most one of a conversation. It probes random positions, so that its time
+ * follows the sample. A population that takes no longer to read than to probe is read and shuffled.
+ */
 export async function sampledLogs(
   tenant: Tenant,
   project: ProjectRow,
-  filters: Source["filters"],
+  filters: SampleFilters,
   limit: number,
   seed: number,
 ): Promise<Source> {
-  const eligible = and(
-    eq(logs.workspace_id, tenant.workspaceId),
+  const { db, workspaceId } = tenant;
+  const { tag, model, since, until } = filters;
+  const population = and(
+    eq(logs.workspace_id, workspaceId),
     eq(logs.project_id, project.id),
-    matching(logs.tag, filters.tag),
-    matching(logs.model, filters.model),
+    matching(logs.tag, tag),
+    matching(logs.model, model),
   );
+  const eligible = and(
+    population,
+    since ? gte(logs.created_at, instantOf(since)) : undefined,
+    until ? lt(logs.created_at, instantOf(until)) : undefined,
+  );
+  const random = randomLcg(seeded(seed, "probes") / 2 ** 52);
+  /** By conversation, in the order in which they were drawn. */
+  const drawn = new Map<number, number>();
+
+  for (let effort = Math.max(MIN_PROBES, 2 * limit); drawn.size < limit; effort *= 4) {
+    const { size, first, last } = await db.get<Record<"size" | "first" | "last", number>>(sql`select
+      (select count(*) from (select 1 from ${logs} where ${eligible} limit ${effort})) as size,
+      (select min(seq) from ${logs} where ${population}) as first, (select max(seq) from ${logs} where ${population}) as last`);
+    if (size < effort) return logSource(tenant, project, filters, await shuffledLogs(tenant, eligible, limit, seed));
+
+    for (let probed = 0; probed < effort && drawn.size < limit; probed += PROBES_PER_QUERY) {
+      const probes = Array.from(
+        { length: Math.min(effort, PROBES_PER_QUERY) },
+        () => first + Math.floor(random() * (last - first + 1)),
+      );
+      const hits = await db.all<{ seq: number; conversation: number }>(sql`
+        select ${logs.seq} as seq, ${logs.conversation_key} as conversation
+        from json_each(${JSON.stringify(probes)}) probe cross join ${logs} not indexed
+        where ${logs.seq} = probe.value and ${eligible} order by probe.key`);
+      for (const { seq, conversation } of hits)
+        if (drawn.size < limit && !drawn.has(conversation)) drawn.set(conversation, seq);
+    }
+  }
+  return logSource(tenant, project, filters, [...drawn.values()]);
+}
+
+async function shuffledLogs({ db }: Tenant, eligible: SQL | undefined, limit: number, seed: number): Promise<number[]> {
+  // The keys are pseudo-random already, and the seed reorders them. The factors are inlined because D1 binds floats.
+  const [factor, offset] = [1 + (seeded(seed, "factor") % (MODULUS - 1)), seeded(seed, "offset") % MODULUS];
+  const rank = sql.raw(`((conversation_key + prompt_key + seq) % ${MODULUS} * ${factor} + ${offset}) % ${MODULUS}`);
   // Beside min(), SQLite takes the other columns from the row that has the minimum.
-  const { seqs } = await tenant.db.get<{ seqs: string }>(sql`
-    with per_prompt as (
-      select seq, prompt_key, conversation_key, min(${shuffled(logs.conversation_key, seed, "prompt")})
-      from ${logs} where ${eligible} group by prompt_key
-    ), per_conversation as (
-      select seq, conversation_key, min(${shuffled(sql`prompt_key`, seed, "turn")})
-      from per_prompt group by conversation_key
-    )
-    select json_group_array(seq) as seqs from (
-      select seq from per_conversation order by ${shuffled(sql`conversation_key`, seed, "sample")}, seq limit ${limit}
-    )`);
-  return logSource(tenant, project, filters, JSON.parse(seqs));
+  const { seqs } = await db.get<{ seqs: string }>(sql`
+    with per_conversation as (select seq, min(${rank}) as rank from ${logs} where ${eligible} group by conversation_key)
+    select json_group_array(seq) as seqs from (select seq from per_conversation order by rank, seq limit ${limit})`);
+  return JSON.parse(seqs);
 }
 
 /** These logs, oldest first. `labelOf` gives a person's verdict on each, for a calibration. */
 export async function logSource(
   tenant: Tenant,
   project: ProjectRow,
-  filters: Source["filters"],
+  filters: SampleFilters,
   seqs: number[],
   labelOf?: (seq: number) => Case["label"],
 ): Promise<Source> {
@@ -112,6 +147,8 @@ export async function logSource(
     count: logSeqs.length,
     tags: tags.map(({ tag }) => tag),
     datasetDigest: null,
+    isWhole: false,
+    templated: false,
     logSeqs,
     exists: sql`(select count(*) from ${logs} where ${chosen}) = ${logSeqs.length}`,
     async *read() {
@@ -121,8 +158,8 @@ export async function logSource(
         if (rows.length < wanted.length) throw erased();
         for await (const { row, content } of readLogs(tenant, project.region, rows)) {
           if (!content) throw erased();
-          const { messages, tools, response, finish_reason } = content;
-          yield [{ id: row.id, input: messages, tools, output: response, finish_reason, label: labelOf?.(row.seq) }];
+          const { messages: input, response: output, ...rest } = content;
+          yield [{ ...rest, id: row.id, input, output, label: labelOf?.(row.seq) }];
         }
       }
     },

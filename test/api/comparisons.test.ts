@@ -179,7 +179,7 @@ describe("the certified switch test", () => {
     expect(ordinary).toMatchObject({
       status: "DONE",
       certified: false,
-      attempt: null,
+      attempt: 1,
       warnings: [{ code: "population_mismatch" }],
     });
   });
@@ -235,8 +235,11 @@ describe("warnings before the bill", () => {
     const gate = { min_win_rate: 0.5, min_observed_pass_rate: 0.5, min_assertion_pass_rate: 1 };
     const body = { baseline_model: "echo", sample_filters, assertions: [{ type: "completed" }], gate, dry_run: true };
     expect((await api.post("/v1/evals", body)).body.warnings).toEqual([
-      { code: "gate_unsupported", message: expect.stringContaining("min_observed_pass_rate needs a criterion_id") },
-      { code: "gate_unsupported", message: expect.stringContaining("min_win_rate needs candidate_models") },
+      {
+        code: "gate_unsupported",
+        message: expect.stringContaining("min_observed_pass_rate. The run has no criterion"),
+      },
+      { code: "gate_unsupported", message: expect.stringContaining("min_win_rate. The run has no candidate") },
     ]);
   });
 
@@ -259,7 +262,10 @@ describe("warnings before the bill", () => {
   });
 });
 
-it("does not hold a logged answer that was cut off against the candidate", async () => {
+it.each([
+  ["its limit is replayed", { max_tokens: 100 }, 20],
+  ["its limit is unknown, though that is no win", undefined, 0],
+])("does not hold a logged answer that was cut off against the candidate where %s", async (_, params, wins) => {
   const api = await newWorkspace({ logging: true });
   const criterion = await newCriterion(api, "judge");
   await api.pin("new", "echo");
@@ -268,6 +274,7 @@ it("does not hold a logged answer that was cut off against the candidate", async
     messages: [{ role: "user", content: `Question ${n} [[say:pass]]` }],
     response: `[[say:${verdict}]]`,
     finish_reason: verdict === "pass" ? "stop" : "length",
+    params,
   });
   const labels = range(40).map((n) => ({ request_id: `log-${n}`, verdict: n % 2 ? "pass" : "fail" }));
   await api.create("/v1/logs/import", {
@@ -281,6 +288,6 @@ it("does not hold a logged answer that was cut off against the candidate", async
     criterion_id: criterion.id,
   });
   expect(run.results.per_model[0].truncated).toBe(20);
-  expect(run.results.per_candidate[0].worst_case).toEqual({ wins: 20, losses: 0 });
-  expect(run.gate_result.decision).toBe("pass");
+  expect(run.results.per_candidate[0].worst_case).toEqual({ wins, losses: 0 });
+  expect(run.gate_result.decision).toBe(wins > 0 ? "pass" : "underpowered");
 });

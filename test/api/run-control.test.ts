@@ -47,7 +47,7 @@ describe("provider faults", () => {
       await api.pin("model", `writer-p80${suffix}`);
       const criterion = await newCriterion(api, `judge-tpr90-tnr90${suffix}`);
       const run = await runEval(api, { baseline_model: "model", criterion_id: criterion.id }, questions(60));
-      return { ...run.results.per_model[0], latency_ms: null };
+      return JSON.stringify({ ...run.results.per_model[0], latency_ms: null }).replaceAll(suffix, "");
     };
     expect(await resultsWith(`-flaky20-${unique()}`)).toEqual(await resultsWith(""));
   });

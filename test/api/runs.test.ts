@@ -138,7 +138,7 @@ describe("sampling", () => {
     expect(await draw(2)).not.toEqual(first);
   });
 
-  it("takes one log for each distinct prompt and conversation", async () => {
+  it("takes every log however often its prompt comes, but one of a conversation", async () => {
     const api = await newWorkspace({ logging: true });
     const log = (request_id, content, conversation_id?) => ({
       request_id,
@@ -166,7 +166,7 @@ describe("sampling", () => {
         seed,
       });
       const ids = (await samplesOf(api, run)).map(({ source_id }) => source_id);
-      expect(ids.map((id) => id.slice(0, 4))).toEqual(["same", "talk", "lone"]);
+      expect(ids.map((id) => id.slice(0, 4))).toEqual(["same", "same", "talk", "lone"]);
       for (const id of ids) seen.add(id);
     }
     expect(seen.size).toBe(5);
@@ -188,12 +188,10 @@ describe("sampling", () => {
 
 it("ends a page of runs early when they are large", async () => {
   const api = await newWorkspace();
-  const assertions = [{ type: "contains", value: "x" }];
+  const assertions = range(10).map(() => ({ type: "json_schema", value: { title: "Be brief. ".repeat(4990) } }));
   await api.pin("model", "echo");
-  const system = "Be brief. ".repeat(10_000);
-  const arms = range(5).map((n) => ({ model: "model", label: `arm${n}`, system }));
   const sample_filters = { dataset_id: (await api.upload(questions(1))).id };
-  const body = { baseline_model: arms[0], candidate_models: arms.slice(1), assertions, sample_filters };
+  const body = { baseline_model: "model", assertions, sample_filters };
   await Promise.all(range(18).map(() => runEval(api, body)));
   const first = (await api.get("/v1/evals?limit=1000")).body;
   const second = (await api.get(`/v1/evals?limit=1000&cursor=${first.next_cursor}`)).body;

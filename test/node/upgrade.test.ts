@@ -83,6 +83,11 @@ async function expectEvidence(path) {
 function lasting(path) {
   return JSON.parse(old.replies[path].text, (key, value) => {
     if (key === "issued_at") return expect.any(String);
+    // A live gate applies today's rules, which test a corrected score and a sampled share on their intervals.
+    if (value?.measure === "corrected_score" || value?.measure === "assertion_pass_rate") {
+      const { ci, worst_case, reason, ...check } = value;
+      return check;
+    }
     if (value?.decision && value.reason) return { ...value, reason: expect.any(String) };
     if (key === "error" && value?.message) return { code: value.code, message: expect.any(String) };
     const isLive = path.startsWith("/v1/criteria") && value?.trust === "trusted";
@@ -101,14 +106,21 @@ async function finished(id) {
 async function findings(id) {
   const { results } = await finished(id);
   const samples = (await call("GET", `/v1/evals/${id}/samples?with_content=true`)).body.data;
-  const varies = (key) => key === "latency_ms" || key === "content_digest";
-  return JSON.parse(JSON.stringify({ results, samples }, (key, value) => (varies(key) ? undefined : value)));
+  // 0.1.0 did not note the names in providers' replies, and its assertions were not templates.
+  const varies = (key) =>
+    ["latency_ms", "content_digest", "reported_model", "reported_models", "judged_by"].includes(key);
+  const found = { results, samples: samples.map(({ assertions, ...sample }) => sample) };
+  return JSON.parse(JSON.stringify(found, (key, value) => (varies(key) ? undefined : value)));
 }
 
 const callsAbout = (topic) => relay.calls.filter(({ body }) => body.includes(topic));
 
 test("every read gets the reply that 0.1.0 gave, perhaps with more fields", async () => {
-  const reads = Object.entries(old.replies).filter((entry) => !isBundle(entry));
+  // A threshold now reaches the criterion that judges a suite's metric, where 0.1.0 refused it.
+  const ofSuites = oldBody("/v1/evals/runs").data.map(({ id }) => `/v1/evals/${id}/gate?`);
+  const reads = Object.entries(old.replies).filter(
+    (entry) => !isBundle(entry) && !ofSuites.some((path) => entry[0].startsWith(path)),
+  );
   expect(reads.length).toBeGreaterThan(150);
   for (const [path, { status }] of reads) {
     expect.soft(await call("GET", path), path).toMatchObject({ status, body: lasting(path) });
@@ -175,7 +187,8 @@ test("the run in progress and the failed run end as new runs do, and pay for no 
     const continued = await findings(id);
     await expectEvidence(`/v1/evals/${id}`);
     const remaining = callsAbout(topic).length;
-    const fresh = await findings((await call("POST", "/v1/evals", request)).body.id);
+    const asLiteral = JSON.parse(JSON.stringify(request).replaceAll("{{ x }}", "{% raw %}{{ x }}{% endraw %}"));
+    const fresh = await findings((await call("POST", "/v1/evals", asLiteral)).body.id);
     expect(continued).toEqual(fresh);
     expect(remaining).toBeGreaterThan(0);
     expect(old.paidCalls[id] + remaining).toBe(callsAbout(topic).length - remaining);

@@ -8,9 +8,9 @@ const ALLOWED = [
   /^SCAN (outbox|pending_packs)\b/,
   // A coordinator adds up its own run's spending when it starts.
   /^SCAN reports: select spending from reports$/,
-  // A total of usage, and a uniform draw from a population of logs, depend on every row.
+  // A total of usage depends on every row. So does a uniform draw from logs that are too few to be probed.
   /^SEARCH usage .*total\(/s,
-  /^SEARCH logs .*(with per_prompt as|order by random\(\))/s,
+  /^SEARCH logs .*(with per_conversation as|order by random\(\))/s,
   // Deleting a model looks at each project's settings.
   /^SEARCH projects .*left join "routing_policies"/,
   // A publication is guarded against a change to any of the few models, criteria and calibrations.

@@ -11,7 +11,7 @@ export const reply = (content) =>
 export const suiteCases = (right = 9) =>
   range(10).map((n) => ({
     id: `case_${n}`,
-    input: { good: reply(n < right ? "yes" : "no"), bad: reply("no") },
+    input: { good: `${n}: ${reply(n < right ? "yes" : "no")}`, bad: `${n}: ${reply("no")}` },
     expected: "yes",
   }));
 

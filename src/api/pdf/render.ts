@@ -2,7 +2,7 @@ import { counted } from "../../core/gate/wording.ts";
 import type { Report, SampleFailure } from "../../core/report/report.ts";
 import type { Calibration, Interval, Trust } from "../../core/run/criterion.ts";
 import type { ModelPin } from "../../core/run/model-pin.ts";
-import type { Metric } from "../../core/run/spec.ts";
+import type { Metric } from "../../core/run/records.ts";
 import type { ShownReport } from "../../publishing/suite-schema.ts";
 import { listed, moment, percent, range, subjectOf, writeDecision } from "./decision.ts";
 import { writeScores } from "./scores.ts";

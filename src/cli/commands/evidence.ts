@@ -6,7 +6,8 @@ import type { Assay, QueryOf } from "../../client/index.ts";
 import { InputError } from "../../core/input.ts";
 import { parseVerifierKey } from "../../core/proof/note.ts";
 import type { BundleSource } from "../../core/proof/verify/read.ts";
-import { type Verdict, verifyBundle } from "../../core/proof/verify/verify.ts";
+import type { Verification } from "../../core/proof/verify/verify.ts";
+import { verifyBundle } from "../../core/proof/verify/verify.ts";
 import { connected } from "../connect.ts";
 import { saveBody } from "../files.ts";
 import { parseCount, parseNonEmpty, type ServerOptions, usingServer } from "../program.ts";
@@ -105,7 +106,7 @@ async function earlierEvidence(path: string): Promise<BundleSource | string> {
   return text.startsWith("assay/") ? text : fileSource(path);
 }
 
-function inWords({ verified, run_id, proved, failures }: Verdict, hadPrevious: boolean): string[] {
+function inWords({ verified, run_id, proved, failures }: Verification, hadPrevious: boolean): string[] {
   const heading = `${verified ? "Verified" : "NOT verified"}${run_id === null ? "" : `: run ${run_id}`}`;
   const lines = [heading, ...[...proved, ...failures].map((sentence) => `  - ${sentence}`)];
   if (verified && !hadPrevious) lines.push(WITHOUT_PREVIOUS);

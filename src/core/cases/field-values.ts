@@ -1,13 +1,12 @@
 // One function for each field of a case, from what a file holds to what is stored.
-import { LRUCache } from "lru-cache";
+
 import { z } from "zod";
 import { isJsonObject, parseJson } from "../answers/values.ts";
-import { compileAssertions } from "../assertions/assertions.ts";
 import { Message, Tool } from "../chat.ts";
 import { InputError, parseNullAsAbsent, quoted } from "../input.ts";
 import { parseKeepingDigits, parseStrictly } from "../json-text.ts";
-import { MAX_CASE_ASSERTIONS, MAX_CASE_BYTES, MAX_CASE_ID_LENGTH } from "../limits.ts";
-import { Assertion } from "../run/spec.ts";
+import { MAX_CASE_ASSERTIONS, MAX_CASE_ID_LENGTH } from "../limits.ts";
+import { Assertion, checkAssertions } from "../scorers/assertions.ts";
 import { type Case, type Output, StructuredOutput } from "./schema.ts";
 
 /** `Message` lets unknown keys through, so a misspelled `content` would otherwise be an empty message. */
@@ -114,25 +113,10 @@ export function readEntries(value: unknown, field: string): [string, unknown][] 
   );
 }
 
-/** Cases mostly share their assertions, and a pattern or a schema is slow to compile. */
-const soundAssertions = new LRUCache<string, true>({
-  maxSize: MAX_CASE_BYTES,
-  sizeCalculation: (_, key) => key.length,
-});
-
 export function readAssertions(value: unknown): Assertion[] {
   const list = typeof value === "string" ? parseStrictly(value) : value;
   const assertions = checked(Assertions, list, "assertions", '[{"type": "contains", "value": "…"}]');
-  for (const [index, assertion] of assertions.entries()) {
-    const key = JSON.stringify(assertion);
-    try {
-      if (!soundAssertions.has(key)) compileAssertions([assertion]);
-    } catch (error) {
-      if (!(error instanceof InputError)) throw error;
-      throw new InputError(error.message.replace("assertions[0]", `assertions[${index}]`));
-    }
-    soundAssertions.set(key, true);
-  }
+  checkAssertions(assertions);
   return assertions;
 }
 

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { Message, Tool } from "../chat.ts";
 import { MAX_CASE_ASSERTIONS } from "../limits.ts";
 import { Verdict } from "../run/criterion.ts";
-import { Assertion } from "../run/spec.ts";
+import { Assertion } from "../scorers/assertions.ts";
 
 const Answer = z.union([z.string(), Message]);
 

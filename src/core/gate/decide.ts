@@ -1,41 +1,26 @@
 import { InputError } from "../input.ts";
-import type { Results } from "../results/schema.ts";
-import type { RunStatus } from "../run/spec.ts";
-import { type RunSpec, Thresholds } from "../run/spec.ts";
-import { checkOf, type Finding, gravest } from "./finding.ts";
-import { noninferiorityFindings } from "./noninferiority-check.ts";
-import { suiteChecks } from "./promotion.ts";
-import {
-  assertionRateFinding,
-  correctedRateFinding,
-  observedRateFinding,
-  type Subject,
-  winRateFinding,
-} from "./rate-checks.ts";
-import type { Gate, GateCheck } from "./schema.ts";
-import { ASSUMPTIONS, armName, quoted } from "./wording.ts";
+import type { SamplesTally, Tally } from "../results/tally.ts";
+import type { GateParameters, RunSpec, RunStatus } from "../run/spec.ts";
+import { criterionOf } from "../scorers/scorers.ts";
+import type { Level } from "../stats/intervals.ts";
+import { levelOfBest, NORMAL, STRICT } from "../stats/intervals.ts";
+import { checksOf, PARAMETER_NAMES } from "./checks.ts";
+import { assumptionOf, evaluate } from "./evaluate.ts";
+import type { CheckDecision, Gate, GateCheck, PromotionCheck } from "./schema.ts";
+import { armName, counted, intervalName, quoted, RETRY_RULE } from "./wording.ts";
 
-export interface RunState {
-  run: RunSpec;
+export interface GateInput {
+  spec: RunSpec;
   status: RunStatus;
-  results: Results | null;
+  tally: Tally | null;
   error?: { code: string; message: string } | null;
 }
 
-type GateRequest = Thresholds & { model?: string };
-
-const TESTS: Record<keyof Thresholds, (subject: Subject, threshold: number) => Finding | Finding[]> = {
-  min_pass_rate: correctedRateFinding,
-  min_observed_pass_rate: observedRateFinding,
-  min_win_rate: winRateFinding,
-  min_assertion_pass_rate: assertionRateFinding,
-  noninferiority_margin: noninferiorityFindings,
-};
-const PARAMETERS = Thresholds.keyof().options;
+type GateRequest = GateParameters & { model?: string };
 
 /** The run's own thresholds always apply. `requested` adds checks to them, and may narrow the decision to one arm. */
-export function decideGate({ run, status, results, error }: RunState, requested: GateRequest): Gate {
-  const labels = armsToDecide(run, requested.model);
+export function decideGate({ spec, status, tally, error }: GateInput, { model, ...requested }: GateRequest = {}): Gate {
+  const arms = armsToDecide(spec, model);
   const gate = (decision: Gate["decision"], reason: string, checks: GateCheck[] = []): Gate => {
     return { pass: decision === "pass", decision, status, reason, checks };
   };
@@ -47,76 +32,115 @@ export function decideGate({ run, status, results, error }: RunState, requested:
     const cause = error ? ` The cause (${error.code}): ${error.message}` : "";
     return gate("refused", `The run ended in an error. Mend the cause, then resume it.${cause}`);
   }
-  if (results?.sample_count !== run.sample_count) {
-    return gate("refused", `The results do not cover the run's ${run.sample_count} samples. Start another run.`);
+  if (tally?.sample_count !== spec.sample_count) {
+    return gate("refused", `The results do not cover the run's ${spec.sample_count} samples. Start another run.`);
   }
 
-  const checks = subjectsOf(run, results)
-    .filter(({ arm }) => labels.includes(arm.model))
-    .flatMap((subject) => [...suiteChecks(run, subject.arm), ...thresholdChecks(subject, requested)]);
+  const level = levelOf(spec, arms);
+  const thresholds = checksOf(spec, requested);
+  const checks = arms.flatMap((arm) =>
+    thresholds.flatMap((check) => [
+      ...evaluate(check, { spec, arm, level, samples: tally, slice: null }),
+      ...(check.eachSlice ? tally.slices : []).flatMap(({ key, value, ...samples }) =>
+        evaluate(check, { spec, arm, level, samples, slice: { key, value } }),
+      ),
+    ]),
+  );
   const decisive = gravest(checks);
   if (!decisive) {
-    return gate("refused", `No threshold was given and the run declares none. Add one of ${PARAMETERS.join(", ")}.`);
+    return gate(
+      "refused",
+      `No threshold was given and the run declares none. Add one of ${PARAMETER_NAMES.join(", ")}.`,
+    );
   }
-  return gate(decisive.decision, [summary(checks, decisive), ...caveats(run, requested.model)].join(" "), checks);
+
+  const unmet = checks.filter(({ decision }) => decision !== "pass").length;
+  const summary =
+    checks.length === 1
+      ? [decisive.reason]
+      : unmet > 0
+        ? [`${unmet} of ${checks.length} checks did not pass.`, decisive.reason]
+        : [
+            `All ${checks.length} checks passed, on ${counted(spec.sample_count, "sample")}.`,
+            ...new Set(thresholds.map((check) => assumptionOf(check, spec))),
+          ];
+  return gate(decisive.decision, [...summary, ...caveats(spec, tally, model, level)].join(" "), checks);
 }
 
 /** The decision under the run's own thresholds, or null if it has none. */
-export function ownGate(run: RunSpec, results: Results): Gate | null {
-  const declared = [run.gate ?? {}, ...Object.values(run.promote_if ?? {})].flatMap((each) => Object.values(each));
-  return declared.some((value) => value !== undefined) ? decideGate({ run, status: "DONE", results }, {}) : null;
+export function ownGate(spec: RunSpec, tally: Tally): Gate | null {
+  return checksOf(spec).length > 0 ? decideGate({ spec, status: "DONE", tally }) : null;
 }
 
-function armsToDecide(run: RunSpec, model: string | undefined): string[] {
-  const labels = run.arms.map(({ label }) => label);
-  // A suite's first model is no incumbent: it has to meet the thresholds like the rest.
-  if (model === undefined) return run.suite || labels.length === 1 ? labels : labels.slice(1);
-  if (labels.includes(model)) return [model];
+/** Whether the run's own gate is `fail` or `underpowered` for what it scored, and not for what it left unknown. */
+export function missedOnScored(spec: RunSpec, tally: Tally): boolean {
+  const onScored = <Samples extends SamplesTally>(samples: Samples): Samples => ({
+    ...samples,
+    per_model: samples.per_model.map((arm) => ({
+      ...arm,
+      scores: arm.scores.map(({ scored, pairs, ...score }) => {
+        return { ...score, scored, least: scored, most: scored, pairs: pairs && { ...pairs, worst: pairs.scored } };
+      }),
+    })),
+  });
+  const checks = ownGate(spec, { ...onScored(tally), slices: tally.slices.map(onScored) })?.checks ?? [];
+  return checks.some(({ decision }) => decision === "fail" || decision === "underpowered");
+}
+
+/** The positions of the candidates, or of the baseline if there is none. A suite's first model is no incumbent. */
+export function decidedArms({ arms, suite }: Pick<RunSpec, "arms" | "suite">): number[] {
+  return [...arms.keys()].slice(suite || arms.length === 1 ? 0 : 1);
+}
+
+function armsToDecide(spec: RunSpec, model: string | undefined): number[] {
+  if (model === undefined) return decidedArms(spec);
+  const labels = spec.arms.map(({ label }) => label);
+  if (labels.includes(model)) return [labels.indexOf(model)];
   throw new InputError(`The run has no arm ${quoted(model)}. Use one of ${labels.map(quoted).join(", ")}.`, "model");
 }
 
-function subjectsOf(run: RunSpec, { per_model, per_candidate }: Results): Subject[] {
-  return per_model.map((arm) => ({
-    run,
-    arm,
-    baseline: per_model[0] ?? arm,
-    pairs: per_candidate.find(({ model }) => model === arm.model),
-  }));
+/** Every extra chance to pass takes a stricter level: a retry, or the choice of one arm among several. */
+function levelOf(spec: RunSpec, arms: number[]): Level {
+  if (spec.retry) return STRICT;
+  const all = decidedArms(spec);
+  return arms.length === 1 && all.includes(arms[0] as number) ? levelOfBest(all.length) : NORMAL;
 }
 
-function thresholdChecks(subject: Subject, requested: Thresholds): GateCheck[] {
-  return PARAMETERS.flatMap((check) => {
-    const own = subject.run.gate?.[check];
-    const bound = check === "noninferiority_margin" ? "margin" : "min";
-    // A request that repeats the run's own threshold adds nothing.
-    return [...new Set([own, requested[check]])].flatMap((required) => {
-      if (required === undefined) return [];
-      const source = required === own ? "run" : "request";
-      const findings = [TESTS[check](subject, required)].flat();
-      return findings.map((finding) => checkOf({ check, model: subject.arm.model, source, bound, required }, finding));
-    });
-  });
-}
+const GRAVEST_FIRST: CheckDecision[] = ["fail", "refused", "underpowered", "pass"];
 
-function summary(checks: GateCheck[], decisive: GateCheck): string {
-  if (checks.length === 1) return decisive.reason;
-  if (decisive.decision === "pass") {
-    const assumptions = new Set(checks.map(({ measure }) => ASSUMPTIONS[measure]));
-    return [`All ${checks.length} checks passed.`, ...assumptions].join(" ");
-  }
-  const unmet = checks.filter(({ decision }) => decision !== "pass").length;
-  return `${unmet} of ${checks.length} checks did not pass. ${decisive.reason}`;
+/** The first of the checks with the gravest decision. Undefined when there is no check, which is never a pass. */
+export function gravest<Each extends Pick<GateCheck, "decision">>(checks: Each[]): Each | undefined {
+  return checks.toSorted((a, b) => GRAVEST_FIRST.indexOf(a.decision) - GRAVEST_FIRST.indexOf(b.decision))[0];
 }
 
 /** What a reader must know to weigh the decision, whichever way it went. */
-function caveats(run: RunSpec, model: string | undefined): string[] {
-  const notes: string[] = [];
-  if (model !== undefined) notes.push(`This decides for ${armName(model)} alone.`);
-  if (run.warnings.some(({ code }) => code === "population_mismatch")) {
-    notes.push("The judge was calibrated on other traffic than this run's, where it may err differently.");
-  }
-  if (run.attempt !== null && run.attempt > 1) {
-    notes.push(`This is attempt ${run.attempt}: each retry adds to the chance of a false pass.`);
-  }
-  return notes;
+function caveats(spec: RunSpec, tally: Tally, model: string | undefined, level: Level): string[] {
+  const redacted = Math.max(...tally.per_model.map((arm) => arm.redacted));
+  const picked = level.z === NORMAL.z ? "" : `, at a ${intervalName(level)} because it is one of several`;
+  const attempt = Math.max(spec.attempt, (spec.retry?.tries ?? 0) + 1);
+  return [
+    model !== undefined && `This decides for ${armName(model)} alone${spec.retry ? "" : picked}.`,
+    spec.warnings.some(({ code }) => code === "population_mismatch") &&
+      "The judge was calibrated on other traffic than this run's, where it may err differently.",
+    redacted > 0 &&
+      `Redaction changed what a model or judge was sent in ${redacted} of ${counted(spec.sample_count, "sample")}.`,
+    attempt > 1 && `This is attempt ${attempt}: ${spec.retry ? RETRY_RULE : "read what the earlier ones showed."}`,
+  ].filter((caveat) => caveat !== false);
+}
+
+export type BoundCheck = Omit<GateCheck, "score" | "slice" | "basis" | "confidence">;
+
+/** A report's checks, from a suite run's own. `passed` needs every model to meet every threshold, and at least one. */
+export function promotionChecks(
+  { scorers }: RunSpec,
+  all: BoundCheck[],
+): { passed: boolean; checks: PromotionCheck[] } {
+  const byMetric = Map.groupBy(all, ({ model, check }) => JSON.stringify([model, check]));
+  const checks = [...byMetric.values()].map((bounds) => {
+    const { model, check: metric, actual, ci, decision, reason } = gravest(bounds) as BoundCheck;
+    const [min = null, max = null] = ["min", "max"].map((kind) => bounds.find(({ bound }) => bound === kind)?.required);
+    const calibrated = scorers.some((scorer) => scorer.name === metric && criterionOf(scorer)?.trust === "trusted");
+    return { model, metric, min, max, actual, ci, calibrated, pass: decision === "pass", decision, reason };
+  });
+  return { passed: checks.length > 0 && checks.every(({ pass }) => pass), checks };
 }

@@ -1,14 +1,18 @@
 import type { RunSpec } from "../run/spec.ts";
 import type { Gate, GateCheck } from "./schema.ts";
-import { figure, span } from "./wording.ts";
+import { figure, intervalName, span } from "./wording.ts";
 
 /** For a pull-request comment or a job summary. */
-export function gateMarkdown(run: RunSpec, gate: Gate): string {
+export function gateMarkdown(run: Pick<RunSpec, "id" | "name">, gate: Gate): string {
   const title = run.name === null ? run.id : `${run.name} (${run.id})`;
   const lines = [`## Assay gate: ${gate.decision}`, "", `Run ${markdownText(title)}`, "", markdownText(gate.reason)];
   if (gate.checks.length > 0) {
-    lines.push("", "| Check | Model | Required | Actual | 95% interval | Decision |", "|---|---|---|---|---|---|");
-    lines.push(...gate.checks.map((check) => `| ${cells(check).map(markdownText).join(" | ")} |`));
+    lines.push(
+      "",
+      `| Check | Model | Required | Actual | ${intervalName(gate.checks[0] as GateCheck)} | Decision |`,
+      "|---|---|---|---|---|---|",
+    );
+    lines.push(...gate.checks.map((check) => `| ${cells(check, gate.checks).map(markdownText).join(" | ")} |`));
   }
   const untold = new Set(gate.checks.filter(({ decision }) => decision !== "pass").map(({ reason }) => reason));
   const notes = [...untold].filter((reason) => !gate.reason.includes(reason));
@@ -23,7 +27,7 @@ export function gateJUnit(
 ): string {
   const cases =
     gate.checks.length > 0
-      ? gate.checks.map((check) => ({ ...check, name: `${checkName(check)} ${requirement(check)}` }))
+      ? gate.checks.map((check) => ({ ...check, name: `${checkName(check, gate.checks)} ${requirement(check)}` }))
       : [{ ...gate, model: run.id, name: "gate" }];
   const totals = `tests="${cases.length}" failures="${cases.filter(({ decision }) => decision !== "pass").length}"`;
   return [
@@ -44,15 +48,18 @@ export function gateJUnit(
   ].join("\n");
 }
 
-function cells(check: GateCheck): string[] {
+function cells(check: GateCheck, all: GateCheck[]): string[] {
   const { model, actual, ci, decision } = check;
   const threshold = thresholdOf(check);
   const figures = [actual === null ? "none" : figure(actual, threshold), ci ? span(ci, threshold) : "none"];
-  return [checkName(check), model, requirement(check), ...figures, decision];
+  return [checkName(check, all), model, requirement(check), ...figures, decision];
 }
 
-function checkName({ check, measure }: GateCheck): string {
-  return measure === "assertion_pass_rate_difference" ? `${check} (assertions)` : check;
+/** A parameter is followed by the score that it tests, if the gate has more than one. */
+function checkName({ check, score, slice }: GateCheck, all: GateCheck[]): string {
+  const isAmbiguous = score !== check && all.some((each) => each.score !== null && each.score !== score);
+  const details = [isAmbiguous && score, slice && `${slice.key}: ${slice.value}`].filter(Boolean);
+  return details.length > 0 ? `${check} (${details.join(", ")})` : check;
 }
 
 /** On the scale of `actual`, where a margin is a negative difference. */

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { Interval } from "../run/criterion.ts";
-import { RunStatus } from "../run/spec.ts";
+import { RunStatus, Slice } from "../run/spec.ts";
 
 const CheckDecision = z.enum(["pass", "fail", "underpowered", "refused"]);
 export type CheckDecision = z.infer<typeof CheckDecision>;
@@ -14,23 +14,28 @@ const Measure = z.enum([
   "assertion_pass_rate_difference",
   "score",
   "corrected_score",
+  "score_difference",
 ]);
 export type Measure = z.infer<typeof Measure>;
 
-const GateCheck = z
+export const GateCheck = z
   .object({
     check: z.string().describe("The parameter's or the metric's name."),
+    score: z.string().nullable().describe("The score that it tests. Null if the run has none that it could."),
     model: z.string(),
+    slice: Slice.nullable().describe("Set on the checks that `each_slice` adds."),
+    basis: z.enum(["exact", "judge", "calibration"]).describe("What its figures rest on."),
     source: z.enum(["run", "suite", "request"]).describe("Where the threshold was set."),
     measure: Measure.describe("What `actual` and `ci` measure."),
     bound: z.enum(["min", "max", "margin"]).describe("What kind of threshold `required` is."),
     required: z.number(),
     actual: z.number().nullable().describe("Over the scored samples."),
     ci: Interval.nullable(),
+    confidence: z.number().describe("Of `ci`: 0.95, or more where there was more than one chance to pass."),
     worst_case: z
       .number()
       .nullable()
-      .describe("The figure tested, a lower bound or a share, with unscored and truncated answers counted against it."),
+      .describe("The figure tested, a bound or a share, with unscored and incomplete answers counted against it."),
     decision: CheckDecision,
     reason: z.string(),
     required_samples: z

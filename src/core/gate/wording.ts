@@ -1,38 +1,21 @@
-import { STORED } from "../run/spec.ts";
-import type { Estimate } from "../stats/intervals.ts";
-import type { Measure } from "./schema.ts";
+// The words in which a gate, a refusal to start and a report speak of figures and of judges.
 
-const JUDGE_ERRS_ALIKE = "that the judge errs on each arm as it did on its labels";
-const ONLY_THESE_CASES = "The threshold tests these cases alone, with no allowance for sampling error.";
-
-export const ASSUMPTIONS: Record<Measure, string> = {
-  corrected_pass_rate: `The correction assumes independent samples, and ${JUDGE_ERRS_ALIKE}.`,
-  observed_pass_rate: "The observed rate assumes independent samples, and a judge that makes no mistakes.",
-  win_rate: "The win rate assumes independent samples, and takes the judge's verdicts as right.",
-  assertion_pass_rate: ONLY_THESE_CASES,
-  pass_rate_difference: `The paired test assumes independent samples, and ${JUDGE_ERRS_ALIKE}.`,
-  assertion_pass_rate_difference: "The paired test of the assertions assumes independent samples.",
-  score: ONLY_THESE_CASES,
-  corrected_score: `The corrected score assumes ${JUDGE_ERRS_ALIKE}, and makes no allowance for sampling error.`,
-};
-
-export const MEASURE_NAMES: Record<Measure, string> = {
-  corrected_pass_rate: "corrected pass rate",
-  observed_pass_rate: "observed pass rate",
-  win_rate: "win rate",
-  assertion_pass_rate: "assertion pass rate",
-  pass_rate_difference: "true pass rate",
-  assertion_pass_rate_difference: "assertion pass rate",
-  score: "score",
-  corrected_score: "corrected score",
-};
+import { RETRY_WINDOW_DAYS } from "../limits.ts";
+import type { Calibration, CriterionSnapshot } from "../run/criterion.ts";
+import type { Incomplete } from "../run/lineage.ts";
+import { STORED } from "../run/model-pin.ts";
+import { judgeFault, labelsOf, MIN_LABELS_PER_CLASS, STALE_AFTER_DAYS } from "../stats/calibration.ts";
+import type { Count } from "../stats/groups.ts";
+import type { Estimate, Level } from "../stats/intervals.ts";
 
 export const quoted = (name: string) => JSON.stringify(name);
 
 /** An arm as a sentence names it. */
 export const armName = (label: string) => (label === STORED ? "the stored answers" : quoted(label));
 
-export const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+const grouped = (count: number) => count.toLocaleString("en-US");
+
+export const counted = (count: number, noun: string) => `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 /** Three decimals, or as many more as keep the figure on its own side of the threshold. */
 export function figure(value: number, threshold: number): string {
@@ -47,24 +30,45 @@ export function span([lower, upper]: Estimate["ci"], threshold: number): string 
   return `${figure(lower, threshold)} to ${figure(upper, threshold)}`;
 }
 
-export function withInterval({ value, ci }: Estimate, threshold: number): string {
-  return `${figure(value, threshold)} (95% interval ${span(ci, threshold)})`;
+export function intervalName({ confidence }: Pick<Level, "confidence">): string {
+  return `${Number((confidence * 100).toFixed(1))}% interval`;
+}
+
+export function withInterval({ value, ci }: Estimate, threshold: number, level: Level): string {
+  return `${figure(value, threshold)} (${intervalName(level)} ${span(ci, threshold)})`;
+}
+
+/** Says what repeated prompts cost an interval, if they cost anything. */
+export function worthOf({ n, size }: Count): string {
+  if (size > n - 1) return "";
+  return `These ${grouped(n)} samples are worth ${grouped(Math.floor(size))}, because answers to the same prompt are not independent. Add different cases.`;
 }
 
 /** What a run left unknown, which the worst case counts against the model. */
 export interface Gaps {
   unscored: number;
-  truncated: number;
+  incomplete: number;
+  causes: Incomplete[];
 }
 
-export function gapsText({ unscored, truncated }: Gaps): string {
-  const gaps = [unscored && counted(unscored, "unscored sample"), truncated && counted(truncated, "truncated answer")];
-  return gaps.filter(Boolean).join(" and ");
+const INCOMPLETE: Record<Incomplete, { noun: string; remedy: string }> = {
+  truncated: { noun: "truncated answer", remedy: "raise max_output_tokens, or have the model answer more briefly" },
+  empty: { noun: "empty answer", remedy: "find out why the answers are empty" },
+  filtered: { noun: "filtered answer", remedy: "find out why the provider filters them" },
+  fell_back: { noun: "fallback answer", remedy: "lower concurrency, or wait until the route's first model is up" },
+};
+
+export function gapsText({ unscored, incomplete, causes: [cause, ...others] }: Gaps): string {
+  const noun = cause && others.length === 0 ? INCOMPLETE[cause].noun : "incomplete answer";
+  return [unscored && counted(unscored, "unscored sample"), incomplete && counted(incomplete, noun)]
+    .filter(Boolean)
+    .join(" and ");
 }
 
-export function gapsRemedy({ unscored, truncated }: Gaps): string {
-  const steps = [unscored && "mend the errors that its samples list", truncated && "raise max_output_tokens"];
-  return `Before the next run, ${steps.filter(Boolean).join(" and ")}.`;
+export function gapsRemedy({ unscored, incomplete, causes }: Gaps): string {
+  const steps = incomplete ? causes.map((cause) => INCOMPLETE[cause].remedy) : [];
+  if (unscored || steps.length === 0) steps.unshift("mend the errors that its samples list");
+  return `Before the next run, ${steps.join(" and ")}.`;
 }
 
 /** Ends a sentence about a figure that met its threshold only over the scored samples. */
@@ -73,3 +77,33 @@ export function notInWorstCase(gaps: Gaps, worst: number | null, threshold: numb
     worst === null ? "no true rate fits the calibration" : `the figure tested is ${figure(worst, threshold)}`;
   return `but not with ${gapsText(gaps)} counted against it: then ${result}. ${gapsRemedy(gaps)}`;
 }
+
+/** Why a pass may not rest on this criterion, and what to do about it. Null if it may. */
+export function distrustOf({ name, calibration, trust }: CriterionSnapshot): string | null {
+  const subject = `The criterion ${quoted(name)}`;
+  if (!calibration || trust === "unmeasured") {
+    return `${subject} is unmeasured: it is uncalibrated, so its judge's error is unknown. Label at least ${MIN_LABELS_PER_CLASS} passing and ${MIN_LABELS_PER_CLASS} failing answers, and calibrate it.`;
+  }
+  const fault = judgeFault(calibration);
+  if (fault === "insufficient_labels") {
+    const labels = labelsOf(calibration);
+    const [pass, fail] = [Math.floor(labels.pass), Math.floor(labels.fail)];
+    const missing = Object.entries({ pass, fail }).flatMap(([verdict, count]) =>
+      count < MIN_LABELS_PER_CLASS ? `${MIN_LABELS_PER_CLASS - count} more ${verdict}` : [],
+    );
+    const worth = calibration.effective_labels ? "labels that share prompts, and so are worth " : "";
+    return `${subject} is under_measured, with ${worth}${pass} pass and ${fail} fail labels, and needs ${MIN_LABELS_PER_CLASS} of each: add ${missing.join(" and ")}, and calibrate it.`;
+  }
+  if (fault === "no_signal") {
+    return `${subject} has no_signal: its judge does no better than chance on its labels. Improve its prompt or model, or add labels, and calibrate it.`;
+  }
+  if (calibration.replaced_by) return `${subject} is stale. ${judgeChanged(calibration, calibration.replaced_by)}`;
+  if (trust === "trusted") return null;
+  return `${subject} is stale: its calibration is over ${STALE_AFTER_DAYS} days old. Label recent answers, and calibrate it.`;
+}
+
+export function judgeChanged({ reported_models = [] }: Calibration, name: string): string {
+  return `Its judge answered as ${quoted(name)}, and was calibrated as ${reported_models.map(quoted).join(" and ")}. Calibrate it again.`;
+}
+
+export const RETRY_RULE = `the same plan did not pass within the last ${RETRY_WINDOW_DAYS} days, so intervals are wider, and a share must hold over all the tries. If what you test has changed, give the run a new revision.`;

@@ -7,16 +7,18 @@ import { Approval } from "../report/approval.ts";
 import { DigestedReport } from "../report/report.ts";
 import { Results } from "../results/schema.ts";
 import { CriterionSnapshot } from "../run/criterion.ts";
-import type { SampleContent, SampleLineage } from "../run/lineage.ts";
-import { RunSpec } from "../run/spec.ts";
+import type { SampleContent } from "../run/lineage.ts";
+import { RunRecord } from "../run/records.ts";
+import type { StoredRecord, StoredResults, StoredSample } from "../v1/lift.ts";
+import type { StoredGate } from "../v1/rules.ts";
 import { Attestation } from "./attestation.ts";
 
 /** All that a finished run asserts. Its closing row in the audit log holds the digest. */
 export interface Claim {
-  run: RunSpec;
+  run: StoredRecord;
   finished_at: string;
-  results: Results;
-  gate: Gate | null;
+  results: StoredResults;
+  gate: StoredGate | null;
   lineage_digest: string;
 }
 
@@ -43,7 +45,7 @@ export class LineageHasher {
   #separator = "";
 
   /** Gives the entry's RFC 8785 line, without a newline. */
-  add(entry: SampleLineage): string {
+  add(entry: StoredSample): string {
     const line = canonicalJson(entry);
     this.addLine(line);
     return line;
@@ -60,16 +62,18 @@ export class LineageHasher {
   }
 }
 
-/** A change to what is hashed, or to how a figure is computed, needs a new version and a verifier that keeps both. */
-export const BUNDLE_VERSION = 1;
+/** A change to what is hashed, or to how a figure is computed, needs a new version. A new field does not. */
+export const BUNDLE_VERSION = 2;
 export const RUN_EVIDENCE = "assay.eval.evidence";
+
+export const Finished = z.object({ status: z.literal("DONE"), finished_at: z.string() });
 
 /** The sections that every kind of evidence has. */
 export const Bundle = z.object({
   object: z.string(),
   bundle_v: z.literal(BUNDLE_VERSION),
   generated_at: z.string(),
-  run: RunSpec.extend({ status: z.literal("DONE"), finished_at: z.string() }),
+  run: RunRecord.extend(Finished.shape),
   results: Results,
   gate: Gate.nullable().describe("The decision under the run's own thresholds."),
   instrument: z.object({
@@ -88,7 +92,7 @@ export const Bundle = z.object({
 export type Bundle = z.infer<typeof Bundle>;
 
 /** The part of `instrument` that the run fixed. */
-export function instrumentOf({ criterion, judge_model, rubric }: RunSpec) {
+export function instrumentOf({ criterion, judge_model, rubric }: StoredRecord) {
   return {
     judge_model: criterion?.judge_model ?? judge_model,
     judge_prompt: criterion?.judge_prompt ?? rubric,

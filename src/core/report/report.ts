@@ -1,11 +1,15 @@
 import { z } from "zod";
 import { digestOf } from "../digest.ts";
-import { promotionChecks } from "../gate/promotion.ts";
+import { ownGate, promotionChecks } from "../gate/decide.ts";
 import { PromotionCheck } from "../gate/schema.ts";
 import { type Claim, claimDigest } from "../proof/bundle.ts";
 import { Results } from "../results/schema.ts";
-import { Metric, RunSpec } from "../run/spec.ts";
-import type { FailurePicker } from "./failures.ts";
+import type { Tally } from "../results/tally.ts";
+import { Incomplete } from "../run/lineage.ts";
+import { Metric, RunRecord } from "../run/records.ts";
+import { FORMAT, type RunSpec } from "../run/spec.ts";
+import type { FailsWhen, FailurePicker } from "./failures.ts";
+import { againstThresholds } from "./failures.ts";
 
 export const SampleFailure = z.object({
   index: z.int(),
@@ -13,13 +17,14 @@ export const SampleFailure = z.object({
   model: z.string(),
   served_by: z.string().nullable(),
   metric: z.string(),
-  outcome: z.enum(["failed", "unscored", "truncated"]),
+  outcome: z.enum(["failed", "unscored", ...Incomplete.options]),
   error: z.string().nullable(),
 });
 export type SampleFailure = z.infer<typeof SampleFailure>;
 
 /** What a report fixes when it is made. It holds no content, and all but its first fields follow from the run. */
 export const Report = z.object({
+  format: z.literal(FORMAT).optional(),
   id: z.string(),
   object: z.literal("assay.eval.report"),
   created_at: z.string(),
@@ -41,7 +46,7 @@ export const Report = z.object({
   models: z.array(z.object({ model: z.string(), route: z.array(z.string()) })),
   dataset_id: z.string().nullable(),
   case_count: z.int(),
-  ...RunSpec.pick({
+  ...RunRecord.pick({
     project_id: true,
     region: true,
     template_id: true,
@@ -66,17 +71,30 @@ export function withDigest(report: Report): z.infer<typeof DigestedReport> {
 
 export const reportEventId = (reportId: string) => `${reportId}.created`;
 
+/** What a report says of a run's thresholds. */
+export interface Ruling {
+  passed: boolean;
+  checks: PromotionCheck[];
+  failsWhen: FailsWhen;
+}
+
+export function rulingOn(spec: RunSpec, tally: Tally): Ruling {
+  const { passed, checks } = promotionChecks(spec, ownGate(spec, tally)?.checks ?? []);
+  return { passed, checks, failsWhen: againstThresholds(spec, checks) };
+}
+
 type Issue = Pick<Report, "id" | "created_at" | "created_by" | "template_digest">;
 
 /** A suite run's report, as the server makes it and the verifier makes it again. `picker` has seen the lineage. */
 export function buildReport(
   claim: Claim,
+  { passed, checks, failsWhen }: Ruling,
   picker: FailurePicker,
   { id, created_at, created_by, template_digest }: Issue,
 ): Report {
   const { run, results, finished_at } = claim;
-  const { passed, checks } = promotionChecks(run, results);
   return {
+    format: FORMAT,
     id,
     object: "assay.eval.report",
     created_at,
@@ -87,7 +105,7 @@ export function buildReport(
     scores: results.scores,
     intervals: results.intervals,
     counts: results.counts,
-    sample_failures: picker.failures(checks),
+    sample_failures: picker.failures(checks, failsWhen),
     project_id: run.project_id,
     region: run.region,
     suite_id: run.suite?.id ?? "",

@@ -1,83 +1,296 @@
+// The counts from which a run's results and its gate follow. They are all that the database holds of its outcomes.
+
 import type { Confusion, Verdict } from "../run/criterion.ts";
-import type { SampleLineage } from "../run/lineage.ts";
-import type { RunSpec } from "../run/spec.ts";
-import { ArmTally } from "./arm-tally.ts";
-import { CandidateTally } from "./candidate-tally.ts";
-import type { MetricResults, ModelResults, NullReason, Results } from "./schema.ts";
+import type { Answer, Incomplete, SampleLineage } from "../run/lineage.ts";
+import { FORMAT, failingValue, named, type RunSpec, type Slice } from "../run/spec.ts";
+import { preferenceOf } from "../scorers/pairwise.ts";
+import { findScorer, type Scorer } from "../scorers/scorers.ts";
+import type { Count } from "../stats/groups.ts";
+import { GroupCounter } from "../stats/groups.ts";
 
-/** Computes a run's results from its lineage, a sample at a time and in any order. It keeps counts and latencies. */
-export class Tally {
-  readonly #run: RunSpec;
-  readonly #arms: ArmTally[];
-  readonly #candidates: CandidateTally[];
-  #confusion: Confusion | null = null;
-  #samples = 0;
+export interface ScoreTally {
+  left_out: number;
+  scored: Count;
+  /** Over every sample that it applies to, were each unscored or incomplete answer false, and were each true. */
+  least: Count;
+  most: Count;
+  /** Against the baseline. In `worst`, all that is unknown goes against the candidate. */
+  pairs: { scored: Count; worst: Count } | null;
+  /** The names that its judge's provider gave in its replies. */
+  judged_by: string[];
+}
 
-  constructor(run: RunSpec) {
-    const judged = run.rubric !== null || run.criterion !== null;
-    this.#run = run;
-    this.#arms = run.arms.map((arm) => new ArmTally(run, arm));
-    this.#candidates = judged ? run.arms.slice(1).map(({ label }) => new CandidateTally(run, label)) : [];
+export interface ArmTally {
+  /** In the order of the run's scorers. */
+  scores: ScoreTally[];
+  failed: number;
+  incomplete: Partial<Record<Incomplete, number>>;
+  truncated: number;
+  redacted: number;
+  /** For each of the run's assertions, the answers that met it. */
+  assertions: number[];
+  served_by: Record<string, number>;
+  reported_models: Record<string, number>;
+  /** Null if an answer has no price. */
+  cost_usd: number | null;
+  latency_ms: { p50: number | null; p95: number | null };
+}
+
+export interface SamplesTally {
+  sample_count: number;
+  /** In the order of the run's arms. */
+  per_model: ArmTally[];
+}
+
+export interface Tally extends SamplesTally {
+  format: typeof FORMAT;
+  slices: (Slice & SamplesTally)[];
+  confusion: Confusion | null;
+}
+
+// A byte says how one answer fared on one score. Under a pairwise judge, TRUE is a win, FALSE a loss and TIE a tie.
+const LEFT_OUT = 0;
+const FALSE = 1;
+const TRUE = 2;
+const UNSCORED = 3;
+const TIE = 4;
+const VALUE = 7;
+const INCOMPLETE = 8;
+const LIMIT_UNKNOWN = 16;
+
+/** Tallies a run's lineage, a sample at a time and in any order. It keeps a byte for each score of each answer. */
+export class Tallier {
+  readonly #spec: RunSpec;
+  /** By arm, score and sample. */
+  readonly #codes: Uint8Array[][];
+  readonly #groups: Int32Array;
+  readonly #labels = new Map<number, Verdict>();
+  readonly #all: SampleSet;
+  readonly #slices: Map<string, SampleSet>[];
+
+  constructor(spec: RunSpec) {
+    this.#spec = spec;
+    this.#codes = spec.arms.map(() => spec.scorers.map(() => new Uint8Array(spec.sample_count)));
+    this.#groups = new Int32Array(spec.sample_count);
+    this.#all = new SampleSet(spec);
+    this.#slices = spec.slice_by.map(() => new Map());
   }
 
-  /** Throws if the sample's arms or assertions are not the run's. */
+  /** Throws if the sample is not one of the run's. */
   add(sample: SampleLineage): void {
-    const [baseline] = sample.arms;
-    if (!baseline || !this.#fits(sample)) {
-      throw new Error(`Sample ${sample.index} does not have the arms and assertions of run ${this.#run.id}.`);
+    const { id, arms, scorers, slice_by } = this.#spec;
+    const { index, group = index, label } = sample;
+    if (!this.#fits(sample))
+      throw new Error(`Sample ${index} does not fit the size, arms and assertions of run ${id}.`);
+
+    this.#groups[index] = group;
+    if (label) this.#labels.set(index, label);
+    for (const arm of arms.keys()) {
+      for (const [score, scorer] of scorers.entries()) this.#column(arm, score)[index] = codeOf(sample, arm, scorer);
     }
-    this.#samples++;
-    sample.arms.forEach((entry, index) => {
-      this.#arms[index]?.add(entry);
-      if (index > 0) this.#candidates[index - 1]?.add(baseline, entry, sample.comparisons);
+    this.#all.add(sample);
+    this.#slices.forEach((byValue, position) => {
+      const value = named(sample.slices, slice_by[position] as string);
+      if (value === undefined) return;
+      const slice = byValue.get(value) ?? new SampleSet(this.#spec);
+      byValue.set(value, slice);
+      slice.add(sample);
     });
-    if (sample.label) {
-      this.#confusion ??= { tp: 0, fn: 0, tn: 0, fp: 0, unscored: 0 };
-      this.#confusion[cellOf(sample.label, baseline.verdict)]++;
-    }
   }
 
-  #fits(sample: SampleLineage): boolean {
-    const { arms, assertions } = this.#run;
+  tally(): Tally {
+    const slices = this.#spec.slice_by.flatMap((key, position) =>
+      [...(this.#slices[position] ?? [])]
+        .sort(([a], [b]) => (a < b ? -1 : 1))
+        .map(([value, slice]) => ({ key, value, ...this.#tallyOf(slice) })),
+    );
+    return { format: FORMAT, ...this.#tallyOf(this.#all), slices, confusion: this.#confusion() };
+  }
+
+  #fits({ index, group = index, arms }: SampleLineage): boolean {
+    const spec = this.#spec;
+    const assertions = findScorer(spec.scorers, "assertions")?.assertions.length ?? 0;
+    const isPlaced = group >= 0 && group <= index && index < spec.sample_count && arms.length === spec.arms.length;
     return (
-      sample.arms.length === arms.length &&
-      sample.arms.every(
-        (entry, index) => entry.model === arms[index]?.label && entry.assertions.length === assertions.length,
-      )
+      isPlaced &&
+      arms.every((each, arm) => each.model === spec.arms[arm]?.label && each.assertions.length >= assertions)
     );
   }
 
-  results(): Results {
-    const per_model = this.#arms.map((arm) => arm.results());
-    const judge_youden = this.#run.criterion?.calibration?.youden ?? null;
+  #column(arm: number, score: number): Uint8Array {
+    return this.#codes[arm]?.[score] as Uint8Array;
+  }
+
+  #byGroup(indexes: number[]): number[] {
+    return indexes.sort((a, b) => (this.#groups[a] as number) - (this.#groups[b] as number));
+  }
+
+  #tallyOf({ indexes, arms }: SampleSet): SamplesTally {
+    this.#byGroup(indexes);
+    const per_model = arms.map((totals, arm) => ({
+      scores: this.#spec.scorers.map((scorer, score) => ({
+        ...this.#rates(scorer.kind === "pairwise" ? [] : indexes, this.#column(arm, score)),
+        pairs: arm === 0 ? null : this.#pairs(indexes, arm, scorer, score),
+        judged_by: totals.judgesOf(scorer.name),
+      })),
+      ...totals.result(),
+    }));
+    return { sample_count: indexes.length, per_model };
+  }
+
+  #rates(indexes: number[], codes: Uint8Array): Omit<ScoreTally, "pairs" | "judged_by"> {
+    const [scored, least, most] = [new GroupCounter(), new GroupCounter(), new GroupCounter()];
+    let left_out = 0;
+    for (const index of indexes) {
+      const [code, group] = [codes[index] as number, this.#groups[index] as number];
+      const value = code & VALUE;
+      if (value === LEFT_OUT) {
+        left_out++;
+        continue;
+      }
+      const isKnown = value !== UNSCORED && !(code & INCOMPLETE);
+      if (value !== UNSCORED) scored.add(group, Number(value === TRUE));
+      least.add(group, Number(isKnown && value === TRUE));
+      most.add(group, Number(!isKnown || value === TRUE));
+    }
+    return { left_out, scored: scored.count(), least: least.count(), most: most.count() };
+  }
+
+  #pairs(indexes: number[], arm: number, scorer: Scorer, score: number): ScoreTally["pairs"] {
+    const [baselines, candidates] = [this.#column(0, score), this.#column(arm, score)];
+    const good = failingValue(this.#spec, scorer) ? FALSE : TRUE;
+    // A stored baseline, whole or not, is what its user really got. A live one may have failed by the run's own limits.
+    const baselineDoubt = this.#spec.arms[0]?.source.kind === "model" ? INCOMPLETE : 0;
+    const [scored, worst] = [new GroupCounter(), new GroupCounter()];
+    for (const index of indexes) {
+      const [before, after] = [baselines[index] as number, candidates[index] as number];
+      const group = this.#groups[index] as number;
+      if ((after & VALUE) === LEFT_OUT) continue;
+      if ((after & VALUE) === UNSCORED || (before & VALUE) === UNSCORED) {
+        worst.add(group, -1);
+        continue;
+      }
+      // The candidate was not held to the limit that cut the baseline off, so it earns no win.
+      const best = before & LIMIT_UNKNOWN ? 0 : 1;
+      const [isBaselineUnknown, isCandidateUnknown] = [before & baselineDoubt, after & INCOMPLETE];
+      if (scorer.kind === "pairwise") {
+        const outcome = Math.min(best, Number((after & VALUE) === TRUE) - Number((after & VALUE) === FALSE));
+        scored.add(group, outcome);
+        worst.add(group, isBaselineUnknown || isCandidateUnknown ? -1 : outcome);
+      } else {
+        const [was, is] = [Number((before & VALUE) === good), Number((after & VALUE) === good)];
+        scored.add(group, Math.min(best, is - was));
+        worst.add(group, Math.min(best, (isCandidateUnknown ? 0 : is) - (isBaselineUnknown ? 1 : was)));
+      }
+    }
+    return { scored: scored.count(), worst: worst.count() };
+  }
+
+  /** A calibration has one arm and one score. Labels with the same prompt are a group, for TPR and for TNR apart. */
+  #confusion(): Confusion | null {
+    if (this.#labels.size === 0) return null;
+    const [pass, fail] = (["pass", "fail"] as const).map((verdict) => {
+      const labelled = [...this.#labels].flatMap(([index, label]) => (label === verdict ? index : []));
+      return this.#rates(this.#byGroup(labelled), this.#column(0, 0)).scored;
+    }) as [Count, Count];
+    const counts = { tp: pass.wins, fn: pass.n - pass.wins, tn: fail.n - fail.wins, fp: fail.wins };
+    const isGrouped = pass.size < pass.n || fail.size < fail.n;
+    const unscored = this.#labels.size - pass.n - fail.n;
+    return { ...counts, unscored, ...(isGrouped && { effective_labels: { pass: pass.size, fail: fail.size } }) };
+  }
+}
+
+function codeOf({ arms, comparisons }: SampleLineage, arm: number, scorer: Scorer): number {
+  const { model, scores, status, limit_unknown } = arms[arm] as Answer;
+  const flags = (status === "incomplete" ? INCOMPLETE : 0) | (limit_unknown ? LIMIT_UNKNOWN : 0);
+  if (scorer.kind !== "pairwise") {
+    const value = named(scores, scorer.name);
+    return flags | (value === undefined ? LEFT_OUT : value === null ? UNSCORED : value ? TRUE : FALSE);
+  }
+  const preference = arm === 0 ? 0 : preferenceOf(comparisons.find((each) => each.model === model)?.orderings ?? []);
+  return flags | (preference === null ? UNSCORED : preference === 0 ? TIE : preference > 0 ? TRUE : FALSE);
+}
+
+/** The samples of a run, or of one of its slices. */
+class SampleSet {
+  readonly indexes: number[] = [];
+  readonly arms: ArmTotals[];
+
+  constructor({ arms, scorers }: RunSpec) {
+    this.arms = arms.map(() => new ArmTotals(findScorer(scorers, "assertions")?.assertions.length ?? 0));
+  }
+
+  add({ index, arms }: SampleLineage): void {
+    this.indexes.push(index);
+    for (const [arm, answer] of arms.entries()) this.arms[arm]?.add(answer);
+  }
+}
+
+/** Costs are summed as whole picodollars, so that the total does not depend on the order of the samples. */
+const PICO = 1e12;
+/** A provider may put anything in a reply's name. The database holds this many of them. */
+const MAX_NAMES = 20;
+
+/** What one arm's answers add up to, apart from their scores. */
+class ArmTotals {
+  readonly #counts = { failed: 0, truncated: 0, redacted: 0 };
+  readonly #incomplete = new Map<Incomplete, number>();
+  readonly #servedBy = new Map<string, number>();
+  readonly #reported = new Map<string, number>();
+  readonly #judges = new Map<string, Set<string>>();
+  readonly #latencies: number[] = [];
+  readonly #assertions: number[];
+  #picodollars: bigint | null = 0n;
+
+  constructor(assertions: number) {
+    this.#assertions = Array(assertions).fill(0);
+  }
+
+  add(answer: Answer): void {
+    const { status, cost_usd, latency_ms } = answer;
+    if (status === "failed") this.#counts.failed++;
+    if (answer.truncated) this.#counts.truncated++;
+    if (answer.redacted) this.#counts.redacted++;
+    increment(this.#incomplete, answer.incomplete);
+    increment(this.#servedBy, answer.served_by);
+    increment(this.#reported, answer.reported_model);
+    for (const [score, names] of Object.entries(answer.judged_by ?? {})) {
+      const seen = this.#judges.get(score) ?? new Set();
+      this.#judges.set(score, seen);
+      for (const name of names) seen.add(name);
+    }
+    this.#assertions.forEach((passed, position) => {
+      if (answer.assertions[position]) this.#assertions[position] = passed + 1;
+    });
+    if (latency_ms !== null) this.#latencies.push(latency_ms);
+    if (cost_usd === null && status !== "failed") this.#picodollars = null;
+    if (cost_usd && this.#picodollars !== null) this.#picodollars += BigInt(Math.round(cost_usd * PICO));
+  }
+
+  judgesOf(score: string): string[] {
+    return [...(this.#judges.get(score) ?? [])].sort().slice(0, MAX_NAMES);
+  }
+
+  result(): Omit<ArmTally, "scores"> {
+    const latencies = Float64Array.from(this.#latencies).sort();
+    // By nearest rank, so it is always a latency that was measured.
+    const percentile = (percent: number) => latencies[Math.ceil((percent * latencies.length) / 100) - 1] ?? null;
     return {
-      sample_count: this.#samples,
-      judge_youden,
-      per_model,
-      per_candidate: this.#candidates.map((candidate) => candidate.results()),
-      confusion: this.#confusion && { ...this.#confusion },
-      scores: byModelAndMetric(per_model, ({ score }) => score),
-      intervals: byModelAndMetric(per_model, ({ ci }) => ci),
-      counts: byModelAndMetric(per_model, ({ scored, unscored, left_out }) => ({ scored, unscored, left_out })),
-      null_reasons: judge_youden === null ? { judge_youden: whyNoYouden(this.#run) } : {},
+      ...this.#counts,
+      incomplete: commonest(this.#incomplete),
+      assertions: this.#assertions,
+      served_by: commonest(this.#servedBy),
+      reported_models: commonest(this.#reported),
+      cost_usd: this.#picodollars === null ? null : Number(this.#picodollars) / PICO,
+      latency_ms: { p50: percentile(50), p95: percentile(95) },
     };
   }
 }
 
-function cellOf(label: Verdict, verdict: Verdict | null): keyof Confusion {
-  if (verdict === null) return "unscored";
-  if (label === "pass") return verdict === "pass" ? "tp" : "fn";
-  return verdict === "fail" ? "tn" : "fp";
+function increment<Name>(counts: Map<Name, number>, name: Name | null | undefined): void {
+  if (name) counts.set(name, (counts.get(name) ?? 0) + 1);
 }
 
-function whyNoYouden({ criterion }: RunSpec): NullReason {
-  if (!criterion) return "no_criterion";
-  return criterion.calibration ? "insufficient_labels" : "uncalibrated";
-}
-
-/** `Object.fromEntries` defines own keys, so a label such as `__proto__` is only a label. */
-function byModelAndMetric<T>(models: ModelResults[], pick: (metric: MetricResults) => T) {
-  return Object.fromEntries(
-    models.map(({ model, metrics }) => [model, Object.fromEntries(metrics.map((each) => [each.metric, pick(each)]))]),
-  );
+function commonest(counts: Map<string, number>): Record<string, number> {
+  return Object.fromEntries([...counts].sort(([a, m], [b, n]) => n - m || (a < b ? -1 : 1)).slice(0, MAX_NAMES));
 }

@@ -7,7 +7,13 @@ export const Verdict = z.enum(["pass", "fail"]);
 export type Verdict = z.infer<typeof Verdict>;
 
 /** A judge's verdicts against people's labels. Pass is the positive class. */
-export const Confusion = z.object({ tp: z.int(), fn: z.int(), tn: z.int(), fp: z.int(), unscored: z.int() });
+export const Confusion = z.object({
+  ...{ tp: z.int(), fn: z.int(), tn: z.int(), fp: z.int(), unscored: z.int() },
+  effective_labels: z
+    .object({ pass: z.number(), fail: z.number() })
+    .optional()
+    .describe("What the scored labels are worth, if some share a prompt."),
+});
 export type Confusion = z.infer<typeof Confusion>;
 
 export const Calibration = Confusion.extend({
@@ -20,6 +26,8 @@ export const Calibration = Confusion.extend({
   kappa: z.number().nullable(),
   calibrated_at: z.string(),
   tags: z.array(z.string().nullable()).describe("The tags that the labelled items carried; null stands for none."),
+  reported_models: z.array(z.string()).optional().describe("The names that the judge's provider gave in its replies."),
+  replaced_by: z.string().optional().describe("Another name that it has given since, which makes this stale."),
 }).meta({ id: "Calibration" });
 export type Calibration = z.infer<typeof Calibration>;
 

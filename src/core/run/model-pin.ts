@@ -2,6 +2,8 @@ import { z } from "zod";
 
 /** The name that stands for the project's routing policy. */
 export const AUTO = "auto";
+/** The name that stands for the logged responses, or a dataset's `output`. */
+export const STORED = "__stored__";
 
 export const Region = z.enum(["global", "eu", "us"]);
 export type Region = z.infer<typeof Region>;

@@ -1,100 +1,134 @@
 import { z } from "zod";
-import { CriterionSnapshot } from "./criterion.ts";
+import { kindOf, Scorer } from "../scorers/scorers.ts";
 import { ModelPin, Region } from "./model-pin.ts";
 
-const Rate = z.number().min(0).max(1);
+/**
+ * Of a run's spec, its results and a report. A later field needs no new format if it is absent from every run that
+ * does not use it, since older evidence is then recomputed as it was.
+ */
+export const FORMAT = 2;
 
-export const Thresholds = z
-  .strictObject({
-    min_pass_rate: Rate.optional(),
-    min_observed_pass_rate: Rate.optional(),
-    min_win_rate: Rate.optional(),
-    min_assertion_pass_rate: Rate.optional(),
-    noninferiority_margin: z.number().min(0).lt(1).optional(),
-  })
-  .meta({ id: "Thresholds" });
+const Rate = z.number().min(0).max(1);
+const Bounds = z.strictObject({ min: Rate.optional(), max: Rate.optional() });
+
+/** Each applies to every score that it can: see `core/gate/decide.ts`. */
+export const GateParameters = z.strictObject({
+  min_pass_rate: Rate.optional(),
+  min_observed_pass_rate: Rate.optional(),
+  min_win_rate: Rate.optional(),
+  min_assertion_pass_rate: Rate.optional(),
+  noninferiority_margin: z.number().min(0).lt(1).optional(),
+});
+export type GateParameters = z.infer<typeof GateParameters>;
+
+export const ScoreThresholds = GateParameters.omit({ min_win_rate: true, min_assertion_pass_rate: true }).extend({
+  ...Bounds.shape,
+  each_slice: z.boolean().optional().describe("Whether they must hold in every slice too."),
+});
+export type ScoreThresholds = z.infer<typeof ScoreThresholds>;
+
+export const Thresholds = GateParameters.extend({
+  scores: z.record(z.string(), ScoreThresholds).optional().describe("Thresholds of single scores, by name."),
+}).meta({ id: "Thresholds" });
 export type Thresholds = z.infer<typeof Thresholds>;
 
-/** Bounds on a suite's scores, by metric. */
-export const PromoteIf = z.record(z.string(), z.strictObject({ min: Rate.optional(), max: Rate.optional() }));
+/** Bounds on a suite's scores, by name. */
+export const PromoteIf = z.record(z.string(), Bounds);
 export type PromoteIf = z.infer<typeof PromoteIf>;
 
-/** The arm whose answers are the logged responses, or a dataset's `output`. */
-export const STORED = "__stored__";
-
-export const Assertion = z
-  .strictObject({
-    type: z.enum([
-      "contains",
-      "not_contains",
-      "regex_match",
-      "json_valid",
-      "json_schema",
-      "min_length",
-      "max_length",
-      "completed",
-      "tool_called",
-      "no_tool_call",
-    ]),
-    value: z.unknown().optional(),
-  })
-  .meta({ id: "Assertion" });
-export type Assertion = z.infer<typeof Assertion>;
+export const SystemMode = z
+  .enum(["replace", "prepend"])
+  .describe("Whether `system` takes the place of the prompt's opening system messages, or goes before their text.");
+export type SystemMode = z.infer<typeof SystemMode>;
 
 export const Arm = z.object({
   label: z.string().describe("The name under which the arm is reported."),
-  model: z.string(),
-  route: z.array(z.string()).describe("The pins to try, in order. Empty for `__stored__`."),
-  system: z.string().nullable(),
+  source: z.discriminatedUnion("kind", [
+    z.object({
+      kind: z.literal("model"),
+      model: z.string(),
+      route: z.array(z.string()).describe("The pins to try, in order."),
+      system_digest: z.string().nullable().describe("Keyed. The system prompt itself is content."),
+      system_mode: SystemMode,
+    }),
+    z.object({
+      kind: z.literal("stored"),
+      output: z.string().nullable().describe("Which of a case's `outputs` the caller supplied. Null for `__stored__`."),
+    }),
+  ]),
   template_id: z.string().nullable(),
   template_version: z.int().nullable(),
 });
 export type Arm = z.infer<typeof Arm>;
 
-export const Metric = z.object({
-  name: z.string(),
-  judge_model: z.string().nullable().describe("Set for a `rubric_` metric."),
-  criterion: CriterionSnapshot.nullable().describe("Set when a criterion judges the metric."),
+export const routeOf = ({ source }: Arm) => (source.kind === "model" ? source.route : []);
+
+export const Slice = z.object({ key: z.string(), value: z.string() });
+export type Slice = z.infer<typeof Slice>;
+
+/** An arm's passes on one score in earlier runs. */
+export const Share = z.object({
+  arm: z.int().describe("Its position."),
+  score: z.string(),
+  slice: Slice.nullable(),
+  passed: z.int(),
+  scored: z.int(),
 });
-export type Metric = z.infer<typeof Metric>;
+export type Share = z.infer<typeof Share>;
 
 export const Warning = z.object({ code: z.string(), message: z.string() });
 export type Warning = z.infer<typeof Warning>;
 
-/** All that a run fixed at its creation. Results, gate and evidence are functions of this and the lineage. */
+export const SampleFilters = z
+  .object({ dataset_id: z.string(), tag: z.string(), model: z.string(), since: z.string(), until: z.string() })
+  .partial();
+export type SampleFilters = z.infer<typeof SampleFilters>;
+
+/**
+ * All that a run fixed at its creation, be it an eval, a suite's run or a calibration. Results, gate and evidence are
+ * functions of this and the lineage.
+ */
 export const RunSpec = z.object({
+  format: z.literal(FORMAT),
   id: z.string(),
   object: z.literal("assay.eval.run"),
   created_at: z.string(),
   name: z.string().nullable(),
+  revision: z.string().nullable().describe("What is being tested, such as a commit."),
   project_id: z.string(),
   region: Region,
   actor: z.string(),
   eval_kind: z.enum(["criterion", "comparison"]),
   certified: z.boolean(),
-  attempt: z.int().nullable(),
-  baseline_model: z.string(),
-  candidate_models: z.array(z.string()),
+  suite: z.object({ id: z.string(), name: z.string(), version: z.int() }).nullable(),
+
   arms: z.array(Arm).describe("The baseline first."),
-  criterion_id: z.string().nullable(),
-  criterion: CriterionSnapshot.nullable().describe("Grades every arm's answer."),
-  rubric: z.string().nullable().describe("When set, `judge_model` compares each candidate with the baseline."),
-  judge_model: z.string().nullable(),
-  assertions: z.array(Assertion),
-  metrics: z.array(Metric),
+  scorers: z.array(Scorer).describe("One for each of the run's scores."),
   gate: Thresholds.nullable(),
   promote_if: PromoteIf.nullable(),
-  suite: z.object({ id: z.string(), name: z.string(), version: z.int() }).nullable(),
-  sample_filters: z.object({ dataset_id: z.string(), tag: z.string(), model: z.string() }).partial(),
+
+  attempt: z.int(),
+  plan_digest: z.string().nullable().describe("Equal for runs that ask the same question. Null if none can."),
+  retry: z
+    .object({ tries: z.int(), shares: z.array(Share) })
+    .nullable()
+    .describe("Set if a recent run of the same plan did not pass: the runs since, and what they scored together."),
+
+  sample_filters: SampleFilters,
   dataset_digest: z.string().nullable(),
-  sample_count: z.int(),
+  whole_dataset: z.boolean().describe("Whether the samples are every case of a dataset."),
+  sample_count: z.int().describe("Cases × repeats."),
   sample_tags: z.array(z.string().nullable()),
+  repeats: z.int(),
+  slice_by: z.array(z.string()),
   seed: z.int(),
+
   template_id: z.string().nullable(),
   template_version: z.int().nullable(),
   model_pins: z.array(ModelPin),
   routing_policy_id: z.string().nullable(),
   redact_pii: z.boolean(),
+  pii_terms_revision: z.int().describe("Counts the changes to the project's `pii_terms`."),
   content_kept: z.boolean(),
   max_output_tokens: z.int(),
   concurrency: z.int(),
@@ -105,3 +139,19 @@ export type RunSpec = z.infer<typeof RunSpec>;
 
 export const RunStatus = z.enum(["RUNNING", "DONE", "ERROR", "CANCELLED"]);
 export type RunStatus = z.infer<typeof RunStatus>;
+
+/** A member that a user named, which may be called `constructor`. */
+export function named<T>(record: Record<string, T> | null | undefined, name: string): T | undefined {
+  return record && Object.hasOwn(record, name) ? record[name] : undefined;
+}
+
+/** The value of a score that counts against a model: true if its thresholds set only a maximum, as for a leak. */
+export function failingValue({ gate, promote_if }: Pick<RunSpec, "gate" | "promote_if">, scorer: Scorer): boolean {
+  const own = named(gate?.scores, scorer.name);
+  const { min = own?.min_pass_rate ?? own?.min_observed_pass_rate, max } = {
+    ...named(promote_if, scorer.name),
+    ...own,
+  };
+  const [hasFloor, hasCeiling] = [(min ?? 0) > 0, (max ?? 1) < 1];
+  return hasFloor === hasCeiling ? Boolean(kindOf(scorer).lowerIsBetter) : hasCeiling;
+}

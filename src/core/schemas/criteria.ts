@@ -26,6 +26,7 @@ export const Criterion = resource("assay.criterion")
     ...CriterionSnapshot.omit({ id: true }).shape,
     calibrating: z.boolean(),
     calibration_run_id: z.string().nullable().describe("The latest calibration, which is a run like any other."),
+    warnings: z.array(Warning).describe("About the labels of the calibration that stands."),
     calibration_error: Warning.nullable().describe("Why the latest calibration failed, if it did."),
   })
   .meta({ id: "Criterion" });

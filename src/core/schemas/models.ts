@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { DEFAULT_SILENCE_SECONDS, KB, MAX_CALL_SECONDS, MAX_MODEL_PARAMS_BYTES } from "../limits.ts";
-import { AUTO, ModelPin, Price, Provider, Region } from "../run/model-pin.ts";
-import { STORED } from "../run/spec.ts";
+import { AUTO, ModelPin, Price, Provider, Region, STORED } from "../run/model-pin.ts";
 import { Name, resource } from "./fields.ts";
 
 export const ModelName = z

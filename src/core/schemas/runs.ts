@@ -1,25 +1,43 @@
 import { z } from "zod";
-import { MAX_ASSERTIONS } from "../assertions/assertions.ts";
-import { Message } from "../chat.ts";
 import { Gate } from "../gate/schema.ts";
 import {
   DEFAULT_CONCURRENCY,
   DEFAULT_OUTPUT_TOKENS,
   MAX_CANDIDATES,
   MAX_CONCURRENCY,
+  MAX_CRITERIA,
   MAX_INSTRUCTIONS_LENGTH,
+  MAX_METRICS,
   MAX_OUTPUT_TOKENS,
+  MAX_REPEATS,
   MAX_SAMPLES,
+  MAX_SLICE_KEYS,
 } from "../limits.ts";
 import { Results } from "../results/schema.ts";
-import { ArmLineage, ComparisonLineage, SampleContent, SampleLineage } from "../run/lineage.ts";
-import { Assertion, RunSpec, RunStatus, Thresholds, Warning } from "../run/spec.ts";
-import { Name, PageQuery, ProjectId, ProjectPageQuery, QueryFlag, queryNumber, Wait } from "./fields.ts";
+import { SampleContent } from "../run/lineage.ts";
+import { AnswerRecord, ComparisonRecord, RunRecord, SampleRecord } from "../run/records.ts";
+import { RunSpec, RunStatus, SystemMode, Thresholds, Warning } from "../run/spec.ts";
+import { Assertion, MAX_ASSERTIONS } from "../scorers/assertions.ts";
+import { Name, PageQuery, ProjectId, ProjectPageQuery, QueryFlag, queryNumber, TimeOrAge, Wait } from "./fields.ts";
 
 export const Instructions = z.string().regex(/\S/, "Must not be blank").max(MAX_INSTRUCTIONS_LENGTH);
 export const Assertions = z.array(Assertion).max(MAX_ASSERTIONS, `Takes up to ${MAX_ASSERTIONS}. Remove or merge some`);
 export const Concurrency = z.int().min(1).max(MAX_CONCURRENCY).describe("Calls in flight per model.");
 export const CostCap = z.number().positive().describe("Ends the run as ERROR once it has spent this. Needs prices.");
+
+const MetricName = Name.regex(
+  /^(exact_match|pii_leak|assertions|rubric_.+)$/,
+  "Must be exact_match, pii_leak, assertions or rubric_NAME",
+);
+
+export function distinct(item: z.ZodString, most: number) {
+  return z
+    .array(item)
+    .max(most)
+    .refine((names) => new Set(names).size === names.length, "Must name each only once");
+}
+
+export const Metrics = distinct(MetricName, MAX_METRICS);
 
 const ArmRequest = z.union(
   [
@@ -27,41 +45,50 @@ const ArmRequest = z.union(
     z.strictObject({
       model: Name,
       label: Name.optional(),
-      system: Instructions.optional(),
+      system: Instructions.optional().describe("A template over the case's variables."),
+      system_mode: SystemMode.optional(),
       template_id: Name.optional(),
     }),
+    z.strictObject({ stored: Name.describe("The name of one of the cases' `outputs`."), label: Name.optional() }),
   ],
-  "Must be a model's name, or {model, label, system, template_id}",
+  "Must be a model's name, {model, label, system, system_mode, template_id} or {stored, label}",
 );
 export type ArmRequest = z.infer<typeof ArmRequest>;
 
-const SampleFilters = z
-  .strictObject({ dataset_id: Name, tag: Name, model: Name })
+const RequestedFilters = z
+  .strictObject({ dataset_id: Name, tag: Name, model: Name, since: TimeOrAge, until: TimeOrAge })
   .partial()
   .refine(
-    ({ dataset_id, tag, model }) => !(dataset_id && (tag || model)),
-    "Give dataset_id, or tag and model over logs, not both",
+    ({ dataset_id, ...ofLogs }) => !dataset_id || Object.values(ofLogs).every((value) => value === undefined),
+    "Give dataset_id, or tag, model, since and until over logs, not both",
   );
 
 export const NewRun = z
   .strictObject({
     name: Name.optional(),
+    revision: Name.optional().describe("What is being tested, such as a commit. Another revision is not a retry."),
     project_id: ProjectId,
     eval_kind: RunSpec.shape.eval_kind.optional(),
     baseline_model: ArmRequest,
     candidate_models: z.array(ArmRequest).max(MAX_CANDIDATES).default([]),
     criterion_id: Name.optional(),
+    criterion_ids: distinct(Name, MAX_CRITERIA).optional(),
+    metrics: Metrics.default([]),
     rubric: Instructions.optional(),
     judge_model: Name.optional(),
-    sample_filters: SampleFilters.default({}),
+    sample_filters: RequestedFilters.default({}),
     template_id: Name.optional(),
     sample_count: z.int().min(1).max(MAX_SAMPLES).optional(),
     seed: z.int().optional(),
+    repeats: z.int().min(1).max(MAX_REPEATS).default(1).describe("Answers to each case, which count as one group."),
+    slice_by: distinct(Name, MAX_SLICE_KEYS).default([]).describe("Keys of the cases' or logs' `metadata`."),
     assertions: Assertions.default([]),
     gate: Thresholds.optional(),
     max_output_tokens: z.int().min(1).max(MAX_OUTPUT_TOKENS).default(DEFAULT_OUTPUT_TOKENS),
     concurrency: Concurrency.default(DEFAULT_CONCURRENCY),
     max_cost_usd: CostCap.optional(),
+    redact_pii: z.boolean().optional().describe("If given, the run is refused unless its project has this setting."),
+    consume_dataset: z.boolean().default(false).describe("Erases the dataset once the run has copied its cases."),
     dry_run: z.boolean().default(false),
   })
   .meta({ id: "NewRun" });
@@ -71,12 +98,23 @@ export const IdempotencyHeader = z.object({
   "idempotency-key": Name.optional().describe("A replay returns the same run; another body with it is a 409."),
 });
 
-export const Run = RunSpec.extend({
+export const Run = RunRecord.extend({
+  arms: z.array(
+    RunRecord.shape.arms.element.extend({
+      system: z
+        .string()
+        .nullable()
+        .describe("Null without `content:read`, once the run's content is gone, or past 8 MB of them in a page."),
+      system_digest: z.string().nullable(),
+    }),
+  ),
+  attempt: z.int().nullable().describe("Null in an ordinary run of 0.1.0."),
   status: RunStatus,
   error: Warning.nullable(),
   progress: z.object({ done: z.int(), total: z.int() }).describe("In steps: each answer and each verdict is one."),
   finished_at: z.string().nullable(),
   content: z.enum(["held", "partly_erased", "erased", "not_kept"]).describe("What remains of its prompts and answers."),
+  content_expires_at: z.string().nullable().describe("When content that is held only for a resume is deleted."),
   results: Results.nullable(),
   gate_result: Gate.nullable().describe("Once DONE, the decision under its own thresholds. Null if it has none."),
 }).meta({ id: "Run" });
@@ -88,6 +126,7 @@ export const DryRun = z
     sample_count: z.int(),
     required_samples: z.int().nullable().describe("For a paired test between equally good models."),
     estimated_cost_usd: z.number().nullable(),
+    redacted_prompts: z.int().describe("Samples whose prompt redaction would change."),
     null_reasons: z.record(z.string(), z.string()),
     certified: z.boolean(),
     warnings: z.array(Warning),
@@ -124,11 +163,11 @@ export const SampleQuery = PageQuery.extend({
 });
 export type SampleQuery = z.infer<typeof SampleQuery>;
 
-const ArmContent = SampleContent.shape.arms.element;
-export const RunSample = SampleLineage.extend({
-  prompt: z.array(Message).optional(),
-  ...SampleContent.pick({ tools: true, rubric: true, reference: true }).partial().shape,
-  arms: z.array(ArmLineage.extend(ArmContent.partial().shape)),
-  comparisons: z.array(ComparisonLineage.extend({ reasons: z.array(z.string().nullable()).optional() })),
+const { salt: _, arms, comparisons, ...SampleText } = SampleContent.shape;
+
+export const RunSample = SampleRecord.extend({
+  ...z.object(SampleText).partial().shape,
+  arms: z.array(AnswerRecord.extend(arms.element.partial().shape)),
+  comparisons: z.array(ComparisonRecord.extend(comparisons.element.partial().shape)),
 }).meta({ id: "RunSample" });
 export type RunSample = z.infer<typeof RunSample>;

@@ -1,5 +1,6 @@
 import type { Confusion } from "../run/criterion.ts";
 import { judgeFault, youden } from "./calibration.ts";
+import type { Precision } from "./intervals.ts";
 import {
   above,
   below,
@@ -11,7 +12,7 @@ import {
   root,
   square,
   varianceAt,
-  Z2,
+  Z,
 } from "./intervals.ts";
 
 export const MIN_PAIRS = 20;
@@ -23,18 +24,18 @@ export interface Noninferiority {
 }
 
 /**
- * Tests, at a one-sided alpha of 0.025, that the candidate's true pass rate is less than `margin` below the
- * baseline's. A judge shrinks a true difference by its Youden index `j`, so the margin shrinks by as much, and the
+ * Tests that the candidate's true pass rate is less than `margin` below the baseline's.
+ * A judge shrinks a true difference by its Youden index `j`, so the margin shrinks by as much, and the
  * index's own uncertainty widens the test. Needs n > 0, and an index whose interval lies above 0.
  */
-export function noninferiority(pairs: Pairs, j: Estimate, margin: number): Noninferiority {
-  const d = pairedDifference(pairs);
+export function noninferiority(pairs: Pairs, j: Estimate, margin: number, precision: Precision = {}): Noninferiority {
+  const d = pairedDifference(pairs, precision);
   const lower = lowerLimit(d.value, d.ci[0], j);
   const upper = -lowerLimit(-d.value, -d.ci[1], j);
   const difference: Estimate = { value: clip(d.value / j.value, -1), ci: [clip(lower, -1), clip(upper, -1)] };
 
   const gap = d.value + margin * j.value;
-  if (pairs.n < MIN_PAIRS) return { outcome: "underpowered", difference };
+  if ((precision.size ?? pairs.n) < MIN_PAIRS) return { outcome: "underpowered", difference };
   if (gap > hyp(below(d), margin * below(j))) return { outcome: "pass", difference };
   if (-gap > hyp(above(d), margin * above(j))) return { outcome: "fail", difference };
   return { outcome: "underpowered", difference };
@@ -56,7 +57,13 @@ const Z_POWER = 0.8416212335729143;
  * The samples with which a fresh noninferiority test passes four times in five, if wins and losses come in these
  * shares. Null when no number is enough: the candidate's room inside the margin is less than the doubt about `j`.
  */
-export function requiredSamples(winShare: number, lossShare: number, j: Estimate, margin: number): number | null {
+export function requiredSamples(
+  winShare: number,
+  lossShare: number,
+  j: Estimate,
+  margin: number,
+  z: number = Z,
+): number | null {
   const d = winShare - lossShare;
   const gap = d + margin * j.value;
   const doubt = margin * below(j);
@@ -64,7 +71,7 @@ export function requiredSamples(winShare: number, lossShare: number, j: Estimate
   const room = gap * gap - doubt * doubt;
   const variance = winShare + lossShare - d * d;
   const varianceAtMargin = varianceAt(-margin * j.value, winShare, lossShare);
-  const spread = root(square(Z_POWER * doubt) * variance + Z2 * varianceAtMargin * room);
+  const spread = root(square(Z_POWER * doubt) * variance + z * z * varianceAtMargin * room);
   const samples = Math.ceil(square((gap * Z_POWER * root(variance) + spread) / room));
   return Number.isSafeInteger(samples) ? Math.max(samples, MIN_PAIRS) : null;
 }

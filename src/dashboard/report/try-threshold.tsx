@@ -1,7 +1,8 @@
 import { Button, NativeSelect, NumberInput, Text } from "@mantine/core";
 import { useForm } from "@mantine/form";
 import { useMutation } from "@tanstack/react-query";
-import type { Gate, Run, Thresholds } from "../../client/index.ts";
+import type { Gate, Run } from "../../client/index.ts";
+import type { GateParameters } from "../../core/run/spec.ts";
 import { useSession } from "../session/session.ts";
 import { ErrorMessage } from "../ui/error-message.tsx";
 import { rateOf } from "../ui/format.ts";
@@ -26,7 +27,7 @@ export function TryThreshold({
     hasAssertions: run.assertions.length > 0,
   });
   const form = useForm({
-    initialValues: { parameter: parameters[0] as keyof Thresholds, percent: "" },
+    initialValues: { parameter: parameters[0] as keyof GateParameters, percent: "" },
     onValuesChange: () => onTrial(null),
   });
   const ask = useMutation({

@@ -1,4 +1,5 @@
-import type { Gate, GateCheck, Run, Thresholds } from "../../client/index.ts";
+import type { Gate, GateCheck, Run } from "../../client/index.ts";
+import type { GateParameters } from "../../core/run/spec.ts";
 import { armName, exactHundredths, plural } from "../ui/format.ts";
 import type { StatusLabel } from "../ui/status.tsx";
 
@@ -17,7 +18,7 @@ export function runStatus({ status, gate_result }: Run): StatusLabel {
   return gate_result ? DECISIONS[gate_result.decision] : { tone: "neutral", label: "No thresholds" };
 }
 
-export const THRESHOLD_NAMES: Record<keyof Thresholds, string> = {
+export const THRESHOLD_NAMES: Record<keyof GateParameters, string> = {
   min_pass_rate: "Corrected pass rate",
   min_observed_pass_rate: "Observed pass rate",
   min_win_rate: "Win rate",
@@ -29,7 +30,7 @@ export function measureName({ check, measure, source }: GateCheck): string {
   if (source === "suite") return check;
   if (measure === "pass_rate_difference") return "True pass rate against the baseline";
   if (measure === "assertion_pass_rate_difference") return "Assertion pass rate against the baseline";
-  return THRESHOLD_NAMES[check as keyof Thresholds];
+  return THRESHOLD_NAMES[check as keyof GateParameters];
 }
 
 export function requirement({ bound, required }: Pick<GateCheck, "bound" | "required">): string {
@@ -92,8 +93,8 @@ interface Design {
   hasAssertions: boolean;
 }
 
-export function testableThresholds({ hasCriterion, hasPairs, hasAssertions }: Design): (keyof Thresholds)[] {
-  const applies: [keyof Thresholds, boolean][] = [
+export function testableThresholds({ hasCriterion, hasPairs, hasAssertions }: Design): (keyof GateParameters)[] {
+  const applies: [keyof GateParameters, boolean][] = [
     ["min_pass_rate", hasCriterion],
     ["noninferiority_margin", hasCriterion && hasPairs],
     ["min_win_rate", hasPairs],

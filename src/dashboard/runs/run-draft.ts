@@ -1,4 +1,5 @@
-import type { NewRun, Thresholds } from "../../client/index.ts";
+import type { NewRun } from "../../client/index.ts";
+import type { GateParameters } from "../../core/run/spec.ts";
 import { testableThresholds } from "../report/wording.ts";
 import { numberOf, rateOf } from "../ui/format.ts";
 import { type AssertionDraft, assertionsOf } from "./assertion-fields.tsx";
@@ -31,7 +32,7 @@ export type RunDraft = typeof EMPTY_DRAFT;
 export const isPairwise = ({ criterion_id, candidates }: RunDraft) => !criterion_id && candidates.length > 0;
 
 /** Only the thresholds that this run could test are offered, and only those are sent. */
-export function thresholdsFor(draft: RunDraft): (keyof Thresholds)[] {
+export function thresholdsFor(draft: RunDraft): (keyof GateParameters)[] {
   const isJudged = draft.criterion_id !== "";
   const hasCandidates = draft.candidates.length > 0;
   return testableThresholds({

@@ -1,3 +1,4 @@
+import { lengthOf } from "../../core/chat.ts";
 import { MB } from "../../core/limits.ts";
 import type { Semaphore } from "../concurrency.ts";
 import type { Assignment, OutcomeBatch } from "../protocol.ts";
@@ -51,7 +52,7 @@ export class TaskRunner {
     await bytes.acquire(reserved);
     try {
       const finished = await this.#work(assignment);
-      if (!this.#isClosed) kept = Math.min(reserved, finished.transcript.text?.length ?? 0);
+      if (!this.#isClosed) kept = Math.min(reserved, lengthOf(finished.transcript));
       this.#finished.push(finished);
       this.#finishedBytes += kept;
     } catch (error) {

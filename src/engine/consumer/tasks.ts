@@ -1,22 +1,22 @@
-import { exactMatch } from "../../core/answers/exact-match.ts";
-import type { FinalAnswer } from "../../core/answers/final-answer.ts";
 import { finalAnswer } from "../../core/answers/final-answer.ts";
-import { gradeMessages, pairwiseMessages, retryMessages } from "../../core/answers/judge-prompt.ts";
-import { readGrade, readPairVerdict } from "../../core/answers/verdict.ts";
-import { compileAssertions } from "../../core/assertions/assertions.ts";
-import type { Message } from "../../core/chat.ts";
-import { JUDGE_OUTPUT_TOKENS } from "../../core/limits.ts";
-import { leaksPii } from "../../core/privacy/detect.ts";
-import type { Metric } from "../../core/run/spec.ts";
+import type { Message, Reply } from "../../core/chat.ts";
+import { JUDGE_OUTPUT_TOKENS, MAX_NAME_LENGTH } from "../../core/limits.ts";
+import type { Answer } from "../../core/run/lineage.ts";
+import type { Sample, StoredAnswer } from "../../core/run/sample.ts";
+import { promptFor, sharedPrompt, storedAnswerOf } from "../../core/run/sample.ts";
+import { named } from "../../core/run/spec.ts";
+import { assertionsOf } from "../../core/scorers/assertions.ts";
+import { retryMessages } from "../../core/scorers/judge.ts";
+import type { JudgedAnswer, ScoringInput } from "../../core/scorers/kind.ts";
+import { applies, findScorer, kindOf, type Scorer } from "../../core/scorers/scorers.ts";
+import type { Completion } from "../../gateway/complete.ts";
 import { loadCredentials } from "../../gateway/pins.ts";
 import { retryStorage } from "../../platform/retry.ts";
 import type { RunRow } from "../../platform/schema/runs.ts";
 import type { Tenant } from "../../platform/tenant.ts";
-import type { Assignment, Outcome, Transcript } from "../protocol.ts";
+import type { Assignment, Failure, Outcome, RecordedAnswer, Transcript } from "../protocol.ts";
 import { UNREADABLE } from "../protocol.ts";
 import { RunFiles } from "../run-files.ts";
-import type { Sample } from "../samples.ts";
-import { metricApplies, promptFor, sharedPrompt } from "../samples.ts";
 import type { Lane } from "../task-grid.ts";
 import { itemAt, type Stage, TaskGrid } from "../task-grid.ts";
 import type { InvocationBudget } from "./invocation-budget.ts";
@@ -33,7 +33,7 @@ export interface TaskContext {
   files: RunFiles;
   models: ModelCaller;
   piiTerms: string[];
-  checkAssertions(answer: FinalAnswer): boolean[];
+  systems: (string | null)[];
   sample(index: number): Promise<Sample>;
   answer(report: string, task: number): Promise<string>;
 }
@@ -49,8 +49,8 @@ export async function openTaskContext(
   const files = new RunFiles(tenant, run);
   const names = grid.lanes.flatMap((lane) => (lane.stage === stage ? lane.route : []));
   const pins = run.model_pins.filter(({ name }) => names.includes(name));
-  const [credentials, piiTerms] = await retryStorage(() =>
-    Promise.all([loadCredentials(tenant, pins), files.store.json<string[]>(files.piiTerms)]),
+  const [credentials, piiTerms, systems] = await retryStorage(() =>
+    Promise.all([loadCredentials(tenant, pins), files.store.json<string[]>(files.piiTerms), grid.systems(files)]),
   );
   const read = <T>(path: string) => budget.objects.read<T>(files.store, path);
   const redaction = run.redact_pii ? { terms: piiTerms } : null;
@@ -59,7 +59,7 @@ export async function openTaskContext(
     files,
     piiTerms,
     models: new ModelCaller({ pins, credentials, redaction, connections: budget.connections }),
-    checkAssertions: compileAssertions(stage === "generate" ? run.assertions : []),
+    systems,
     async sample(index) {
       const block = grid.blockOf(index);
       return itemAt(await read<Sample[]>(files.samples(block)), index - itemAt(grid.blocks, block).first);
@@ -72,88 +72,142 @@ export async function openTaskContext(
   };
 }
 
-/** Gets one arm's answer to one sample, and scores all that needs no judge. */
+/** Gets one arm's answer to one sample, and gives it every score that needs no judge. */
 export async function generate(context: TaskContext, task: number, lane: Lane): Promise<Finished> {
   const { run } = context.grid;
   const sample = await context.sample(context.grid.index(task));
-  const { source_id, label, tools, stored } = sample;
-  const metrics = run.metrics.filter((metric) => metricApplies(metric, sample));
-  const storedReply = lane.route.length === 0 ? stored : undefined;
-  const result = storedReply
-    ? { reply: storedReply, served_by: null, cost_usd: null, latency_ms: null }
-    : await context.models.call(lane.route, {
-        messages: promptFor(sample, run.arms, lane.arm),
-        tools,
-        max_tokens: run.max_output_tokens,
-      });
+  const { source_id, group, repeat, slices, label, tools, params } = sample;
+  const place = { source_id, group, repeat, slices, label };
+  const stored = storedAnswerOf(sample, itemAt(run.arms, lane.arm));
+  const scorers = run.scorers.filter((scorer) => scorer.kind !== "pairwise" && applies(scorer, sample));
+  const prompt = promptFor(sample, run.arms, context.systems, lane.arm);
+  const result = lane.route.length > 0 ? await ask(context, sample, lane, prompt) : supplied(stored);
 
   if ("failure" in result) {
-    const answer = {
-      ...{ source_id, label, served_by: null, cost_usd: null, latency_ms: null, truncated: false },
-      assertions: run.assertions.map(() => false),
-      metrics: Object.fromEntries(metrics.map(({ name }) => [name, null])),
+    const asserting = findScorer(scorers, "assertions");
+    const answer: RecordedAnswer = {
+      ...{ ...place, status: "failed", error: result.failure.code, truncated: false },
+      ...{ served_by: null, cost_usd: null, latency_ms: null },
+      scores: Object.fromEntries(scorers.map(({ name }) => [name, null])),
+      assertions: asserting ? assertionsOf(asserting, sample).map(() => false) : [],
     };
     return { outcome: { task, answer, failure: result.failure }, transcript: { error_detail: result.detail } };
   }
 
-  const { reply, served_by, cost_usd, latency_ms } = result;
+  const { reply, served_by, cost_usd, latency_ms, fell_back } = result;
   const final = finalAnswer(reply, {
     hasTools: Boolean(tools?.length),
-    stored: storedReply !== undefined,
-    prompt: promptFor(sample, run.arms, lane.arm),
+    stored: stored !== undefined,
+    steps: stored?.steps,
+    prompt,
   });
-  const assertions = context.checkAssertions(final);
-  const scores = metrics.map((metric) => [
-    metric.name,
-    score(metric, final.text, sample, assertions, context.piiTerms),
-  ]);
-  const answer = {
-    ...{ source_id, label, served_by, cost_usd, latency_ms, assertions },
+  const incomplete = final.incomplete ?? (fell_back ? "fell_back" : undefined);
+  const answer: RecordedAnswer = {
+    ...{ ...place, ...provenanceOf(result), served_by, cost_usd, latency_ms, incomplete, error: null },
+    status: incomplete ? "incomplete" : "ok",
     truncated: final.truncated,
-    metrics: Object.fromEntries(scores),
+    limit_unknown: (stored && final.truncated && typeof params?.max_tokens !== "number") || undefined,
+    ...exactScores(scorers, { final, sample, stored, piiTerms: context.piiTerms }),
   };
-  return { outcome: { task, answer }, transcript: { text: final.text } };
+  return { outcome: { task, answer }, transcript: { text: final.text, sent: sentText(context, result) } };
 }
 
-/** Null for a metric that a judge will score. */
-function score({ name }: Metric, answer: string, { expected }: Sample, assertions: boolean[], piiTerms: string[]) {
-  if (name === "exact_match") return exactMatch(answer, expected);
-  if (name === "pii_leak") return leaksPii(answer, expected, piiTerms);
-  if (name === "assertions") return assertions.every(Boolean);
-  return null;
+/** A log is replayed with its caller's parameters, so that the run measures what production would do. */
+function ask({ grid: { run }, models }: TaskContext, sample: Sample, lane: Lane, messages: Message[]) {
+  const { max_tokens, ...params } = sample.params ?? {};
+  return models.call(lane.route, {
+    messages,
+    tools: sample.tools,
+    max_tokens: typeof max_tokens === "number" ? max_tokens : run.max_output_tokens,
+    params,
+    requireWholePrompt: true,
+  });
 }
 
-type JudgeLane = Exclude<Lane, { kind: "answer" }>;
+type Supplied = Provenance & Pick<Answer, "cost_usd" | "latency_ms" | "served_by"> & { reply: Reply; fell_back: false };
+
+function supplied(stored: StoredAnswer | undefined): Supplied | { failure: Failure; detail: string | null } {
+  if (!stored || stored.error !== undefined) {
+    const [code, message] = stored
+      ? ["application_error", "The application gave an error in place of an answer."]
+      : ["no_output", "The case has no such output."];
+    return { failure: { code, message, transient: false }, detail: stored?.error ?? null };
+  }
+  const { cost_usd = null, latency_ms = null } = stored;
+  return { reply: stored, cost_usd, latency_ms, served_by: null, reported_model: null, sent: null, fell_back: false };
+}
+
+type Provenance = Pick<Completion, "reported_model" | "sent">;
+
+function provenanceOf({ reported_model, sent }: Provenance): Pick<Answer, "reported_model" | "redacted"> {
+  return {
+    reported_model: reported_model?.slice(0, MAX_NAME_LENGTH).toWellFormed() || undefined,
+    redacted: sent ? true : undefined,
+  };
+}
+
+function sentText({ grid }: TaskContext, { sent }: Provenance): Message[] | undefined {
+  return grid.run.content_kept && sent ? sent : undefined;
+}
+
+/** A score that a judge will give is null for now. */
+function exactScores(scorers: Scorer[], input: ScoringInput): Pick<Answer, "scores" | "score_errors" | "assertions"> {
+  const found = scorers.map((scorer) => [scorer.name, kindOf(scorer).score?.(scorer, input)] as const);
+  const errors = found.flatMap(([name, scored]) =>
+    scored && "error" in scored ? [[name, scored.error] as const] : [],
+  );
+  return {
+    scores: Object.fromEntries(
+      found.map(([name, scored]) => [name, scored && "value" in scored ? scored.value : null]),
+    ),
+    score_errors: errors.length > 0 ? Object.fromEntries(errors) : undefined,
+    assertions: found.flatMap(([, scored]) => (scored && "value" in scored && scored.assertions) || []),
+  };
+}
+
+type VerdictLane = Extract<Lane, { kind: "verdict" }>;
 
 /** Asks for one verdict, and once more if the reply holds none. */
-export async function judge(context: TaskContext, assignment: Assignment, lane: JudgeLane): Promise<Finished> {
+export async function judge(context: TaskContext, assignment: Assignment, lane: VerdictLane): Promise<Finished> {
   const { task } = assignment;
-  const read = lane.kind === "grade" ? readGrade : readPairVerdict;
-  const question = await questionFor(context, assignment, lane);
-  for (const isRetry of [false, true]) {
-    const messages = isRetry ? retryMessages(question) : question;
-    const result = await context.models.call(lane.route, { messages, max_tokens: JUDGE_OUTPUT_TOKENS });
+  const { judging } = kindOf(lane.scorer);
+  if (!judging) throw new Error("A lane of verdicts has an exact scorer.");
+  const { sample, input, answers } = await questionFor(context, assignment, lane);
+  const question = judging.ask(
+    input,
+    named(sample.instructions, lane.scorer.name) ?? judging.instructions(lane.scorer),
+    answers,
+  );
+
+  for (const messages of [question, retryMessages(question)]) {
+    const result = await context.models.call(lane.route, {
+      messages,
+      max_tokens: JUDGE_OUTPUT_TOKENS,
+      requireWholePrompt: true,
+    });
     if ("failure" in result)
       return { outcome: { task, failure: result.failure }, transcript: { error_detail: result.detail } };
-    const ruling = read(result.reply, messages);
-    if (ruling) return { outcome: { task, verdict: ruling.verdict }, transcript: { text: ruling.reason } };
+    const ruling = judging.read(result.reply, messages);
+    if (!ruling) continue;
+    const transcript = { text: ruling.reason, sent: sentText(context, result) };
+    return { outcome: { task, verdict: ruling.verdict, ...provenanceOf(result) }, transcript };
   }
   const message = `The judge ${lane.route[0]} did not reply with a JSON object that holds a verdict, even when asked again. Use a model that follows the format.`;
   return { outcome: { task, failure: { code: UNREADABLE, message, transient: false } }, transcript: {} };
 }
 
-async function questionFor(context: TaskContext, { task, answersIn }: Assignment, lane: JudgeLane): Promise<Message[]> {
-  const { grid } = context;
+async function questionFor(context: TaskContext, { task, answersIn }: Assignment, lane: VerdictLane) {
+  const { grid, systems } = context;
   const index = grid.index(task);
-  const [sample, first = "", second = ""] = await Promise.all([
+  const [sample, ...texts] = await Promise.all([
     context.sample(index),
     ...lane.needs.map((arm, position) => context.answer(answersIn[position] ?? "", grid.task(arm, index))),
   ]);
+  const answers = lane.needs.map((arm, position): JudgedAnswer => {
+    const stored = storedAnswerOf(sample, itemAt(grid.run.arms, arm));
+    return { text: itemAt(texts, position), context: stored?.context, steps: stored?.steps };
+  });
   const { tools, rubric, expected } = sample;
-  if (lane.kind === "compare") {
-    const prompt = sharedPrompt(sample);
-    return pairwiseMessages({ instructions: lane.instructions, prompt, tools, rubric, expected, first, second });
-  }
-  const prompt = promptFor(sample, grid.run.arms, lane.arm);
-  return gradeMessages({ instructions: lane.instructions, prompt, tools, rubric, expected, answer: first });
+  const prompt = answers.length > 1 ? sharedPrompt(sample) : promptFor(sample, grid.run.arms, systems, lane.arm);
+  return { sample, answers, input: { prompt, tools, rubric, expected } };
 }

@@ -1,19 +1,28 @@
+import { and, eq } from "drizzle-orm";
+import type { BatchItem } from "drizzle-orm/batch";
 import { type AuditEvent, commit } from "../../audit/commit.ts";
 import { canonicalJson } from "../../core/digest.ts";
 import { ownGate } from "../../core/gate/decide.ts";
-import { type Claim, claimDigest, closingEventId, contentDigest, LineageHasher } from "../../core/proof/bundle.ts";
-import { Tally } from "../../core/results/tally.ts";
+import { claimDigest, closingEventId, contentDigest, LineageHasher } from "../../core/proof/bundle.ts";
+import { resultsOf } from "../../core/results/results.ts";
+import { Tallier, type Tally } from "../../core/results/tally.ts";
+import type { RunSpec } from "../../core/run/spec.ts";
+import { criterionOf } from "../../core/scorers/scorers.ts";
+import { unknownModel } from "../../core/stats/calibration.ts";
+import { recordOf } from "../../core/v1/lift.ts";
 import { isConflict } from "../../platform/errors.ts";
 import { now, SERVER_ACTOR } from "../../platform/ids.ts";
 import { usage } from "../../platform/schema/models.ts";
 import type { Progress, RunError, RunRow } from "../../platform/schema/runs.ts";
+import { runs } from "../../platform/schema/runs.ts";
 import type { Tenant } from "../../platform/tenant.ts";
 import { assembleContent, assembleLineage } from "../assemble.ts";
 import { afterLateWrites, afterResumeWindow } from "../erasure.ts";
 import type { Spending } from "../protocol.ts";
 import { RunFiles } from "../run-files.ts";
 import { sealRun, stillIn, updateRun } from "../run-row.ts";
-import type { TaskGrid } from "../task-grid.ts";
+import { TaskGrid } from "../task-grid.ts";
+import { tryWrites } from "../tries.ts";
 import type { OutcomeStore } from "./outcome-store.ts";
 
 /** Well inside the subrequests that one invocation may make. */
@@ -23,7 +32,7 @@ const READS_PER_PASS = 5000;
  * Stores the content that the run keeps, by block, and notes its digests. False means that another pass is needed.
  * A crash between the two leaves a chunk that the next pass writes again.
  */
-export async function freezeContent(tenant: Tenant, grid: TaskGrid, store: OutcomeStore): Promise<boolean> {
+export async function storeContent(tenant: Tenant, grid: TaskGrid, store: OutcomeStore): Promise<boolean> {
   if (!grid.run.content_kept) return true;
   const files = new RunFiles(tenant, grid.run);
   let reads = 0;
@@ -39,30 +48,64 @@ export async function freezeContent(tenant: Tenant, grid: TaskGrid, store: Outco
   return true;
 }
 
-/** Stores the lineage, computes the results from it, and stores the claim that commits to both. */
-export async function freezeClaim(
+/** Stores the lineage, tallies it, stores the claim that commits to both, and marks the run as done. */
+export async function finishRun(
   tenant: Tenant,
-  grid: TaskGrid,
+  row: RunRow,
   store: OutcomeStore,
+  totals: Totals,
   finished_at: string,
-): Promise<Claim> {
-  const { run } = grid;
-  const files = new RunFiles(tenant, run);
-  const tally = new Tally(run);
+): Promise<void> {
+  const grid = new TaskGrid(row);
+  const spec = grid.run;
+  const files = new RunFiles(tenant, spec);
+  const tallier = new Tallier(spec);
   const hasher = new LineageHasher();
   for (const block of grid.blocks.keys()) {
     const digests = store.contentDigests(block);
     const lines = assembleLineage(grid, block, store.outcomes(block)).map((entry, offset) => {
       entry.content_digest = digests?.[offset] ?? null;
-      tally.add(entry);
+      tallier.add(entry);
       return hasher.add(entry);
     });
     await files.write(files.lineage(block), lines.join("\n"));
   }
-  const results = tally.results();
-  const claim = { run, finished_at, results, gate: ownGate(run, results), lineage_digest: hasher.digest() };
+  const tally = tallier.tally();
+  const [results, gate] = [resultsOf(spec, tally), ownGate(spec, tally)];
+  const claim = { run: recordOf(row.frozen), finished_at, results, gate, lineage_digest: hasher.digest() };
   await files.write(files.claim, canonicalJson(claim));
-  return claim;
+
+  const event = {
+    id: closingEventId(row.id),
+    type: "run.finished",
+    subject: row.id,
+    data: { claim_digest: claimDigest(claim) },
+  };
+  const seal = sealRun(tenant, { ...row, results: tally });
+  const changes = { status: "DONE" as const, results: tally, finished_at, seal, sweep_at: afterLateWrites() };
+  const consequences = [...tryWrites(tenant, spec, tally, finished_at), ...staleCalibrations(tenant, spec, tally)];
+  await end(tenant, row, totals, event, changes, consequences);
+}
+
+/** A judge that has answered under a name which its calibration never saw is not the judge that was measured. */
+function staleCalibrations({ db, workspaceId }: Tenant, { scorers }: RunSpec, { per_model }: Tally) {
+  return scorers.flatMap((scorer, position) => {
+    const { id = "", calibration } = criterionOf(scorer) ?? {};
+    const name = unknownModel(
+      calibration,
+      per_model.flatMap(({ scores }) => scores[position]?.judged_by ?? []),
+    );
+    if (!calibration || name === undefined) return [];
+    const ofCriterion = [
+      eq(runs.workspace_id, workspaceId),
+      eq(runs.criterion_id, id),
+      eq(runs.purpose, "calibration"),
+    ];
+    return db
+      .update(runs)
+      .set({ judge_replaced_by: name })
+      .where(and(...ofCriterion, eq(runs.created_at, calibration.calibrated_at)));
+  });
 }
 
 interface Totals {
@@ -86,26 +129,21 @@ export async function recordTotals(tenant: Tenant, row: RunRow, { spending, prog
 }
 
 /** The guard makes a run end exactly once. If a cancel or an earlier try got there first, this changes nothing. */
-async function end(tenant: Tenant, row: RunRow, totals: Totals, event: AuditEvent, changes: Partial<RunRow>) {
+async function end(
+  tenant: Tenant,
+  row: RunRow,
+  totals: Totals,
+  event: AuditEvent,
+  changes: Partial<RunRow>,
+  more: BatchItem<"sqlite">[] = [],
+) {
   const update = updateRun(tenant, row.id, { ...changes, progress: totals.progress });
-  const writes = [update, ...usageWrites(tenant, row, totals.spending)];
+  const writes = [update, ...usageWrites(tenant, row, totals.spending), ...more];
   try {
     await commit({ ...tenant, actor: SERVER_ACTOR }, { event, guard: stillIn(tenant, row, "RUNNING"), writes });
   } catch (error) {
     if (!isConflict(error)) throw error;
   }
-}
-
-export function markDone(tenant: Tenant, row: RunRow, totals: Totals, claim: Claim): Promise<void> {
-  const { results, finished_at } = claim;
-  const data = { claim_digest: claimDigest(claim) };
-  return end(
-    tenant,
-    row,
-    totals,
-    { id: closingEventId(row.id), type: "run.finished", subject: row.id, data },
-    { status: "DONE", results, finished_at, seal: sealRun(tenant, { ...row, results }), sweep_at: afterLateWrites() },
-  );
 }
 
 export function markFailed(tenant: Tenant, row: RunRow, totals: Totals, error: RunError): Promise<void> {

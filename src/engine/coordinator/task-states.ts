@@ -93,8 +93,8 @@ export class TaskStates {
     grid.lanes.forEach((lane, number) => {
       const dependent = grid.task(number, index);
       if (!lane.needs.includes(arm) || this.#states[dependent] !== BLOCKED) return;
-      const isLeftOut = lane.kind === "grade" && lane.metric !== null && !Object.hasOwn(answer.metrics, lane.metric);
-      if (failure || isLeftOut) this.#move(dependent, DONE);
+
+      if (failure || grid.leavesOut(lane, { task, answer })) this.#move(dependent, DONE);
       else if (lane.needs.every((needed) => this.#answersIn[grid.task(needed, index)])) this.#move(dependent, WAITING);
     });
   }

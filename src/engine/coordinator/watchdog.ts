@@ -6,7 +6,7 @@ import { sweepRun } from "../erasure.ts";
 import { refOf } from "../protocol.ts";
 import { STAGES, type Stage } from "../task-grid.ts";
 import type { Dispatcher } from "./dispatcher.ts";
-import { freezeClaim, freezeContent, markDone, markFailed, recordTotals } from "./finalize.ts";
+import { finishRun, markFailed, recordTotals, storeContent } from "./finalize.ts";
 import type { RunState } from "./run-state.ts";
 
 const TICK_MS = 2000;
@@ -97,10 +97,10 @@ export class Watchdog {
     this.#hasUnsweptFiles = true;
     if (notes.fault) {
       await markFailed(tenant, row, totals, notes.fault);
-    } else if (await freezeContent(tenant, dispatcher.grid, store)) {
+    } else if (await storeContent(tenant, dispatcher.grid, store)) {
       const finishedAt = notes.finishedAt ?? now();
       state.note({ finishedAt });
-      await markDone(tenant, row, totals, await freezeClaim(tenant, dispatcher.grid, store, finishedAt));
+      await finishRun(tenant, row, store, totals, finishedAt);
     } else {
       this.stalls.noteProgress();
     }

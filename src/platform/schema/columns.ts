@@ -16,3 +16,6 @@ export const ownedIndexes = (name: string, table: { workspace_id: SQLiteColumn; 
 
 export const json = <T>() => text({ mode: "json" }).$type<T>();
 export const flag = () => integer({ mode: "boolean" }).notNull();
+
+/** Whether the row's text is a template over a case. Text that was stored before it could be one stays literal. */
+export const templated = () => flag().default(false);

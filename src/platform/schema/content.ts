@@ -3,7 +3,7 @@ import { index, integer, sqliteTable, text } from "drizzle-orm/sqlite-core";
 import type { CaseField } from "../../core/cases/schema.ts";
 import type { Region } from "../../core/run/model-pin.ts";
 import type { RecordRef } from "../record-files.ts";
-import { json, ownedColumns, ownedIndexes } from "./columns.ts";
+import { json, ownedColumns, ownedIndexes, templated } from "./columns.ts";
 
 export const datasets = sqliteTable(
   "datasets",
@@ -22,6 +22,7 @@ export const datasets = sqliteTable(
     block_sizes: json<number[]>().notNull(),
     /** With its position from 1, the id of a case that was given none. */
     id_prefix: text().notNull(),
+    templated: templated(),
   },
   (table) => [...ownedIndexes("datasets", table), index("datasets_project").on(table.workspace_id, table.project_id)],
 );

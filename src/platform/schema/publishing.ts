@@ -2,8 +2,9 @@ import { index, integer, primaryKey, sqliteTable, text, uniqueIndex } from "driz
 import type { Message } from "../../core/chat.ts";
 import type { ApprovalDecision, ApprovalRequest, ApprovalStatus } from "../../core/report/approval.ts";
 import type { Report } from "../../core/report/report.ts";
-import type { Assertion, PromoteIf } from "../../core/run/spec.ts";
-import { json, ownedColumns, ownedIndexes } from "./columns.ts";
+import type { PromoteIf } from "../../core/run/spec.ts";
+import type { Assertion } from "../../core/scorers/assertions.ts";
+import { json, ownedColumns, ownedIndexes, templated } from "./columns.ts";
 
 export const templates = sqliteTable(
   "templates",
@@ -55,6 +56,7 @@ export const suites = sqliteTable(
     routing_policy_id: text(),
     max_output_tokens: integer().notNull(),
     revision: integer().notNull(),
+    templated: templated(),
   },
   (table) => [
     ...ownedIndexes("suites", table),

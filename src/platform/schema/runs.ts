@@ -1,10 +1,10 @@
 import { sql } from "drizzle-orm";
 import { index, integer, primaryKey, real, sqliteTable, text, uniqueIndex } from "drizzle-orm/sqlite-core";
-import type { Results } from "../../core/results/schema.ts";
 import type { Verdict } from "../../core/run/criterion.ts";
-import type { RunSpec, RunStatus } from "../../core/run/spec.ts";
+import type { RunStatus, Share } from "../../core/run/spec.ts";
+import type { StoredSpec, StoredTally } from "../../core/v1/lift.ts";
 import type { RecordRef } from "../record-files.ts";
-import { flag, json, ownedColumns, ownedIndexes } from "./columns.ts";
+import { flag, json, ownedColumns, ownedIndexes, templated } from "./columns.ts";
 
 /** Consecutive samples that are stored, and later frozen, as one object. */
 export interface Block {
@@ -51,8 +51,13 @@ export const runs = sqliteTable(
     /** Covers `frozen`, `series` and `results`. */
     seal: text().notNull(),
     blocks: json<Block[]>().notNull(),
-    frozen: json<RunSpec>().notNull(),
-    results: json<Results>(),
+    /** Read these two with `specOf` and `tallyOf`. */
+    frozen: json<StoredSpec>().notNull(),
+    results: json<StoredTally>(),
+    /** Set by a migration, for the runs whose spec does not say so. */
+    took_every_case: flag().default(false),
+    /** On a calibration: another name under which its judge has answered since. */
+    judge_replaced_by: text(),
   },
   (table) => [
     ...ownedIndexes("runs", table),
@@ -85,6 +90,21 @@ export const runLogs = sqliteTable(
   ],
 );
 
+/** How each recent run of a plan fared. */
+export const tries = sqliteTable(
+  "tries",
+  {
+    seq: integer().primaryKey({ autoIncrement: true }),
+    workspace_id: text().notNull(),
+    plan_digest: text().notNull(),
+    finished_at: text().notNull(),
+    /** Whether its own gate, on its scored samples, was `fail` or `underpowered`. */
+    missed: flag(),
+    shares: json<Share[]>().notNull(),
+  },
+  (table) => [index("tries_plan").on(table.workspace_id, table.plan_digest), index("tries_age").on(table.finished_at)],
+);
+
 export const criteria = sqliteTable(
   "criteria",
   {
@@ -96,6 +116,7 @@ export const criteria = sqliteTable(
     population: text(),
     /** Counts changes to the three columns above, each of which voids the calibration. */
     revision: integer().notNull(),
+    templated: templated(),
   },
   (table) => [
     ...ownedIndexes("criteria", table),

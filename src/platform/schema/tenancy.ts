@@ -34,6 +34,8 @@ export const projects = sqliteTable(
     dual_control: flag(),
     redact_pii: flag(),
     pii_terms: json<string[]>().notNull(),
+    /** Counts changes to the terms, each of which voids what was measured under the old ones. */
+    pii_terms_revision: integer().notNull().default(0),
     judge_model: text(),
     routing_policy_id: text(),
   },

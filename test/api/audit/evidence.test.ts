@@ -33,7 +33,7 @@ describe("a bundle", () => {
     const { body: bundle, text } = await (await api.as("ci", ["evals:read"])).get(`/v1/evals/${run.id}/evidence`);
     expect(bundle).toMatchObject({
       object: "assay.eval.evidence",
-      bundle_v: 1,
+      bundle_v: 2,
       run: { id: run.id, status: "DONE", finished_at: run.finished_at },
       results: run.results,
       gate: (await api.get(`/v1/evals/${run.id}/gate`)).body,

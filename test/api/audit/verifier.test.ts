@@ -69,7 +69,7 @@ describe("a bundle that changed hands", () => {
     ['"results":{', '"results":{"x":1e999,', /Infinity/],
     ['"results":{', '"results":{"x":"\\ud800",', /surrogate/],
     ['"results":{', `"results":{"x":${"[".repeat(200)}${"]".repeat(200)},`, /more than 128 levels/],
-    ['"bundle_v":1', '"bundle_v":2', /verify it with that release/],
+    ['"bundle_v":2', '"bundle_v":3', /verify it with that release/],
   ])("is rejected with a smuggled value (%#)", async (from, to, message) => {
     expect((await failuresOf(JSON.stringify(bare).replace(from, to)))[0]).toMatch(message);
   });

@@ -180,6 +180,11 @@ describe("a change after the run", () => {
     await admin.patch(SUITE, { dataset_id: "ds_d" });
     await newCriterion(author);
     expectError(await author.post(`${SUITE}/runs`), 403, /criterion that judges rubric_legal .* admin must start/);
+    expectError(await admin.post(`${SUITE}/runs`), 400, /threshold on rubric_legal .* uncalibrated/);
+    const [{ id }] = (await admin.get("/v1/criteria")).body.data;
+    await admin.post(`/v1/criteria/${id}/calibrate?wait=30`, {
+      dataset_id: (await admin.upload(labelledAnswers(20))).id,
+    });
     await runSuite(admin, "evs_s");
     expect((await runSuite(author, "evs_s")).case_count).toBe(2);
 

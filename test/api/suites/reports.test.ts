@@ -58,7 +58,7 @@ describe("a report", () => {
     const { id, digest, sample_failures } = await report();
     expect(sample_failures[0]).toMatchObject({ expected: "yes", prompt: expect.stringMatching(/^Answer\./) });
     expect(sample_failures[0].answer).toMatch(
-      /^confidential (😀)+\n\[… 2526 characters left out …\]\n(😀)+ conclusion$/u,
+      /^confidential (😀)+\n\[… 2,526 characters left out …\]\n(😀)+ conclusion$/u,
     );
     expect(JSON.stringify(await env.DB.prepare("select * from reports where id = ?").bind(id).first())).not.toContain(
       "confidential",

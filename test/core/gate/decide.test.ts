@@ -153,7 +153,7 @@ describe("over several checks", () => {
   });
 
   test("a parameter adds to the run's own threshold and never replaces it", () => {
-    const { run, results, gate } = passing(800, 200, { gate: { min_pass_rate: 0.99 } });
+    const { run, tally, gate } = passing(800, 200, { gate: { min_pass_rate: 0.99 } });
     expect(gate({ min_pass_rate: 0.1 })).toMatchObject({
       decision: "fail",
       checks: [
@@ -161,8 +161,8 @@ describe("over several checks", () => {
         { source: "request", required: 0.1, decision: "pass" },
       ],
     });
-    expect(gate({ min_pass_rate: undefined })).toEqual(ownGate(run, results));
-    expect(gate({ min_pass_rate: 0.99 })).toEqual(ownGate(run, results));
+    expect(gate({ min_pass_rate: undefined })).toEqual(ownGate(run, tally));
+    expect(gate({ min_pass_rate: 0.99 })).toEqual(ownGate(run, tally));
   });
 
   test.each([
@@ -170,8 +170,8 @@ describe("over several checks", () => {
     [{}, false],
     [{ min_pass_rate: 0 }, true],
   ])("a run's own gate of %j", (gate, decided) => {
-    const { run, results } = passing(80, 20, { gate });
-    expect(ownGate(run, results) !== null).toBe(decided);
+    const { run, tally } = passing(80, 20, { gate });
+    expect(ownGate(run, tally) !== null).toBe(decided);
   });
 });
 
@@ -197,7 +197,7 @@ describe("the arms decided", () => {
   });
 
   test.each(["typo", "", "constructor"])("cannot be %j, even while the run is in progress", (model) => {
-    const decide = () => decideGate({ run, status: "RUNNING", results: null }, { model });
+    const decide = () => decideGate({ spec: run, status: "RUNNING", tally: null }, { model });
     expect(decide).toThrow(InputError);
     expect(decide).toThrow('"old", "good", "bad"');
   });
@@ -208,16 +208,16 @@ test.each([
   ["CANCELLED", "refused", "cancelled"],
   ["ERROR", "refused", "The quota is spent."],
 ])("a run that is %s is %s, whatever results it has", (status, decision, words) => {
-  const { run, results } = passing(800, 200);
+  const { run, tally } = passing(800, 200);
   const error = { code: "quota", message: "The quota is spent." };
-  const gate = decideGate({ run, status, results, error }, { min_pass_rate: 0 });
+  const gate = decideGate({ spec: run, status, tally, error }, { min_pass_rate: 0 });
   expect(gate).toEqual({ pass: false, decision, status, reason: expect.stringContaining(words), checks: [] });
 });
 
 test("results that leave out samples are refused", () => {
-  const { run, results } = passing(800, 200, { sample_count: 1001 });
-  for (const each of [results, null]) {
-    expect(decideGate({ run, status: "DONE", results: each }, { min_pass_rate: 0 }).decision).toBe("refused");
+  const { run, tally } = passing(800, 200, { sample_count: 1001 });
+  for (const each of [tally, null]) {
+    expect(decideGate({ spec: run, status: "DONE", tally: each }, { min_pass_rate: 0 }).decision).toBe("refused");
   }
 });
 

@@ -68,8 +68,8 @@ test.each([
   ["CANCELLED", "refused"],
   ["DONE", "refused"],
 ])("a %s run without checks is a failure in JUnit", (status, type) => {
-  const { run, results } = finishedRun([[1, PASS]]);
-  const suite = suiteOf(gateJUnit(run, decideGate({ run, status, results }, {})));
+  const { run, tally } = finishedRun([[1, PASS]]);
+  const suite = suiteOf(gateJUnit(run, decideGate({ spec: run, status, tally }, {})));
   expect(suite).toMatchObject({ tests: "1", failures: "1", testcase: { failure: { type } } });
 });
 

@@ -6,7 +6,8 @@ const assertions = [{ type: "json_valid" }];
 const pairs = (wins, losses, n) => [
   [wins, FAIL, PASS],
   [losses, PASS, FAIL],
-  [n - wins - losses, PASS, PASS],
+  [Math.ceil((n - wins - losses) / 2), PASS, PASS],
+  [Math.floor((n - wins - losses) / 2), FAIL, FAIL],
 ];
 
 test.each([
@@ -56,7 +57,8 @@ test("wins over a truncated baseline do not count towards a pass", () => {
 
 test("the assertions take the same test, with an exact judge", () => {
   const groups = [
-    [900, PASS, PASS],
+    [600, PASS, PASS],
+    [300, FAIL, FAIL],
     [100, PASS, { ...PASS, assertions: [false] }],
   ];
   expect(finishedRun(groups, { assertions }).gate(MARGIN)).toMatchObject({

@@ -1,15 +1,15 @@
 import { expect, test } from "vitest";
 import { canonicalJson } from "../../../src/core/digest.ts";
 import { ownGate } from "../../../src/core/gate/decide.ts";
-import { promotionChecks } from "../../../src/core/gate/promotion.ts";
+import { rulingOn } from "../../../src/core/report/report.ts";
 import { criterion, cutOff, finishedRun, suiteOf } from "../../support/runs.ts";
 
 const [HELD, MISSED, UNSCORED] = [true, false, null].map((m) => ({ metrics: { m } }));
 const LEFT_OUT = {};
 
 function reportOn(groups, bounds, judge?) {
-  const { run, results, gate } = finishedRun(groups, suiteOf("m", bounds, judge));
-  const report = promotionChecks(run, results);
+  const { run, tally, gate } = finishedRun(groups, suiteOf("m", bounds, judge));
+  const { failsWhen: _, ...report } = rulingOn(run, tally);
   expect(gate().pass).toBe(report.passed);
   return report;
 }
@@ -116,7 +116,7 @@ test.each([
   expect(reportOn(groups, bounds)).toMatchObject({ passed: pass, checks: [check] });
 });
 
-test("a corrected score that equals its threshold meets it from either side", () => {
+test("a corrected score is tested on its interval, so equalling a threshold does not meet it", () => {
   for (let percent = 5; percent < 100; percent += 5) {
     const held = 100 + 8 * percent;
     const bounds = { min: percent / 100, max: percent / 100 };
@@ -128,7 +128,10 @@ test("a corrected score that equals its threshold meets it from either side", ()
       bounds,
       criterion(),
     );
-    expect(report).toMatchObject({ passed: true, checks: [{ actual: percent / 100, calibrated: true }] });
+    expect(report).toMatchObject({
+      passed: false,
+      checks: [{ actual: percent / 100, calibrated: true, decision: "underpowered" }],
+    });
   }
 });
 
@@ -168,18 +171,18 @@ test("every model must pass, the first included", () => {
 
 test.each([null, {}])("the bounds %j are no threshold, and no pass", (bounds) => {
   expect(reportOn([[10, HELD]], bounds)).toEqual({ passed: false, checks: [] });
-  const { run, results } = finishedRun([[10, HELD]], suiteOf("m", bounds));
-  expect(ownGate(run, results)).toBeNull();
+  const { run, tally } = finishedRun([[10, HELD]], suiteOf("m", bounds));
+  expect(ownGate(run, tally)).toBeNull();
 });
 
 test("a threshold on a metric that the run lacks is refused, and the order of the keys changes nothing", () => {
   const promote_if = { m: { min: 0.5 }, constructor: { min: 0 } };
-  const { run, results } = finishedRun([[10, HELD]], { ...suiteOf("m", null), promote_if });
-  expect(ownGate(run, results).decision).toBe("refused");
-  expect(ownGate(JSON.parse(canonicalJson(run)), results)).toEqual(ownGate(run, results));
+  const { run, tally } = finishedRun([[10, HELD]], { ...suiteOf("m", null), promote_if });
+  expect(ownGate(run, tally).decision).toBe("refused");
+  expect(ownGate(JSON.parse(canonicalJson(run)), tally)).toEqual(ownGate(run, tally));
 });
 
 test("results that leave out samples promote nothing", () => {
-  const { run, results } = finishedRun([[10, HELD]], { ...suiteOf("m", { min: 0.5 }), sample_count: 11 });
-  expect(promotionChecks(run, results).passed).toBe(false);
+  const { run, tally } = finishedRun([[10, HELD]], { ...suiteOf("m", { min: 0.5 }), sample_count: 11 });
+  expect(rulingOn(run, tally).passed).toBe(false);
 });

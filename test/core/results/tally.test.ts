@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { outcomeOfOrderings } from "../../../src/core/results/comparisons.ts";
 import { Results } from "../../../src/core/results/schema.ts";
+import { preferenceOf } from "../../../src/core/scorers/pairwise.ts";
 import {
   CALL_FAILED,
   criterion,
@@ -10,8 +10,8 @@ import {
   finishedRun,
   JUDGE_FAILED,
   PASS,
-  resultsOf,
   suiteOf,
+  tallyOf,
 } from "../../support/runs.ts";
 
 const assertions = [{ type: "completed" }, { type: "json_valid" }];
@@ -111,11 +111,11 @@ describe("a candidate", () => {
     [null, "tie", "unscored"],
   ])("judged %s and then %s has the outcome %s", (ab, ba, outcome) => {
     expect(
-      outcomeOfOrderings([
+      preferenceOf([
         { order: "ba", verdict: ba },
         { order: "ab", verdict: ab },
       ]),
-    ).toBe(outcome);
+    ).toBe({ win: 1, loss: -1, tie: 0, unscored: null }[outcome]);
   });
 
   test.each([
@@ -149,8 +149,14 @@ describe("a candidate", () => {
     });
   });
 
-  test("is not listed when nothing judges", () => {
-    expect(finishedRun([[1, {}, {}]], { criterion: null, assertions }).results.per_candidate).toEqual([]);
+  test("is paired on its exact scores when nothing judges, and has no win rate", () => {
+    expect(finishedRun([[1, {}, {}]], { criterion: null, assertions }).results.per_candidate).toMatchObject([
+      {
+        scores: { assertions: { ties: 1, difference: 0 } },
+        win_rate: null,
+        null_reasons: { win_rate: "no_criterion" },
+      },
+    ]);
   });
 });
 
@@ -192,7 +198,7 @@ test("a sample with other arms or assertions than the run's is refused", () => {
   const { run, samples } = finishedRun([[1, PASS, FAIL]], { assertions });
   const [baseline, candidate] = samples[0].arms;
   for (const arms of [[], [baseline], [candidate, baseline], [baseline, { ...candidate, assertions: [true] }]]) {
-    expect(() => resultsOf(run, [{ ...samples[0], arms }])).toThrow("Sample 0");
+    expect(() => tallyOf(run, [{ ...samples[0], arms }])).toThrow("Sample 0");
   }
 });
 
@@ -203,8 +209,8 @@ test("results are invariant under the order of the samples", async () => {
     latency_ms: fc.nat(9000),
   });
   const property = fc.property(fc.array(fc.tuple(fc.constant(1), entry, entry), { minLength: 1 }), (groups) => {
-    const { run, samples, results } = finishedRun(groups);
-    expect(resultsOf(run, samples.toReversed())).toEqual(results);
+    const { run, samples, tally } = finishedRun(groups);
+    expect(tallyOf(run, samples.toReversed())).toEqual(tally);
   });
   await fc.assert(property, { seed: 7 });
 });

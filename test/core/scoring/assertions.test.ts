@@ -1,11 +1,12 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { compileAssertions } from "../../../src/core/assertions/assertions.ts";
-import { InputError } from "../../../src/core/input.ts";
+import { InputError, validate } from "../../../src/core/input.ts";
+import { Assertions } from "../../../src/core/schemas/runs.ts";
+import { assertionsScorer, checkAssertions, compileAssertion } from "../../../src/core/scorers/assertions.ts";
 
 const passes = (type, value, answer) => {
   const fields = typeof answer === "string" ? { text: answer } : answer;
-  return compileAssertions([{ type, value }])({ text: "", toolNames: [], completed: true, ...fields })[0];
+  return compileAssertion({ type, value })({ text: "", toolNames: [], completed: true, ...fields });
 };
 
 test.each([
@@ -63,10 +64,10 @@ test.each([
   ["json_schema", "{type: object}", /JSON Schema/],
   ["completed", false, /no value/],
   ["no_tool_call", "find", /no value/],
-  ["tool_called", 3, /string/],
+  ["tool_called", 3.5, /string/],
   ...[undefined, -1, 1.5, "", "ten", "1e3", "0x10", true, [3]].map((value) => ["min_length", value, /whole number/]),
 ])("%s refuses a bad value (%#) and says where it is", (type, value, message) => {
-  const compile = () => compileAssertions([{ type: "completed" }, { type, value }]);
+  const compile = () => checkAssertions([{ type: "completed" }, { type, value }]);
   expect(compile).toThrow(InputError);
   expect(compile).toThrow(
     expect.objectContaining({ param: "assertions[1].value", message: expect.stringMatching(message) }),
@@ -75,8 +76,9 @@ test.each([
 
 test("ten assertions are checked in order, and an eleventh is refused", () => {
   const assertions = Array.from({ length: 11 }, (_, value) => ({ type: "min_length", value }));
-  expect(compileAssertions(assertions.slice(1))({ text: "ab" })).toEqual([true, true, ...Array(8).fill(false)]);
-  expect(() => compileAssertions(assertions)).toThrow(/up to 10/);
+  const scored = assertionsScorer.score({ assertions: assertions.slice(1) }, { final: { text: "ab" }, sample: {} });
+  expect(scored).toEqual({ value: false, assertions: [true, true, ...Array(8).fill(false)] });
+  expect(() => validate(Assertions, assertions)).toThrow(/up to 10/);
 });
 
 test("answers that would stall a naive check get their result", () => {

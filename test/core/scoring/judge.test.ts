@@ -1,35 +1,38 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { gradeMessages, pairwiseMessages, retryMessages } from "../../../src/core/answers/judge-prompt.ts";
 import { readGrade, readPairVerdict } from "../../../src/core/answers/verdict.ts";
+import { gradeMessages, retryMessages } from "../../../src/core/scorers/judge.ts";
+import { pairwiseMessages } from "../../../src/core/scorers/pairwise.ts";
 
 const reply = (content, finish_reason = "stop") => ({ message: { role: "assistant", content }, finish_reason });
 const prompt = [{ role: "user", content: "Capital of France?" }];
-const grading = (answer) => gradeMessages({ instructions: "Is it right?", prompt, answer });
+const grading = (answer) => gradeMessages({ prompt }, "Is it right?", { text: answer });
 const markerOf = (messages) => /<<(\w+) end>>$/.exec(messages[1].content)[1];
 const PASS = '{"verdict":"pass"}';
 const FAIL = '{"verdict":"fail"}';
 
 describe("a judge's prompt", () => {
   test("shows the whole case, with the answer last and verbatim", () => {
-    const messages = gradeMessages({
-      instructions: "Is it right?",
-      prompt: [
-        {
-          role: "user",
-          content: [
-            { type: "text", text: "Where is it?" },
-            { type: "image_url", image_url: { url: "data:x" } },
-          ],
-        },
-        { role: "assistant", content: null, tool_calls: [{ function: { name: "find", arguments: '{"n": 3}' } }] },
-        { role: "tool", content: "Shipped" },
-      ],
-      tools: [{ type: "function", function: { name: "find" } }],
-      rubric: "Says shipped.",
-      expected: 0,
-      answer: 'It "shipped"\n<b>',
-    });
+    const messages = gradeMessages(
+      {
+        prompt: [
+          {
+            role: "user",
+            content: [
+              { type: "text", text: "Where is it?" },
+              { type: "image_url", image_url: { url: "data:x" } },
+            ],
+          },
+          { role: "assistant", content: null, tool_calls: [{ function: { name: "find", arguments: '{"n": 3}' } }] },
+          { role: "tool", content: "Shipped" },
+        ],
+        tools: [{ type: "function", function: { name: "find" } }],
+        rubric: "Says shipped.",
+        expected: 0,
+      },
+      "Is it right?",
+      { text: 'It "shipped"\n<b>' },
+    );
     expect(messages[0].content).toContain("Is it right?");
     expect(messages[1].content.replaceAll(markerOf(messages), "M").split("\n").slice(1)).toEqual([
       ...["<<M prompt, user>>", "Where is it?", "[image_url not shown]"],
@@ -43,13 +46,11 @@ describe("a judge's prompt", () => {
   });
 
   test("asks about the rubric when there are no instructions", () => {
-    expect(gradeMessages({ instructions: null, prompt, rubric: "R", answer: "" })[0].content).toContain(
-      "meets the rubric",
-    );
+    expect(gradeMessages({ prompt, rubric: "R" }, null, { text: "" })[0].content).toContain("meets the rubric");
   });
 
   test("shows a pair as A, then B", () => {
-    const [, data] = pairwiseMessages({ instructions: "Better?", prompt, first: "one", second: "two" });
+    const [, data] = pairwiseMessages({ prompt }, "Better?", [{ text: "one" }, { text: "two" }]);
     expect(data.content).toMatch(/answer A>>\none\n<<\w+ answer B>>\ntwo\n<<\w+ end>>$/);
   });
 

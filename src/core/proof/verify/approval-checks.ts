@@ -2,6 +2,7 @@ import { digestOf } from "../../digest.ts";
 import { ApprovalRequest, decisionRecord, isSameActor } from "../../report/approval.ts";
 import type { Report } from "../../report/report.ts";
 import { buildReport } from "../../report/report.ts";
+import { expectedRuling } from "../../v1/rules.ts";
 import type { AuditRow } from "../attestation.ts";
 import { ApprovalSections } from "../bundle.ts";
 import { type Check, differences, type Evidence, provedRow, unless } from "./check.ts";
@@ -85,12 +86,21 @@ const withoutReasons = (report: Report) => ({
 function report(evidence: Evidence) {
   const { approval, template, report: digested } = sectionsOf(evidence);
   const { digest, ...stated } = digested;
-  const rebuilt = buildReport(claimOf(evidence), evidence.picker, { ...stated, template_digest: template.digest });
+  const { bundle, spec, tally, picker } = evidence;
+  const rebuilt = buildReport(claimOf(evidence), expectedRuling(bundle, spec, tally, stated), picker, {
+    ...stated,
+    template_digest: template.digest,
+  });
   const wasRequired = approval.evals_required || approval.checked_run_ids.length > 0;
   return {
     proves: `Report ${stated.id} (SHA-256 ${digest}) follows from the run, and it ${rebuilt.passed ? "passed" : "did NOT pass"}, at attempt ${rebuilt.attempt}. The project ${wasRequired ? "required" : "did not require"} a pass.`,
     failures: [
-      ...differences(withoutReasons(stated), withoutReasons(rebuilt), ["report"], "the run"),
+      ...differences(
+        withoutReasons(stated),
+        withoutReasons({ ...rebuilt, format: stated.format }),
+        ["report"],
+        "the run",
+      ),
       ...unless(
         !wasRequired || (rebuilt.passed && approval.checked_run_ids.includes(rebuilt.run_id)),
         "The project required passing evals, and the report is not of a passing run that the approval checked.",

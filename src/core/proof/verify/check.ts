@@ -7,14 +7,14 @@ export interface Evidence extends Reading {
   rows: AuditRow[];
 }
 
-export interface Finding {
+export interface CheckResult {
   /** What holds if there are no failures. */
   proves: string;
   failures: string[];
 }
 
 /** It may also throw, and the error's message is then its failure. */
-export type Check = (evidence: Evidence) => Finding;
+export type Check = (evidence: Evidence) => CheckResult;
 
 export function provedRow({ rows }: Pick<Evidence, "rows">, type: string, subject: string): AuditRow {
   const row = rows.find((each) => each.type === type && each.subject === subject);

@@ -4,10 +4,10 @@ import { openDocument } from "../attestation.ts";
 import { provesConsistency, provesInclusion } from "../merkle.ts";
 import type { VerifierKey } from "../note.ts";
 import { type Checkpoint, openCheckpoint } from "../note.ts";
-import { type Finding, unless } from "./check.ts";
+import { type CheckResult, unless } from "./check.ts";
 import type { Reading } from "./read.ts";
 
-export function signature({ bundle, lineageDigest }: Reading, keys: VerifierKey[]): Finding {
+export function signature({ bundle, lineageDigest }: Reading, keys: VerifierKey[]): CheckResult {
   const { attestation, ...sections } = bundle;
   const samples = { ...sections.samples, lineage: lineageDigest };
   const opened = openDocument({ ...sections, samples }, attestation, keys);
@@ -19,7 +19,7 @@ export function signature({ bundle, lineageDigest }: Reading, keys: VerifierKey[
   };
 }
 
-export function serverReport({ ok, reason, problems, checked_rows }: Attestation): Finding {
+export function serverReport({ ok, reason, problems, checked_rows }: Attestation): CheckResult {
   return {
     proves: `The server attests that it rehashed ${checked_rows} rows of its audit log and found no fault.`,
     failures: unless(ok && problems.length === 0, `The server's own check failed. ${reason}`),
@@ -36,7 +36,7 @@ export function inclusionProofs({ inclusion_proof, related_proofs }: Attestation
   return inclusion_proof ? [inclusion_proof, ...related_proofs] : related_proofs;
 }
 
-export function proofs(attestation: Attestation, keys: VerifierKey[]): Finding {
+export function proofs(attestation: Attestation, keys: VerifierKey[]): CheckResult {
   const head = requireCheckpoint(attestation.checkpoint, keys);
   const { chain_head, checked_rows, consistency_proof: link } = attestation;
   const inclusions = inclusionProofs(attestation);
@@ -60,7 +60,7 @@ export function proofs(attestation: Attestation, keys: VerifierKey[]): Finding {
   };
 }
 
-export function extension(attestation: Attestation, earlier: Checkpoint, keys: VerifierKey[]): Finding {
+export function extension(attestation: Attestation, earlier: Checkpoint, keys: VerifierKey[]): CheckResult {
   const head = requireCheckpoint(attestation.checkpoint, keys);
   const link = attestation.consistency_proof;
   if (earlier.origin !== head.origin) throw new Error(`The earlier checkpoint is of another log, ${earlier.origin}.`);

@@ -1,11 +1,15 @@
 import { z } from "zod";
 import { digestOf } from "../../digest.ts";
 import { FailurePicker } from "../../report/failures.ts";
-import type { Results } from "../../results/schema.ts";
-import { Tally } from "../../results/tally.ts";
-import { SampleLineage, splitText } from "../../run/lineage.ts";
+import { Tallier, type Tally } from "../../results/tally.ts";
+import { splitText } from "../../run/lineage.ts";
+import { type SampleRecord, sampleRecord } from "../../run/records.ts";
 import type { RunSpec } from "../../run/spec.ts";
-import { BUNDLE_VERSION, Bundle, contentDigest, LineageHasher } from "../bundle.ts";
+import type { StoredRecord, StoredSample } from "../../v1/lift.ts";
+import { liftSample, liftSpec } from "../../v1/lift.ts";
+import type { StoredBundle } from "../../v1/rules.ts";
+import { BUNDLE_VERSIONS, bundledSpec, shapesOf } from "../../v1/rules.ts";
+import { BUNDLE_VERSION, contentDigest, LineageHasher } from "../bundle.ts";
 import { splitBundle } from "./split.ts";
 
 /** Gives a bundle's bytes. It is called a second time only if the keys were reordered to put `run` after `samples`. */
@@ -13,10 +17,11 @@ export type BundleSource = () => AsyncIterable<Uint8Array>;
 
 export interface Reading {
   /** With every member that the file has, but for the lineage's entries. */
-  bundle: Bundle;
+  bundle: StoredBundle;
   lineageDigest: string;
+  spec: RunSpec;
   /** Computed from the lineage. */
-  results: Results;
+  tally: Tally;
   picker: FailurePicker;
   transcripts: { count: number; mismatched: number[] };
 }
@@ -33,45 +38,67 @@ export function requireShape<S extends z.ZodType>(schema: S, value: unknown, pat
 class LineagePass {
   readonly hasher = new LineageHasher();
   readonly transcripts: Reading["transcripts"] = { count: 0, mismatched: [] };
-  readonly tally: Tally;
+  readonly tallier: Tallier;
+  readonly #spec: RunSpec;
+  readonly #shape: z.ZodType<StoredSample>;
   readonly picker: FailurePicker;
   #index = 0;
 
-  constructor(run: RunSpec) {
-    this.tally = new Tally(run);
-    this.picker = new FailurePicker(run);
+  constructor(run: StoredRecord) {
+    this.#spec = liftSpec(run);
+    this.#shape = shapesOf({ run }).sample;
+    this.tallier = new Tallier(this.#spec);
+    this.picker = new FailurePicker(this.#spec);
   }
 
   add(value: unknown): void {
     const index = this.#index++;
-    const sample = requireShape(SampleLineage, value, ["samples", "lineage", index]);
+    const sample = requireShape(this.#shape, value, ["samples", "lineage", index]);
     if (sample.index !== index) throw new Error(`Sample ${sample.index} stands where sample ${index} should.`);
     const { entry, content } = "salt" in sample ? splitText(sample) : { entry: sample, content: null };
     this.hasher.add(entry);
-    this.tally.add(entry);
-    this.picker.add(entry);
+    const lifted = liftSample(this.#spec, entry);
+    this.tallier.add(lifted);
+    this.picker.add(lifted);
+    if (shorthandOf(lifted) !== shorthandOf(sampleRecord(this.#spec, lifted))) {
+      throw new Error(`The verdicts, metrics or outcomes of sample ${index} do not follow from its scores.`);
+    }
     if (!content) return;
     this.transcripts.count++;
     if (contentDigest(content) !== entry.content_digest) this.transcripts.mismatched.push(index);
   }
 }
 
-export async function readBundle(source: BundleSource, knownRun?: Bundle["run"]): Promise<Reading> {
+export async function readBundle(source: BundleSource, knownRun?: StoredBundle["run"]): Promise<Reading> {
   let pass: LineagePass | undefined;
   const document = await splitBundle(source(), ({ run = knownRun, bundle_v = BUNDLE_VERSION }) => {
     requireKnownVersion(bundle_v);
-    pass = run === undefined ? undefined : new LineagePass(requireShape(Bundle.shape.run, run, ["run"]));
+    pass = run === undefined ? undefined : new LineagePass(requireShape(shapesOf({ run }).run, run, ["run"]));
     return (entry) => pass?.add(entry);
   });
-  const bundle = requireShape(Bundle, document);
+  const bundle = requireShape(shapesOf(Object(document)).bundle, document);
   if (knownRun && digestOf(knownRun) !== digestOf(bundle.run))
     throw new Error("The file changed while it was being read.");
   if (!pass) return readBundle(source, bundle.run);
-  const { hasher, tally, picker, transcripts } = pass;
-  return { bundle, lineageDigest: hasher.digest(), results: tally.results(), picker, transcripts };
+  const { hasher, tallier, picker, transcripts } = pass;
+  return {
+    bundle,
+    spec: bundledSpec(bundle),
+    lineageDigest: hasher.digest(),
+    tally: tallier.tally(),
+    picker,
+    transcripts,
+  };
+}
+
+function shorthandOf({ arms, comparisons }: SampleRecord): string {
+  const ofArms = arms.map(({ verdict, metrics }) => [verdict, Object.entries(metrics).sort()]);
+  return JSON.stringify([ofArms, comparisons.map(({ outcome }) => outcome)]);
 }
 
 function requireKnownVersion(version: unknown): void {
-  if (version === BUNDLE_VERSION) return;
-  throw new Error(`bundle_v is not ${BUNDLE_VERSION}. If a newer Assay wrote it, verify it with that release.`);
+  if (BUNDLE_VERSIONS.includes(version as number)) return;
+  throw new Error(
+    `bundle_v is not ${BUNDLE_VERSIONS.join(" or ")}. If a newer Assay wrote it, verify it with that release.`,
+  );
 }

@@ -1,8 +1,10 @@
 import { digestOf } from "../../digest.ts";
-import { ownGate } from "../../gate/decide.ts";
-import type { Gate } from "../../gate/schema.ts";
 import type { CriterionSnapshot } from "../../run/criterion.ts";
-import { calibrationOf } from "../../stats/calibration.ts";
+import { criterionOf } from "../../scorers/scorers.ts";
+import { errorRates } from "../../stats/calibration.ts";
+import { recordOf } from "../../v1/lift.ts";
+import type { StoredGate } from "../../v1/rules.ts";
+import { expectedGate, expectedResults } from "../../v1/rules.ts";
 import { type Claim, claimDigest, instrumentOf } from "../bundle.ts";
 import { type Check, differences, type Evidence, provedRow, unless } from "./check.ts";
 import type { Reading } from "./read.ts";
@@ -32,24 +34,25 @@ function logged(evidence: Evidence) {
   };
 }
 
-function figures({ bundle: { run, samples, results: stated }, results }: Evidence) {
+function figures({ bundle, spec, tally }: Evidence) {
+  const { run, samples, results } = bundle;
   return {
-    proves: `Every figure in the results follows from the lineage of its ${results.sample_count} samples.`,
+    proves: `Every figure in the results follows from the lineage of its ${tally.sample_count} samples.`,
     failures: [
-      ...differences(run.sample_count, results.sample_count, ["run", "sample_count"], "the lineage"),
-      ...differences(samples.count, results.sample_count, ["samples", "count"], "the lineage"),
-      ...differences(stated, results, ["results"], "the lineage"),
+      ...differences(run.sample_count, tally.sample_count, ["run", "sample_count"], "the lineage"),
+      ...differences(samples.count, tally.sample_count, ["samples", "count"], "the lineage"),
+      ...differences(results, expectedResults(bundle, spec, tally), ["results"], "the lineage"),
     ],
   };
 }
 
 /** The reasons are covered by the claim's digest. They are not recomputed, so that a release may reword them. */
-function decisionsOf(gate: Gate | null) {
+function decisionsOf(gate: StoredGate | null) {
   return gate && { ...gate, reason: "", checks: gate.checks.map((check) => ({ ...check, reason: "" })) };
 }
 
-function gate({ bundle, results }: Evidence) {
-  const decided = ownGate(bundle.run, results);
+function gate({ bundle, spec, tally }: Evidence) {
+  const decided = expectedGate(bundle, spec, tally);
   return {
     proves: decided
       ? `Under the run's own thresholds, the gate's decision is: ${decided.decision}.`
@@ -61,24 +64,24 @@ function gate({ bundle, results }: Evidence) {
 function calibrationFailures(criterion: CriterionSnapshot | null, path: PropertyKey[]): string[] {
   const stated = criterion?.calibration;
   if (!stated) return [];
-  const expected = calibrationOf(stated, stated.calibrated_at, stated.tags);
+  const expected = { ...stated, ...errorRates(stated) };
   return differences(stated, expected, [...path, "criterion", "calibration"], "its confusion matrix");
 }
 
-function instrument({ bundle: { run, instrument } }: Evidence) {
+function instrument({ bundle: { run, instrument }, spec }: Evidence) {
   const { certificate: _, ...frozen } = instrument;
   return {
     proves: "The instrument is the one that the run froze, and any error rates of its judges follow from their counts.",
     failures: [
       ...differences(frozen, instrumentOf(run), ["instrument"], "the run"),
-      ...calibrationFailures(run.criterion, ["run"]),
-      ...run.metrics.flatMap(({ criterion }, index) => calibrationFailures(criterion, ["run", "metrics", index])),
+      ...differences(run, recordOf(run), ["run"], "its arms and scorers"),
+      ...spec.scorers.flatMap((scorer, index) => calibrationFailures(criterionOf(scorer), ["run", "scorers", index])),
     ],
   };
 }
 
-function transcripts({ bundle: { content }, results, transcripts: { count, mismatched } }: Evidence) {
-  const expected = content.included ? results.sample_count : 0;
+function transcripts({ bundle: { content }, tally, transcripts: { count, mismatched } }: Evidence) {
+  const expected = content.included ? tally.sample_count : 0;
   return {
     proves: content.included
       ? `All ${count} transcripts are the ones that the run recorded.`

@@ -1,8 +1,9 @@
 import { InputError } from "../../input.ts";
-import { APPROVAL_EVIDENCE, type Bundle, RUN_EVIDENCE } from "../bundle.ts";
+import type { StoredBundle } from "../../v1/rules.ts";
+import { APPROVAL_EVIDENCE, RUN_EVIDENCE } from "../bundle.ts";
 import type { Checkpoint, VerifierKey } from "../note.ts";
 import { APPROVAL_CHECKS } from "./approval-checks.ts";
-import type { Check, Finding } from "./check.ts";
+import type { Check, CheckResult } from "./check.ts";
 import { extension, inclusionProofs, proofs, requireCheckpoint, serverReport, signature } from "./log-checks.ts";
 import { type BundleSource, readBundle } from "./read.ts";
 import { RUN_CHECKS } from "./run-checks.ts";
@@ -15,7 +16,7 @@ const CHECKS_BY_OBJECT = new Map<string, Check[]>([
 
 const MAX_FAILURES_SHOWN = 20;
 
-export interface Verdict {
+export interface Verification {
   verified: boolean;
   /** Null if the file is not a bundle. */
   run_id: string | null;
@@ -31,9 +32,9 @@ export interface Trust {
 }
 
 /** Throws an `InputError` only if a source cannot be read as JSON. Whatever else goes wrong is a failure. */
-export async function verifyBundle(source: BundleSource, { keys, previous }: Trust): Promise<Verdict> {
+export async function verifyBundle(source: BundleSource, { keys, previous }: Trust): Promise<Verification> {
   const reading = await readBundle(source).catch(failureOf);
-  if ("failures" in reading) return verdictOf(null, [reading]);
+  if ("failures" in reading) return verificationOf(null, [reading]);
   const { object, run, attestation } = reading.bundle;
   const evidence = { ...reading, rows: inclusionProofs(attestation).map(({ row }) => row) };
   const unknownKind = () => failureOf(new Error(`This release does not know evidence of the kind ${object}.`));
@@ -49,12 +50,12 @@ export async function verifyBundle(source: BundleSource, { keys, previous }: Tru
     );
     checks.push(() => ("failures" in earlier ? earlier : extension(attestation, earlier, keys)));
   }
-  return verdictOf(run.id, checks.map(attempt));
+  return verificationOf(run.id, checks.map(attempt));
 }
 
 async function earlierCheckpoint(
   previous: BundleSource | string,
-  later: Bundle,
+  later: StoredBundle,
   keys: VerifierKey[],
 ): Promise<Checkpoint> {
   if (typeof previous === "string") return requireCheckpoint(previous, keys);
@@ -70,7 +71,7 @@ async function earlierCheckpoint(
   return requireCheckpoint(attestation.checkpoint, keys);
 }
 
-function attempt(check: () => Finding): Finding {
+function attempt(check: () => CheckResult): CheckResult {
   try {
     return check();
   } catch (error) {
@@ -78,13 +79,13 @@ function attempt(check: () => Finding): Finding {
   }
 }
 
-function failureOf(error: unknown, prefix = ""): Finding {
+function failureOf(error: unknown, prefix = ""): CheckResult {
   const message = prefix + (error as Error).message;
   if (error instanceof InputError) throw new InputError(message);
   return { proves: "", failures: [message] };
 }
 
-function verdictOf(run_id: string | null, findings: Finding[]): Verdict {
+function verificationOf(run_id: string | null, findings: CheckResult[]): Verification {
   const all = [...new Set(findings.flatMap(({ failures }) => failures))];
   const failures = all.slice(0, MAX_FAILURES_SHOWN);
   if (all.length > failures.length) failures.push(`And ${all.length - failures.length} more.`);

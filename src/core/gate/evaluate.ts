@@ -1,0 +1,330 @@
+// Makes one check on one arm's counts.
+
+import type { SamplesTally, ScoreTally } from "../results/tally.ts";
+import type { Calibration } from "../run/criterion.ts";
+import type { Incomplete } from "../run/lineage.ts";
+import { failingValue, type RunSpec, type Slice } from "../run/spec.ts";
+import { criterionOf, kindOf, type Scorer } from "../scorers/scorers.ts";
+import { correctedRate, EXACT_JUDGE, judgeFault, unknownModel, youden } from "../stats/calibration.ts";
+import type { Count } from "../stats/groups.ts";
+import type { Estimate, Level } from "../stats/intervals.ts";
+import { observedRate, wilson, winRate } from "../stats/intervals.ts";
+import type { Noninferiority } from "../stats/noninferiority.ts";
+import { MIN_PAIRS, noninferiority, requiredSamples } from "../stats/noninferiority.ts";
+import type { Check } from "./checks.ts";
+import { basisOf, calibrationFault, coverageFault, isPaired, lackOf, measureOf } from "./checks.ts";
+import type { GateCheck, Measure } from "./schema.ts";
+import type { Gaps } from "./wording.ts";
+import {
+  armName,
+  counted,
+  figure,
+  gapsRemedy,
+  gapsText,
+  intervalName,
+  judgeChanged,
+  notInWorstCase,
+  quoted,
+  withInterval,
+  worthOf,
+} from "./wording.ts";
+
+/** One arm of a finished run, over all its samples or one slice. */
+export interface Subject {
+  spec: RunSpec;
+  samples: SamplesTally;
+  slice: Slice | null;
+  arm: number;
+  level: Level;
+}
+
+type Finding = Pick<GateCheck, "actual" | "ci" | "worst_case" | "decision" | "reason" | "required_samples">;
+
+/** A check with the counts that it reads. */
+interface Test extends Subject, Check {
+  scorer: Scorer;
+  calibration: Calibration | null;
+  own: ScoreTally;
+  baseline: ScoreTally;
+  /** Such as `The corrected pass rate of "small"`. */
+  title: string;
+}
+
+const MEASURE_NAMES: Record<Measure, string> = {
+  corrected_pass_rate: "corrected pass rate",
+  observed_pass_rate: "observed pass rate",
+  win_rate: "win rate",
+  assertion_pass_rate: "assertion pass rate",
+  pass_rate_difference: "true pass rate",
+  assertion_pass_rate_difference: "assertion pass rate",
+  score: "score",
+  corrected_score: "corrected score",
+  score_difference: "score",
+};
+
+/** Gives nothing for a slice to which the score does not apply. */
+export function evaluate(check: Check, subject: Subject): GateCheck[] {
+  const { spec, samples, slice, arm, level } = subject;
+  const { scorer, source, bound, required } = check;
+  const position = scorer ? spec.scorers.indexOf(scorer) : -1;
+  const [own, baseline] = [arm, 0].map((each) => samples.per_model[each]?.scores[position]);
+  if (slice && own?.left_out === samples.sample_count) return [];
+
+  const lack = lackOf(spec, check);
+  const calibration = (scorer && criterionOf(scorer)?.calibration) ?? null;
+  const finding =
+    lack === null && scorer && own && baseline
+      ? findingOf({ ...subject, ...check, scorer, calibration, own, baseline, title: titleOf(check, subject) })
+      : refusal(lack ?? "The results lack this score. Start another run.");
+  const assumption = finding.decision === "refused" ? "" : ` ${assumptionOf(check, spec)}`;
+  const filing = {
+    check: check.check,
+    score: scorer?.name ?? null,
+    model: labelOf(subject),
+    slice,
+    source,
+    bound,
+    required,
+  };
+  const method = { basis: basisOf(check), measure: measureOf(check), confidence: level.confidence };
+  return [{ ...filing, ...method, ...finding, reason: finding.reason + assumption }];
+}
+
+const labelOf = ({ spec, arm }: Pick<Subject, "spec" | "arm">) => spec.arms[arm]?.label ?? "";
+
+function titleOf(check: Check, subject: Subject): string {
+  const { spec, slice } = subject;
+  const [measure, name] = [measureOf(check), check.scorer?.name ?? ""];
+  const isImplied =
+    !measure.includes("score") && spec.scorers.filter(({ kind }) => kind === check.scorer?.kind).length === 1;
+  const score = isImplied && (measure.startsWith("assertion") || basisOf(check) !== "exact") ? "" : ` on ${name}`;
+  const where = slice ? ` where ${slice.key} is ${quoted(slice.value)}` : "";
+  return `The ${MEASURE_NAMES[measure]} of ${armName(labelOf(subject))}${score}${where}`;
+}
+
+/** A share needs no interval if the samples are all the cases there are. Nor can one show more than "none was seen". */
+function isPlainShare({ test, bound, required }: Check, { whole_dataset }: RunSpec): boolean {
+  return test === "share" && (whole_dataset || required === (bound === "min" ? 1 : 0));
+}
+
+export function assumptionOf(check: Check, spec: RunSpec): string {
+  const basis = basisOf(check);
+  if (isPlainShare(check, spec)) {
+    const judge = basis === "judge" ? ", and takes the judge's verdicts as right" : "";
+    return `The threshold tests these cases alone, with no allowance for sampling error${judge}.`;
+  }
+  const judge = {
+    exact: "",
+    judge: ", and a judge that makes no mistakes",
+    calibration: ", and that the judge errs on each arm as it did on its labels",
+  };
+  return `The test assumes that different prompts are independent samples${judge[basis]}.`;
+}
+
+/** A check that the run cannot support. It still shows the figure, where there is one. */
+function refusal(reason: string, shown: Estimate | null = null): Finding {
+  return { actual: shown?.value ?? null, ci: shown?.ci ?? null, worst_case: null, decision: "refused", reason };
+}
+
+function findingOf(test: Test): Finding {
+  const { own, calibration } = test;
+  const arm = armName(labelOf(test));
+  if (isPaired(test) && test.arm === 0)
+    return refusal(`The baseline, ${arm}, cannot be compared with itself. Set model to a candidate.`);
+
+  const fault = judgeFaultOf(test) ?? thinCoverage(test);
+  const corrected = () => correctedRate(own.scored.wins, own.scored.n, calibration, own.scored).estimate;
+  if (fault) return refusal(fault, test.test === "corrected" ? corrected() : null);
+  if (isPaired(test) && !own.pairs)
+    return refusal("The run did not pair its answers on this score. Start another run.");
+  if ((isPaired(test) ? own.pairs?.scored : scoredCount(test))?.n === 0) {
+    return refusal(`No sample of ${arm} was scored. Mend the errors that the run's samples list, and run again.`);
+  }
+  const mismatch = mismatchOf(test);
+  if (basisOf(test) === "calibration" && calibration && judgeFault(calibration, test.level.z)) {
+    const reason = `At a ${intervalName(test.level)}, the judge is not shown to beat chance. Calibrate it on more labels.`;
+    return mismatch ?? { ...refusal(reason), decision: "underpowered" };
+  }
+  if (test.test === "difference") {
+    const finding = differenceFinding(test);
+    return finding.decision === "fail" ? finding : (mismatch ?? finding);
+  }
+  return mismatch ?? (isPlainShare(test, test.spec) ? shareFinding(test) : intervalFinding(test));
+}
+
+function judgeFaultOf(test: Test): string | null {
+  const { calibration, own, baseline, scorer } = test;
+  const fault = calibrationFault(test);
+  if (fault) return `${fault} Then run again: trust is as it stood when the run started.`;
+  const stranger = unknownModel(calibration, [...own.judged_by, ...(isPaired(test) ? baseline.judged_by : [])]);
+  if (!calibration || stranger === undefined) return null;
+  return `The model behind ${quoted(scorer.name)} has changed. ${judgeChanged(calibration, stranger)}`;
+}
+
+function thinCoverage({ scorer, own, slice, spec }: Test): string | null {
+  const field = kindOf(scorer).needs?.(scorer);
+  return field && !slice
+    ? coverageFault(scorer.name, field, own.least.n / spec.repeats, spec.sample_count / spec.repeats)
+    : null;
+}
+
+/** If the judge does not err on an arm as it did on its labels, no figure that rests on them holds. */
+function mismatchOf(test: Test): Finding | null {
+  if (basisOf(test) !== "calibration") return null;
+  const isMismatched = ({ scored }: ScoreTally) =>
+    correctedRate(scored.wins, scored.n, test.calibration, scored).refused === "calibration_mismatch";
+  const arm = isMismatched(test.own) ? test.arm : isPaired(test) && isMismatched(test.baseline) ? 0 : null;
+  if (arm === null) return null;
+  return refusal(
+    `No true pass rate explains the verdicts on ${armName(labelOf({ ...test, arm }))} (calibration_mismatch): the judge does not err on its answers as it did on its labels. Label answers like these and calibrate the criterion, then run again.`,
+  );
+}
+
+/** Under `min_assertion_pass_rate`, a failed call has failed its assertions. */
+function scoredCount({ check, own: { scored, least } }: Test): Count {
+  return check === "min_assertion_pass_rate" ? { ...least, wins: scored.wins } : scored;
+}
+
+function gapsOf(test: Test): Gaps {
+  const { own, samples, spec, arm } = test;
+  const isBaselineLive = isPaired(test) && spec.arms[0]?.source.kind === "model";
+  const arms = (isBaselineLive ? [0, arm] : [arm]).flatMap((each) => samples.per_model[each] ?? []);
+  const entries = arms.flatMap(({ incomplete }) => Object.entries(incomplete) as [Incomplete, number][]);
+  const causes = [...new Set(entries.map(([cause]) => cause))];
+  if (isPaired(test)) {
+    const unscored = own.pairs ? own.pairs.worst.n - own.pairs.scored.n : 0;
+    return { unscored, incomplete: entries.reduce((sum, [, count]) => sum + count, 0), causes };
+  }
+  const incomplete = own.most.wins - own.least.wins - (own.least.n - own.scored.n);
+  return { unscored: own.least.n - scoredCount(test).n, incomplete, causes };
+}
+
+const meets = ({ bound, required }: Check, value: number) => (bound === "max" ? value <= required : value >= required);
+
+/** Each share is one division of integers, which rounds to the double of the decimal that it equals. */
+function shareFinding(test: Test): Finding {
+  const { title, bound, required, own, spec, arm, scorer, slice } = test;
+  const scored = scoredCount(test);
+  const { value: actual, ci } = wilson(scored.wins, scored.n, { ...test.level, size: scored.size });
+  const worst = bound === "min" ? own.least : own.most;
+  const worst_case = worst.wins / worst.n;
+  const limit = `the ${bound === "min" ? "minimum" : "maximum"} of ${required}`;
+  const conclude = (decision: Finding["decision"], ending: string): Finding => {
+    const reason = `${title} is ${figure(actual, required)} (${scored.wins} of ${scored.n}), ${ending}`;
+    return { actual, ci: measureOf(test) === "score" ? ci : null, worst_case, decision, reason };
+  };
+  if (!meets(test, actual)) return conclude("fail", `which misses ${limit}. Read its failing samples to see why.`);
+
+  const earlier = spec.retry?.shares.find(
+    (each) =>
+      each.arm === arm &&
+      each.score === scorer.name &&
+      each.slice?.key === slice?.key &&
+      each.slice?.value === slice?.value,
+  );
+  const [passed, total] = [own.scored.wins + (earlier?.passed ?? 0), own.scored.n + (earlier?.scored ?? 0)];
+  if (earlier && !meets(test, passed / total)) {
+    const pooled = `${figure(passed / total, required)} (${passed} of ${total})`;
+    return conclude("fail", `but over all its tries it is ${pooled}, which misses ${limit}.`);
+  }
+  if (!meets(test, worst_case)) {
+    return conclude("underpowered", `which meets ${limit}, ${notInWorstCase(gapsOf(test), worst_case, required)}`);
+  }
+  const caveat = spec.whole_dataset
+    ? ""
+    : ` No failure was seen in ${counted(scored.n, "sample")}, which does not show that there are none.`;
+  return conclude("pass", `which meets ${limit}.${caveat}`);
+}
+
+function estimateOf({ test, calibration, level }: Test, count: Count): Estimate | null {
+  const precision = { ...level, size: count.size };
+  if (test === "win") return winRate(count, precision);
+  if (test === "corrected") return correctedRate(count.wins, count.n, calibration, precision).estimate;
+  return observedRate(count.wins, count.n, precision);
+}
+
+function intervalFinding(test: Test): Finding {
+  const { title, bound, required, own, level } = test;
+  const rates = { scored: scoredCount(test), worst: bound === "min" ? own.least : own.most };
+  const { scored, worst } = (test.test === "win" && own.pairs) || rates;
+  const estimate = estimateOf(test, scored) as Estimate;
+  const [near, far] = bound === "min" ? ([0, 1] as const) : ([1, 0] as const);
+  // Null where the correction refuses the worst case, which then cannot pass.
+  const worst_case = estimateOf(test, worst)?.ci[near] ?? null;
+  const conclude = (decision: Finding["decision"], ending: string): Finding => {
+    const reason = `${title} is ${withInterval(estimate, required, level)} over ${counted(scored.n, "sample")}, ${ending}`;
+    return { actual: estimate.value, ci: estimate.ci, worst_case, decision, reason };
+  };
+  const limit = bound === "min" ? `the required ${required}` : `the maximum of ${required}`;
+
+  if (!meets(test, estimate.ci[far])) {
+    return conclude("fail", `${bound === "min" ? "below" : "above"} ${limit}. Read its failing samples to see why.`);
+  }
+  if (!meets(test, estimate.ci[near])) {
+    return conclude("underpowered", `which may be above or below ${required}. ${howToNarrow(test, scored)}`);
+  }
+  if (worst_case !== null && meets(test, worst_case)) return conclude("pass", `which meets ${limit}.`);
+  return conclude("underpowered", `which meets ${required}, ${notInWorstCase(gapsOf(test), worst_case, required)}`);
+}
+
+function howToNarrow({ test, bound, required }: Test, scored: Count): string {
+  if (required === (bound === "min" ? 1 : 0)) {
+    return `No sample can prove a rate of ${required}, so choose a ${bound === "min" ? "lower" : "higher"} threshold.`;
+  }
+  const remedy =
+    test === "corrected"
+      ? "To narrow the interval, run more samples and calibrate on more labels: it carries the uncertainty of both."
+      : "Run more samples to narrow the interval.";
+  return worthOf(scored) || remedy;
+}
+
+function differenceFinding(test: Test): Finding {
+  const { title, required: margin, calibration, level, spec } = test;
+  const { scored, worst } = test.own.pairs as NonNullable<ScoreTally["pairs"]>;
+  const j = calibration ? youden(calibration, level.z) : EXACT_JUDGE;
+  const [found, inWorstCase] = [scored, worst].map((pairs) =>
+    noninferiority(pairs, j, margin, { ...level, size: pairs.size }),
+  ) as [Noninferiority, Noninferiority];
+  const { difference } = found;
+  const worst_case = inWorstCase.difference.ci[0];
+  const gaps = gapsOf(test);
+
+  const conclude = (decision: Finding["decision"], ending: string): Finding => {
+    const sign = failingValue(spec, test.scorer) ? ", with the sign turned because lower is better," : "";
+    const name = `${title} minus that of ${armName(labelOf({ spec, arm: 0 }))}${sign}`;
+    const reason = `${name} is ${withInterval(difference, -margin, level)} over ${counted(scored.n, "pair")}, ${ending}`;
+    return { actual: difference.value, ci: difference.ci, worst_case, decision, reason };
+  };
+  const samplesToSettle = ({ wins, losses, n, size }: Count) => {
+    const independent = requiredSamples(wins / n, losses / n, j, margin, level.z);
+    return independent && Math.max(Math.ceil((independent * n) / size), spec.sample_count + 1);
+  };
+
+  if (found.outcome === "fail") {
+    return conclude("fail", `so it is worse by more than the margin of ${margin}. Read the samples that it lost.`);
+  }
+  if (found.outcome === "underpowered") {
+    const required_samples = samplesToSettle(scored);
+    const doubt =
+      scored.size < MIN_PAIRS
+        ? `but the test needs ${MIN_PAIRS} scored pairs and has ${Math.floor(scored.size)}.`
+        : `which may be inside or outside the margin of ${margin}.`;
+    const caveat =
+      gapsText(gaps) && `A pass must also hold with ${gapsText(gaps)} counted against it. ${gapsRemedy(gaps)}`;
+    const sentences = [doubt, worthOf(scored), sizeRemedy(required_samples, difference.value, margin), caveat];
+    return { ...conclude("underpowered", sentences.filter(Boolean).join(" ")), required_samples };
+  }
+  const inside = `which is inside the margin of ${margin}`;
+  if (inWorstCase.outcome === "pass") return conclude("pass", `${inside}.`);
+  const ending = `${inside}, ${notInWorstCase(gaps, worst_case, -margin)}`;
+  return { ...conclude("underpowered", ending), required_samples: samplesToSettle(worst) };
+}
+
+function sizeRemedy(samples: number | null, difference: number, margin: number): string {
+  if (samples !== null) return `At this difference, a fresh run of ${samples} samples has an 80% chance to pass.`;
+  const cause =
+    difference > -margin
+      ? "the judge's own error is too uncertain. Calibrate it on more labels"
+      : "it is not inside the margin. Improve the candidate";
+  return `At this difference no number of samples would pass, because ${cause}.`;
+}

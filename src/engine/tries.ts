@@ -1,0 +1,67 @@
+// Remembers how recent runs of each plan fared, so that running one again until it passes gains nothing.
+
+import { and, eq, gte, lt, min } from "drizzle-orm";
+import type { BatchItem } from "drizzle-orm/batch";
+import { missedOnScored } from "../core/gate/decide.ts";
+import { RETRY_WINDOW_DAYS } from "../core/limits.ts";
+import type { Tally } from "../core/results/tally.ts";
+import { named, type RunSpec, type Share } from "../core/run/spec.ts";
+import { criterionOf } from "../core/scorers/scorers.ts";
+import { fromNow } from "../platform/ids.ts";
+import { tries } from "../platform/schema/runs.ts";
+import type { Tenant } from "../platform/tenant.ts";
+
+const windowStart = () => fromNow(-RETRY_WINDOW_DAYS * 86_400_000);
+
+/** What a finished run leaves for later tries. It is written with the run's results. */
+export function tryWrites(
+  { db, workspaceId }: Tenant,
+  spec: RunSpec,
+  tally: Tally,
+  finished_at: string,
+): BatchItem<"sqlite">[] {
+  if (spec.plan_digest === null) return [];
+  const row = { workspace_id: workspaceId, plan_digest: spec.plan_digest, finished_at };
+  return [
+    db.insert(tries).values({ ...row, missed: missedOnScored(spec, tally), shares: sharesOf(spec, tally) }),
+    db.delete(tries).where(lt(tries.finished_at, windowStart())),
+  ];
+}
+
+function sharesOf(spec: RunSpec, tally: Tally): Share[] {
+  const sets = [
+    { samples: tally, slice: null },
+    ...tally.slices.map((samples) => ({ samples, slice: { key: samples.key, value: samples.value } })),
+  ];
+  return sets.flatMap(({ samples, slice }) =>
+    samples.per_model.flatMap(({ scores }, arm) =>
+      spec.scorers.flatMap((scorer, position) => {
+        const { wins: passed = 0, n: scored = 0 } = scores[position]?.scored ?? {};
+        const isTested = slice === null || named(spec.gate?.scores, scorer.name)?.each_slice;
+        return isTested && scored > 0 && !criterionOf(scorer) ? { arm, score: scorer.name, slice, passed, scored } : [];
+      }),
+    ),
+  );
+}
+
+/** The recent runs of this plan, from the first that missed its gate. Null if none did. */
+export async function earlierTries({ db, workspaceId }: Tenant, planDigest: string): Promise<RunSpec["retry"]> {
+  const ofPlan = and(eq(tries.workspace_id, workspaceId), eq(tries.plan_digest, planDigest));
+  const firstMiss = db
+    .select({ seq: min(tries.seq) })
+    .from(tries)
+    .where(and(ofPlan, eq(tries.missed, true), gte(tries.finished_at, windowStart())));
+  const found = await db
+    .select({ shares: tries.shares })
+    .from(tries)
+    .where(and(ofPlan, gte(tries.seq, firstMiss)));
+  if (found.length === 0) return null;
+
+  const totals = new Map<string, Share>();
+  for (const share of found.flatMap(({ shares }) => shares)) {
+    const key = JSON.stringify([share.arm, share.score, share.slice]);
+    const { passed = 0, scored = 0 } = totals.get(key) ?? {};
+    totals.set(key, { ...share, passed: passed + share.passed, scored: scored + share.scored });
+  }
+  return { tries: found.length, shares: [...totals.values()] };
+}
