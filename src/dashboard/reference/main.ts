@@ -10,5 +10,7 @@ addEventListener("DOMContentLoaded", () =>
     // Opens on the fields and their descriptions, not on a made-up example.
     defaultModelRendering: "model",
     defaultModelExpandDepth: 2,
+    // The list of all schemas starts closed, since drawing it slows every click.
+    defaultModelsExpandDepth: 0,
   }),
 );
