@@ -47,7 +47,7 @@ export const workerProject = {
   ],
   test: {
     ...SHARED,
-    name: "worker",
+    name: "api",
     include: ["test/api/**/*.test.ts"],
     globalSetup: "./test/support/before-api-tests.ts",
     setupFiles: ["./test/support/migrate.ts", "./test/support/enforce-limits.ts"],
@@ -59,7 +59,8 @@ export const workerProject = {
 
 export default defineConfig({
   test: {
-    maxWorkers: 1,
+    // One more than two cores, since much of the time is spent waiting.
+    maxWorkers: 3,
     projects: [
       workerProject,
       { test: { ...SHARED, name: "core", include: ["test/core/**/*.test.ts"] } },

@@ -3,8 +3,8 @@
 import { execFileSync } from "node:child_process";
 import { cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { build } from "esbuild";
 import { PACKAGE_ROOT } from "../../src/cli/package.ts";
+import { bundleCli } from "./bundle-cli.ts";
 import { WORKER_METAFILE } from "./bundle-worker.ts";
 import { runtimeFolder } from "./cached-runtime.ts";
 import { buildDashboard } from "./dashboard.ts";
@@ -17,22 +17,7 @@ const dashboardInputs = await buildDashboard();
 const runtime = await runtimeFolder();
 cpSync(runtime, join(dist, "runtime"), { recursive: true, filter: (path) => basename(path) !== WORKER_METAFILE });
 
-const { metafile } = await build({
-  absWorkingDir: PACKAGE_ROOT,
-  entryPoints: { assay: "scripts/launcher/installed.js" },
-  outdir: dist,
-  bundle: true,
-  splitting: true,
-  format: "esm",
-  platform: "node",
-  target: "node20",
-  conditions: ["assay-packaged"],
-  // Bundled CommonJS libraries still require Node's own modules.
-  banner: {
-    js: 'import { createRequire as requireAt } from "node:module"; const require = requireAt(import.meta.url);',
-  },
-  metafile: true,
-});
+const metafile = await bundleCli(dist, { conditions: ["assay-packaged"] });
 
 // The client has no dependencies, so it is compiled file by file, with its types.
 const options = { cwd: PACKAGE_ROOT, stdio: "inherit" } as const;

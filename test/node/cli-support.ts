@@ -1,19 +1,26 @@
 import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { onTestFinished } from "vitest";
+import { inject, onTestFinished } from "vitest";
 import { stringify } from "yaml";
 import { PACKAGE_ROOT } from "../../src/cli/package.ts";
 import { Assay } from "../../src/client/index.ts";
 import { answer } from "../../src/simulator/marks.ts";
 import { startProvider } from "../../src/simulator/provider.ts";
-import { assay, scratchFolder, testServer } from "./support.ts";
+import { assay, scratchFolder } from "./support.ts";
 
 export const jsonl = (rows) => rows.map((row) => `${JSON.stringify(row)}\n`).join("");
 export const numbered = (count, make) => Array.from({ length: count }, (_, n) => make(n));
 
-/** A real server that keeps content, a simulated model server, and the environment that points the CLI at them. */
-export async function sharedServer() {
-  const [server, provider] = await Promise.all([testServer(), startProvider()]);
+/** A new workspace on the real server that all tests share. */
+async function ownWorkspace() {
+  const { url, rootKey } = inject("server");
+  const { key } = await new Assay({ url, apiKey: rootKey }).post("/v1/workspaces", { body: { name: "Test" } });
+  return { url, adminKey: key };
+}
+
+/** A workspace that keeps content, a simulated model server, and the environment that points the CLI at them. */
+export async function sharedServer(open = ownWorkspace) {
+  const [server, provider] = await Promise.all([open(), startProvider()]);
   onTestFinished(provider.close);
   const client = new Assay({ url: server.url, apiKey: server.adminKey });
   await client.patch("/v1/workspace", { body: { request_logging: true } });

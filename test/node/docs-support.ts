@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { marked } from "marked";
 import { expect } from "vitest";
 import { PACKAGE_ROOT } from "../../src/cli/package.ts";
-import { startProcess } from "./support.ts";
+import { CLI, startProcess } from "./support.ts";
 
 export const read = (path) => readFileSync(join(PACKAGE_ROOT, path), "utf8");
 
@@ -20,6 +20,6 @@ export async function expectSuccess(command, args, options) {
 }
 
 export const shell = (script, options) => {
-  const assay = `assay() { "${process.execPath}" "${PACKAGE_ROOT}/src/cli/main.ts" "$@"; }`;
+  const assay = `assay() { "${process.execPath}" "${CLI}" "$@"; }`;
   return expectSuccess("bash", ["-eo", "pipefail", "-c", `${assay}\n${script}`], options);
 };

@@ -5,9 +5,10 @@ import { expect, test } from "vitest";
 import { PACKAGE_ROOT } from "../../src/cli/package.ts";
 import { project, sharedServer } from "./cli-support.ts";
 import { blocks, read, shell } from "./docs-support.ts";
+import { testServer } from "./support.ts";
 
 test("the README's commands work", async () => {
-  const { server, provider } = await sharedServer();
+  const { server, provider } = await sharedServer(testServer);
   // The first block is `npm start` and `npm test`, which the launcher's tests cover.
   const [, pointAtModel, gateChange] = blocks("../README.md", "sh");
   const here = pointAtModel

@@ -4,7 +4,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { isCalibrated } from "../../src/cli/eval/judges.ts";
 import { raw } from "../../src/simulator/marks.ts";
 import { evalProject, jsonl, labels, project, sharedServer } from "./cli-support.ts";
-import { expectMistake } from "./support.ts";
+import { expectMistake, testServer } from "./support.ts";
 
 const JUDGE = "judge-tpr100-tnr100";
 const lastLine = ({ stderr }) => stderr.trim().split("\n").at(-1);
@@ -196,9 +196,9 @@ test("a mistake is placed before any model is called, and leaves no earlier pass
 });
 
 test("a server that is down is one line", async () => {
-  const { start, server } = await evalProject();
+  const [{ start }, server] = await Promise.all([evalProject(), testServer()]);
   await server.close();
-  await expectMistake(start(["run"]), /Assay did not answer at/);
+  await expectMistake(start(["run"], { ASSAY_URL: server.url }), /Assay did not answer at/);
 });
 
 test.each([

@@ -3,9 +3,12 @@ import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { expect, onTestFinished, vi } from "vitest";
+import { expect, inject, onTestFinished, vi } from "vitest";
 import { PACKAGE_ROOT } from "../../src/cli/package.ts";
 import { startServer } from "../../src/cli/server/start.ts";
+
+/** The bundled CLI, where a global setup has made it. */
+export const CLI = inject("cli") ?? join(PACKAGE_ROOT, "src/cli/main.ts");
 
 /** An empty folder that is deleted after the test. */
 export function scratchFolder() {
@@ -51,7 +54,7 @@ export function startProcess(command, args, { env = {}, ...options } = {}) {
 
 /** Starts the CLI, as `startProcess` does. */
 export function assay(args, options = {}) {
-  return startProcess(process.execPath, [join(PACKAGE_ROOT, "src/cli/main.ts"), ...args], options);
+  return startProcess(process.execPath, [CLI, ...args], options);
 }
 
 /** Expects the end of a mistaken call: exit code 2 and one line on stderr. */
