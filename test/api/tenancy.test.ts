@@ -1,4 +1,6 @@
 import { describe, expect, it } from "vitest";
+import { z } from "zod";
+import { InputError, validateBody } from "../../src/core/input.ts";
 import { client, expectError, newWorkspace, root } from "../support/api.ts";
 
 describe("keys", () => {
@@ -58,6 +60,11 @@ describe("bad input", () => {
     expectError(await logs(Array(200_000).fill({ role: "user" })), 400, /no content/);
     expectError(await logs(Array(500_000).fill(0)), 413, /500,000 JSON values/);
     expectError(await api.post("/v1/logs/import", "[".repeat(15 * 2 ** 20)), 400, /64 levels/);
+  });
+
+  it("refuses a list of more faults than a call can take as arguments", () => {
+    const schema = z.object({ names: z.array(z.string().min(1)) });
+    expect(() => validateBody(schema, { names: Array(200_000).fill("") })).toThrow(InputError);
   });
 
   it("takes null for a field left out throughout a large body", async () => {

@@ -4,7 +4,7 @@ import { z } from "zod";
 import { isJsonObject, parseJson } from "../answers/values.ts";
 import { Message, Tool } from "../chat.ts";
 import { InputError, parseNullAsAbsent, quoted } from "../input.ts";
-import { parseKeepingDigits, parseStrictly } from "../json-text.ts";
+import { limitPassed, parseKeepingDigits, parseStrictly } from "../json-text.ts";
 import { MAX_CASE_ASSERTIONS, MAX_CASE_ID_LENGTH } from "../limits.ts";
 import { Assertion, checkAssertions } from "../scorers/assertions.ts";
 import { type Case, type Output, StructuredOutput } from "./schema.ts";
@@ -32,6 +32,8 @@ const VERDICTS = new Map<string, Case["label"]>([
 ]);
 
 export const isFilled = (value: unknown) => value != null && (typeof value !== "string" || value.trim() !== "");
+/** What a cell holds if it is JSON, for telling its shape. */
+export const jsonIn = (cell: string) => (limitPassed(cell) ? undefined : parseJson(cell));
 const isScalar = (value: unknown) => typeof value !== "object";
 const shown = (value: unknown) => quoted(isScalar(value) ? String(value) : JSON.stringify(value));
 
@@ -96,7 +98,7 @@ export function readOutput(value: unknown, field: string): Output {
  * structured output only if it has no other keys and says more than its answer or error. Otherwise it is "unsure".
  */
 export function outputInCell(cell: string): "text" | "structured" | "unsure" {
-  const value = /^\s*\{/.test(cell) ? parseJson(cell) : undefined;
+  const value = /^\s*\{/.test(cell) ? jsonIn(cell) : undefined;
   if (!isJsonObject(value) || !("answer" in value || "error" in value)) return "text";
   const { answer, error, steps, ...details } = value;
   const hasMessages = (list: unknown) => [list].flat().some((step) => isJsonObject(step) && "role" in step);
@@ -122,7 +124,7 @@ export function readAssertions(value: unknown): Assertion[] {
 
 /** Whether a value is meant as the field, even if it has mistakes. If not, it can be a variable of the same name. */
 export function hasShapeOf(field: "outputs" | "metadata" | "assertions", given: unknown): boolean {
-  const value = typeof given === "string" ? parseJson(given) : given;
+  const value = typeof given === "string" ? jsonIn(given) : given;
   if (field === "metadata") return isJsonObject(value);
   if (field === "outputs") {
     const outputs = isJsonObject(value) ? Object.values(value).filter((it) => it !== null) : [];

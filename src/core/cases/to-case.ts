@@ -1,5 +1,5 @@
 // Understands one row as a case: which of its values are fields, and which are variables.
-import { isJsonObject, parseJson } from "../answers/values.ts";
+import { isJsonObject } from "../answers/values.ts";
 import { contentParts, messageText } from "../chat.ts";
 import { InputError, quoted } from "../input.ts";
 import { parseStrictly } from "../json-text.ts";
@@ -7,6 +7,7 @@ import { type Columns, FROM_PROMPTFOO, fold, type GatheredField, type Notes } fr
 import {
   hasShapeOf,
   isFilled,
+  jsonIn,
   outputInCell,
   readAssertions,
   readEntries,
@@ -104,7 +105,7 @@ function isVariable(field: CaseField, value: unknown, { line, columns, notes }: 
 
 function isPromptfooAssert(name: string, value: unknown): boolean {
   if (name !== "assert") return false;
-  const list = typeof value === "string" ? parseJson(value) : value;
+  const list = typeof value === "string" ? jsonIn(value) : value;
   return Array.isArray(list) && list.some((it) => isJsonObject(it) && ("type" in it || "$ref" in it));
 }
 
