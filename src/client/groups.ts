@@ -1,4 +1,5 @@
 // The groups of methods, such as `client.evals.datasets`, for the routes that most programs use.
+
 import type {
   Case,
   Criterion,
@@ -13,6 +14,7 @@ import type {
   SuiteRun,
 } from "./api.generated.ts";
 import type { BodyOf, QueryOf, Routes } from "./routes.ts";
+import type { CallOptions } from "./transport.ts";
 
 /** Thresholds to add to the run's own, and the one arm to decide for. */
 export type GateQuestion = Omit<QueryOf<"get", "/v1/evals/{id}/gate">, "format" | "wait">;
@@ -92,14 +94,14 @@ export interface DatasetUpload {
 
 function datasets(api: Routes) {
   return {
-    upload({ file, filename, columns, project_id = "prj_default", ...fields }: DatasetUpload) {
+    upload({ file, filename, columns, project_id = "prj_default", ...fields }: DatasetUpload, options?: CallOptions) {
       const body = new FormData();
       for (const [name, value] of Object.entries({ ...fields, project_id, columns: JSON.stringify(columns) })) {
         if (value !== undefined) body.set(name, value);
       }
       // Last, because the server stores a large file as it arrives.
       body.set("file", file, filename ?? (file instanceof File ? file.name : "cases"));
-      return api.post("/v1/evals/datasets", { body });
+      return api.post("/v1/evals/datasets", { body, ...options });
     },
 
     get: (id: string) => api.get("/v1/evals/datasets/{id}", { params: { id } }),

@@ -7,8 +7,10 @@ import { acceptSignInLinks } from "./session/session.ts";
 import { SignedIn } from "./session/sign-in.tsx";
 import { Shell } from "./shell/shell.tsx";
 import { readableColors, theme } from "./theme.ts";
+import { ignoreRepeatedPresses } from "./ui/buttons.tsx";
 
 admitScriptedStyles();
+ignoreRepeatedPresses();
 acceptSignInLinks();
 
 createRoot(document.getElementById("root") as HTMLElement).render(

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { expectAccessible, expectText, follow, openDashboard, region, visit } from "./page.ts";
+import { expectAccessible, expectText, follow, openDashboard, press, region, visit } from "./page.ts";
 import { newWorkspace, questions } from "./workspace.ts";
 
 test("with no logs and no labels, the pages say what to do and link to it", async () => {
@@ -18,4 +18,12 @@ test("with no logs and no labels, the pages say what to do and link to it", asyn
   await expectAccessible(page);
   await follow(dialog, "Settings");
   await expect.poll(() => page.url()).toMatch(/#\/settings\/logging$/);
+
+  await follow(page, "Runs");
+  await press(page, "New run");
+  await press(page, "Turn logging on");
+  await expect.poll(async () => (await api.get("/v1/workspace")).request_logging).toBe(true);
+  await press(page, "Close");
+  await visit(page, `/runs/${id}`);
+  await expectText(page.getByRole("dialog"), /Logging was off when this run started.*Logging is on now/);
 });

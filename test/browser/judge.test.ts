@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { answer } from "../../src/simulator/marks.ts";
-import { expectAccessible, expectText, follow, openDashboard, press, region } from "./page.ts";
-import { newWorkspace, times } from "./workspace.ts";
+import { expectAccessible, expectText, follow, openDashboard, press, region, visit } from "./page.ts";
+import { newWorkspace, providerUrl, times } from "./workspace.ts";
 
 const labelsOf = (api, id) => Array.fromAsync(api.list("/v1/criteria/{id}/labels", { params: { id } }));
 const shownId = (page) => page.getByRole("article").getAttribute("aria-label");
@@ -73,19 +73,80 @@ test("undo withdraws a label, a note is not read as keys, and a held key labels 
     ]);
 });
 
-test("a label that is refused stops the queue and says why", async () => {
+test("a refused label is shown with its note, and the queue goes on", async () => {
   const { api, key, importLogs, newJudge } = await newWorkspace({ judge: "echo" });
   await importLogs(["One", "Two"]);
   const { id } = await newJudge();
   const page = await openDashboard(key, `/judges/${id}/label`, { refusals: [404] });
   const erased = await shownId(page);
   await api.delete("/v1/logs/{id}", { params: { id: erased } });
-  await page.keyboard.press("p");
-  await expectText(page.getByRole("alert"), "That was not saved.");
-  await page.keyboard.type("sp");
-  expect(await shownId(page)).toBe(erased);
+  await page.keyboard.type("nmy note\npf");
+  await expectText(page.getByRole("alert"), `That was not saved: ${erased}, pass, “my note”.`);
+  await expect.poll(() => labelsOf(api, id)).toMatchObject([{ verdict: "fail", critique: null }]);
+  await press(page, "Dismiss");
+  expect(await page.getByRole("alert").count()).toBe(0);
+});
 
-  await press(page, "Go on");
-  await page.keyboard.type("sf");
-  await expect.poll(() => labelsOf(api, id)).toMatchObject([{ verdict: "fail" }]);
+test("labels outlast a stalled connection and a reload, and each keeps its own note", async () => {
+  const { api, key, importLogs, newJudge } = await newWorkspace({ judge: "echo" });
+  await importLogs(times(12, (n) => `Answer ${n}`));
+  const { id } = await newJudge();
+  const page = await openDashboard(key, `/judges/${id}/label`);
+  page.on("dialog", (dialog) => dialog.accept());
+  let isStalled = true;
+  await page.route("**/labels", (route) => isStalled || route.continue());
+
+  const given = [];
+  for (let n = 0; n < 10; n++) {
+    given.unshift({ request_id: await shownId(page), verdict: n % 2 ? "pass" : "fail", critique: `note ${n}` });
+    await page.keyboard.type(`nnote ${n}\n${n % 2 ? "p" : "f"}`);
+  }
+  await expectText(page.getByRole("alert"), "10 labels not saved yet");
+  await expectAccessible(page);
+  await page.reload();
+  await expectText(page.getByRole("alert"), "10 labels not saved yet");
+  await page.getByRole("article").waitFor();
+  await page.keyboard.type("ss");
+  await expectText(page.getByRole("main"), "Nothing is left to label");
+
+  await follow(page, "Runs");
+  expect(await labelsOf(api, id)).toEqual([]);
+  isStalled = false;
+  await expect.poll(() => labelsOf(api, id)).toMatchObject(given);
+  await expect.poll(() => page.getByRole("alert").count()).toBe(0);
+});
+
+test("a double click labels one answer, and the queue recovers from a failed draw", async () => {
+  const { api, key, importLogs, newJudge } = await newWorkspace({ judge: "echo" });
+  await importLogs(["One", "Two", "Three"]);
+  const { id } = await newJudge();
+  const page = await openDashboard(key, "/judges", { refusals: [503] });
+  await page.route("**/labels/next*", (route) => route.fulfill({ status: 503, body: "Down" }), { times: 2 });
+  await visit(page, `/judges/${id}/label`);
+  await expectText(page.getByRole("main"), "The server is not answering");
+  const first = await shownId(page);
+  await page.getByRole("button", { name: "Fail" }).dblclick({ delay: 50 });
+  await expectText(page.getByRole("status"), "1 labelled in this sitting. In all: 0 pass, 1 fail");
+  expect(await labelsOf(api, id)).toMatchObject([{ request_id: first }]);
+});
+
+test("a calibration can be cancelled, and its model is not deleted or moved without a warning", async () => {
+  const { api, key, upload, calibratedJudge } = await newWorkspace({ judge: "judge-tpr90-tnr90" });
+  const { id } = await calibratedJudge();
+  const pin = { provider: "openai_compatible", base_url: providerUrl, upstream_model: "judge-tpr90-tnr90" };
+  await api.put("/v1/models/{name}", { params: { name: "judge" }, body: { ...pin, api_key: "secret" } });
+  const page = await openDashboard(key, "/settings");
+  await press(page, "Delete judge");
+  await expectText(page.getByRole("dialog"), "lose their trust: correct (trusted)");
+  await press(page, "Close");
+  await press(page, "Edit judge");
+  await page.getByLabel("Base URL").fill(`${providerUrl}/moved`);
+  await expectText(page.getByRole("dialog"), /saving will delete it.*voids the calibration.*correct \(trusted\)/);
+
+  await api.put("/v1/models/{name}", { params: { name: "judge" }, body: { ...pin, upstream_model: "echo-ms60000" } });
+  await api.criteria.calibrate(id, { dataset_id: (await upload([{ input: "a", output: "b", label: "pass" }])).id });
+  await visit(page, `/judges/${id}`);
+  await press(page, "Cancel the calibration");
+  await press(page.getByRole("dialog"), "Cancel the calibration");
+  await expect.poll(async () => (await api.criteria.get(id)).calibrating).toBe(false);
 });

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { inPercent } from "../../src/dashboard/ui/api-wording.ts";
 import {
   download,
   expectAccessible,
@@ -44,7 +45,7 @@ test("a run is started from the form, its report read, and its evidence verified
   expect(run.gate).toEqual({ min_pass_rate: 0.807, noninferiority_margin: 0.07 });
   const gate = await api.evals.gate(run.id);
   expect(run.gate_result).toEqual(gate);
-  await expectText(region(page, "Decision"), `Fail: do not ship ${gate.reason}`);
+  await expectText(region(page, "Decision"), `Fail: do not ship ${inPercent(gate.reason)}`);
   const weak = run.results.per_model[1];
   const [observed, corrected] = [
     written(weak.observed_pass_rate, weak.observed_ci),
@@ -103,6 +104,10 @@ test("no state short of a pass looks like one, and a null is never a 0", async (
     await expectAccessible(page);
   }
   await press(page, "Cancel the run");
+  await page.keyboard.press("Escape");
+  await expectText(page.getByRole("dialog"), /^slow.*Running: no decision/);
+  await press(page, "Cancel the run");
+  await press(page.getByRole("dialog", { name: "Cancel this run?" }), "Cancel the run");
   await expectText(region(page, "Decision"), "Cancelled: no decision");
 });
 
@@ -120,10 +125,42 @@ test("a run without thresholds says so, and a trial does not become its decision
   ]) {
     await page.getByLabel("At least").fill(percent);
     await press(page, "Try it");
-    await expectText(region(page, "Trial"), `Trial only: the gate would say ${decision}`);
+    await expectText(region(page, "Trial"), `Trial only: this threshold alone would say ${decision}`);
   }
   await expectText(region(page, "Decision"), "No thresholds: no decision");
   expect(await page.locator("[data-tone=good]").count()).toBe(0);
+});
+
+test("a trial on a failed run gives that threshold's own result", async () => {
+  const { key, run } = await newWorkspace();
+  const answers = times(4, (n) => ({ input: `Question ${n}?`, output: n === 0 ? "no" : "yes" }));
+  const { id } = await run({ ...STORED, gate: { min_assertion_pass_rate: 0.9 } }, answers);
+  const page = await openDashboard(key, `/runs/${id}`, { refusals: [412] });
+  for (const [percent, decision] of [
+    ["70", "pass"],
+    ["90", "fail"],
+  ]) {
+    await page.getByLabel("At least").fill(percent);
+    await press(page, "Try it");
+    await expectText(region(page, "Trial"), new RegExp(`would say ${decision}.* 75\\.0%.* ${percent}%`));
+  }
+  await expectText(region(page, "Decision"), "Fail: do not ship");
+});
+
+test("a running run's samples and cost keep up, and a cancelled one keeps its counts", async () => {
+  const { api, key, start } = await newWorkspace({ slow: "echo-ms1500" });
+  const { id } = await start({ ...STORED, baseline_model: "slow", concurrency: 1 }, questions(40));
+  const page = await openDashboard(key, `/runs/${id}`);
+  await page.getByRole("tab", { name: "Samples" }).click();
+  await page
+    .getByRole("tabpanel")
+    .getByText(/No such samples so far|Sample 1 /)
+    .first()
+    .waitFor();
+  const shown = await page.getByRole("article").count();
+  await expect.poll(() => page.getByRole("article").count()).toBeGreaterThan(shown);
+  await api.evals.cancel(id);
+  await expectText(region(page, "Decision"), /Cancelled.* [1-9]\d* of 40 steps \d+ model calls?\. Cost: \$0\.0/);
 });
 
 test("a model's markup is shown as text", async () => {

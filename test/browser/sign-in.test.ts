@@ -50,6 +50,20 @@ test("a key is kept for other tabs only on request", async () => {
   await expectText(page.getByRole("heading"), "Sign in");
 });
 
+test("an open tab is signed out when its key is revoked, and keeps nothing", async () => {
+  const { api, upload } = await newWorkspace();
+  const { id } = await upload([{ input: "A private prompt" }]);
+  const key = await api.post("/v1/keys", { body: { actor: "leaver", scopes: ["evals:write"] } });
+  const page = await openDashboard(key.secret, `/datasets/${id}`, { refusals: [401] });
+  await expectText(region(page, "Cases"), "A private prompt");
+  await api.delete("/v1/keys/{id}", { params: { id: key.id } });
+  await expect
+    .poll(() => page.getByRole("alert").allInnerTexts(), { timeout: 40_000 })
+    .toEqual([expect.stringMatching(/revoked/)]);
+  expect(await page.content()).not.toContain("A private prompt");
+  expect(await page.evaluate(() => JSON.stringify([sessionStorage, localStorage]))).not.toContain(key.secret);
+});
+
 test("what a key's scopes forbid is explained, and never requested", async () => {
   const { keyFor, run } = await newWorkspace();
   const { id } = await run({ baseline_model: "__stored__", assertions: [{ type: "json_valid" }] }, [

@@ -2,6 +2,7 @@ import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { projectLabels } from "../../src/dashboard/judges/calibration.ts";
 import { diffMessages } from "../../src/dashboard/templates/diff-lines.ts";
+import { inPercent, reword } from "../../src/dashboard/ui/api-wording.ts";
 import { dollars, exactHundredths, hundredths, rateOf } from "../../src/dashboard/ui/format.ts";
 
 test("a rate is never rounded onto a threshold, 0 or 100", () => {
@@ -52,4 +53,33 @@ test("a diff shows characters that the eye would miss, and text cannot pose as a
   const user = (content) => ({ role: "user", content });
   expect(diffMessages([user("Hi")], [user("Hi\u200b")]).at(-1)).toMatchObject({ change: "added", text: "Hi‹U+200B›" });
   expect(diffMessages([user("a"), user("b")], [user("a\nuser\nb")]).filter(({ change }) => change)).toHaveLength(2);
+});
+
+test.each([
+  [
+    'The rate of "gpt 0.5" is 0.275 (95% interval 0.100 to 1.000).',
+    'The rate of "gpt 0.5" is 27.5% (95% interval 10.0% to 100.0%).',
+  ],
+  ["is 0.79996 (1 of 2), below the required 0.8.", "is 79.996% (1 of 2), below the required 80%."],
+  ["1 of 2 checks did not pass. It meets the required 1.", "1 of 2 checks did not pass. It meets the required 100%."],
+  ["A minus B is -0.031, inside the margin of 0.05.", "A minus B is −3.1 pts, inside the margin of 5 pts."],
+  ["is 1.000, which meets the minimum of 1.", "is 100.0%, which meets the minimum of 100%."],
+  ["on llama-1.5 or v0.3, for $0.25", "on llama-1.5 or v0.3, for $0.25"],
+])("a gate's reason is shown in percent: %s", (reason, shown) => {
+  expect(inPercent(reason)).toBe(shown);
+});
+
+test("the API's words become the screen's, but not inside the user's own text", () => {
+  const shown = (message) =>
+    reword(message)
+      .map((part) => (typeof part === "string" ? part : `<${part.href ?? part.id}>`))
+      .join("");
+  expect(shown("Too big: expected string to have <=2000 characters")).toBe("Use at most 2,000 characters.");
+  expect(shown("Too small: expected array to have >=1 items")).toBe("Choose at least one.");
+  expect(shown("criterion crt_a is stale. Label, then POST /v1/criteria/crt_a/calibrate.")).toBe(
+    "judge <crt_a> is stale. Label, then </judges/crt_a>.",
+  );
+  expect(
+    shown('No model "criterion ds_a". Check the name against GET /v1/models, or pin it with PUT /v1/models/{name}.'),
+  ).toBe('No model "criterion ds_a". Choose one from the list, or </settings/models>.');
 });

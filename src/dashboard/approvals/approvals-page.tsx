@@ -1,23 +1,40 @@
+import { NativeSelect } from "@mantine/core";
+import { useState } from "react";
 import { Link } from "wouter";
 import type { Approval } from "../../client/index.ts";
 import { usePages } from "../data.ts";
+import { useReadiness } from "../templates/template-page.tsx";
 import { DataTable } from "../ui/data-table.tsx";
 import { moment } from "../ui/format.ts";
 import { Captioned, Empty, Page } from "../ui/layout.tsx";
 import { Paged } from "../ui/loaded.tsx";
 import { useName } from "../ui/pickers.tsx";
-import type { StatusLabel } from "../ui/status.tsx";
-import { Status } from "../ui/status.tsx";
+import { Status, type StatusLabel } from "../ui/status.tsx";
 
 export function ApprovalsPage() {
-  const approvals = usePages("/v1/approvals", {}, () => false);
+  const [status, setStatus] = useState<Approval["status"]>();
+  const approvals = usePages("/v1/approvals", { query: { status } }, { isBusy: false });
+  const filter = (
+    <NativeSelect
+      aria-label="Status"
+      data={[
+        { value: "", label: "Every request" },
+        ...Object.entries(APPROVAL_STATUS).map(([value, { label }]) => ({ value, label })),
+      ]}
+      onChange={({ target }) => setStatus((target.value as Approval["status"]) || undefined)}
+    />
+  );
   const empty = (
     <Empty title="Nothing to approve">
       A request comes here when someone asks to publish a <Link href="/templates">template</Link>.
     </Empty>
   );
   return (
-    <Page title="Approvals" about="Requests to publish a template, from every project. Each needs a second person.">
+    <Page
+      title="Approvals"
+      about="Requests to publish a template, from every project. Each needs a second person."
+      actions={filter}
+    >
       <Paged query={approvals} empty={empty}>
         {(rows) => (
           <DataTable
@@ -28,8 +45,9 @@ export function ApprovalsPage() {
               { title: "Request", cell: (approval) => <Request {...approval} /> },
               { title: "Status", cell: ({ status }) => <Status {...APPROVAL_STATUS[status]} /> },
               {
-                title: "Report",
-                cell: ({ report_passed: passed }) => (passed === null ? "None" : passed ? "Passed" : "Did not pass"),
+                title: "Tests",
+                cell: (approval) =>
+                  approval.status === "pending" ? <CurrentTests {...approval} /> : reportText(approval),
               },
               {
                 title: "Requested",
@@ -45,8 +63,22 @@ export function ApprovalsPage() {
   );
 }
 
-function Request({ id, template_id, template_version }: Approval) {
-  return <Link href={`/approvals/${id}`}>{`${useName("templates", template_id)}, version ${template_version}`}</Link>;
+function Request({ id, project_id, template_id, template_version }: Approval) {
+  return (
+    <Captioned caption={useName(project_id)}>
+      <Link href={`/approvals/${id}`}>{`${useName(template_id)}, version ${template_version}`}</Link>
+    </Captioned>
+  );
+}
+
+const reportText = ({ report_passed: passed }: Approval) =>
+  passed === null ? "No report" : passed ? "Its report passed" : "Its report did not pass";
+
+/** A waiting request is judged on every suite as it is now, and not only on the report that came with it. */
+function CurrentTests(approval: Approval) {
+  const { data } = useReadiness(approval.template_id, approval.template_version);
+  if (!data) return null;
+  return approval.report_passed && !data.ready ? "Not every suite passes" : reportText(approval);
 }
 
 export const APPROVAL_STATUS: Record<Approval["status"], StatusLabel> = {

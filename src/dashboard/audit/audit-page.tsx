@@ -1,27 +1,41 @@
-import { Button, Text } from "@mantine/core";
+import { Button, Text, TextInput } from "@mantine/core";
+import { useForm } from "@mantine/form";
+import { useDebouncedValue } from "@mantine/hooks";
 import { useMutation } from "@tanstack/react-query";
-import { Link } from "wouter";
 import type { Attestation, AuditRow } from "../../client/index.ts";
 import { useGet, usePages } from "../data.ts";
 import { useSession } from "../session/session.ts";
 import { DataTable } from "../ui/data-table.tsx";
-import { ErrorMessage } from "../ui/error-message.tsx";
+import { ErrorMessage } from "../ui/errors.tsx";
 import { asText, moment, plural } from "../ui/format.ts";
 import { Captioned, Empty, Facts, Page, Section } from "../ui/layout.tsx";
 import { Loaded, Paged } from "../ui/loaded.tsx";
+import { NamedLink } from "../ui/pickers.tsx";
 import { Banner } from "../ui/status.tsx";
 
-/** The page of a subject, by the prefix of its id. A run's report opens over this one. */
-const PAGES = new Map(
-  Object.entries({ evr: "audit", crt: "judges", ds: "datasets", evs: "suites", tpl: "templates", apr: "approvals" }),
-);
+const TYPING_PAUSE_MS = 300;
 
 export function AuditPage() {
-  const rows = usePages("/v1/audit", { query: { order: "desc" } });
+  const form = useForm({ initialValues: { type: "", actor: "", subject: "", day: "" } });
+  const [wanted] = useDebouncedValue(form.values, TYPING_PAUSE_MS);
+  const has = (text: string, part: string) => text.toLowerCase().includes(part.trim().toLowerCase());
+  const keeps = ({ type, actor, subject, at }: AuditRow) =>
+    has(type, wanted.type) &&
+    has(actor, wanted.actor) &&
+    has(subject, wanted.subject) &&
+    (!wanted.day || new Date(at).toDateString() === new Date(`${wanted.day}T00:00`).toDateString());
+  const filter = Object.values(wanted).some(Boolean) ? { key: wanted, keeps } : undefined;
+  const rows = usePages("/v1/audit", { query: { order: "desc" } }, { filter });
   return (
     <Page title="Audit" about="Every change in this workspace, newest first. Each row is bound to the one before it.">
       <Verification />
-      <Paged query={rows} empty={<Empty title="The log is empty">The first change will add a row.</Empty>}>
+      <search className="fields" aria-label="Filters">
+        <TextInput label="Event" placeholder="Such as approval" {...form.getInputProps("type")} />
+        <TextInput label="Actor" placeholder="Any" {...form.getInputProps("actor")} />
+        <TextInput label="Subject's id" placeholder="Any" {...form.getInputProps("subject")} />
+        <TextInput label="Day" type="date" {...form.getInputProps("day")} />
+      </search>
+      <Paged query={rows} empty={<Empty title="No such rows">Try another filter.</Empty>}>
         {(shown) => (
           <DataTable
             name="Audit log"
@@ -41,14 +55,14 @@ export function AuditPage() {
 
 function subjectOf({ type, subject, data, hash, prev_hash }: AuditRow) {
   // A model's or a log's name is the user's own, and may look like an id.
-  const page = /^(model|log)/.test(type) ? undefined : PAGES.get(subject.split("_")[0] ?? "");
-  const id = <code>{subject}</code>;
+  const isId = !/^(model|log)/.test(type);
   return (
     <div className="audit-subject">
-      {page ? <Link href={`/${page}/${subject}`}>{id}</Link> : id}
+      {isId ? <NamedLink id={subject} /> : subject}
+      {type.startsWith("key.") && ` of ${data.actor}`}
       <details>
         <summary className="caption">Data and hashes</summary>
-        <code>{asText({ data, hash, prev_hash })}</code>
+        <code>{asText({ subject, data, hash, prev_hash })}</code>
       </details>
     </div>
   );

@@ -4,15 +4,16 @@ import { useRef, useState } from "react";
 import { Link } from "wouter";
 import type { ReplyOf } from "../../client/index.ts";
 import { asTextFile } from "../../core/cases/workbook.ts";
-import { usePages } from "../data.ts";
+import { type Once, usePages } from "../data.ts";
 import { useSession } from "../session/session.ts";
 import { DialogButton } from "../ui/buttons.tsx";
 import { DataTable } from "../ui/data-table.tsx";
+import { Warnings } from "../ui/errors.tsx";
 import { Form } from "../ui/form.tsx";
 import { count, moment, plural } from "../ui/format.ts";
 import { Captioned, Facts, Page } from "../ui/layout.tsx";
 import { EmptyProject, Paged } from "../ui/loaded.tsx";
-import { Notice, Warnings } from "../ui/status.tsx";
+import { Notice } from "../ui/status.tsx";
 
 export function DatasetsPage() {
   const { projectId } = useSession();
@@ -67,23 +68,26 @@ function UploadForm() {
   const form = useForm({
     initialValues: { name: "", tag: "", sheet: "", header: "", hasHeader: false, columns: NO_COLUMNS },
   });
-  async function upload() {
+  async function upload(once: Once) {
     const { name, tag, sheet, header, hasHeader, columns } = form.values;
     const file = fileField.current?.files?.[0] as File;
-    return api.evals.datasets.upload({
-      ...(await asTextFile(file, file.name, sheet || undefined)),
-      project_id: projectId,
-      name: name || undefined,
-      tag: tag || undefined,
-      columns: {
-        ...Object.fromEntries(Object.entries(columns).filter(([, column]) => column)),
-        header: hasHeader || (header ? header.split(",") : undefined),
+    return api.evals.datasets.upload(
+      {
+        ...(await asTextFile(file, file.name, sheet || undefined)),
+        project_id: projectId,
+        name: name || undefined,
+        tag: tag || undefined,
+        columns: {
+          ...Object.fromEntries(Object.entries(columns).filter(([, column]) => column)),
+          header: hasHeader || (header ? header.split(",") : undefined),
+        },
       },
-    });
+      once,
+    );
   }
   if (uploaded) return <UploadSummary {...uploaded} />;
   return (
-    <Form label="Upload" submit={upload} onDone={setUploaded}>
+    <Form label="Upload" form={form} submit={upload} onDone={setUploaded}>
       <TextInput
         ref={fileField}
         type="file"

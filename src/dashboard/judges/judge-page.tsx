@@ -1,11 +1,13 @@
 import { Group, Stack, Text } from "@mantine/core";
 import { useForm } from "@mantine/form";
 import { useLocation } from "wouter";
-import type { Criterion, Disagreement } from "../../client/index.ts";
+import { AssayError, type Criterion, type Disagreement } from "../../client/index.ts";
 import { pollInterval, useGet, usePages } from "../data.ts";
-import { RunProgress } from "../report/decision.tsx";
+import { CancelButton, RunProgress } from "../report/decision.tsx";
 import { useProjectOf, useSession } from "../session/session.ts";
+import { LoggingOffer } from "../settings/settings-page.tsx";
 import { DialogButton, GuardedButton } from "../ui/buttons.tsx";
+import { ApiText } from "../ui/errors.tsx";
 import { Form } from "../ui/form.tsx";
 import { moment } from "../ui/format.ts";
 import { Facts, Page, Section } from "../ui/layout.tsx";
@@ -16,7 +18,7 @@ import { Passage, Transcript } from "../ui/transcript.tsx";
 import { Accuracy, MoreLabels } from "./accuracy.tsx";
 import { TRUST } from "./calibration.ts";
 import { JudgeForm } from "./judges-page.tsx";
-import { useLabelCounts } from "./label-queue.ts";
+import { useLabelCounts, useLabelTally } from "./label-queue.ts";
 
 export function JudgePage({ id }: { id: string }) {
   const query = useGet(
@@ -74,7 +76,11 @@ function JudgeDetails({ judge }: { judge: Criterion }) {
         <Text>{TRUST[judge.trust].meaning}</Text>
       </Banner>
       {judge.calibrating && judge.calibration_run_id && <Calibrating runId={judge.calibration_run_id} />}
-      {calibration_error && <Notice tone="bad">The latest calibration failed. {calibration_error.message}</Notice>}
+      {calibration_error && (
+        <Notice tone="bad">
+          The latest calibration failed. <ApiText text={calibration_error.message} />
+        </Notice>
+      )}
       {calibration && <Accuracy calibration={calibration} />}
       <div className="columns">
         {calibration && <MoreLabels calibration={calibration} />}
@@ -98,17 +104,31 @@ function JudgeDetails({ judge }: { judge: Criterion }) {
 
 function Calibrating({ runId }: { runId: string }) {
   const { data: run } = useGet("/v1/evals/{id}", { params: { id: runId } }, { refetchInterval: pollInterval(true) });
-  return <Notice tone="waiting">Calibrating…{run && <RunProgress {...run.progress} />}</Notice>;
+  return (
+    <Notice tone="waiting">
+      Calibrating…{run && <RunProgress {...run.progress} />}
+      <CancelButton runId={runId} noun="calibration" />
+    </Notice>
+  );
 }
+
+const NO_LABELS = new AssayError("No log has a label yet. Label some answers first, or choose a dataset.");
 
 function CalibrateForm({ judge, onDone }: { judge: Criterion; onDone(): void }) {
   const { api } = useSession();
   const form = useForm({ initialValues: { dataset_id: "", template_id: "" } });
   const { dataset_id, template_id } = form.values;
   const body = dataset_id ? { dataset_id, template_id: template_id || undefined } : {};
+  const tally = useLabelTally(judge.id);
   const logs = `The labelled logs (${useLabelCounts(judge.id) ?? "…"})`;
   return (
-    <Form label="Start calibrating" submit={() => api.criteria.calibrate(judge.id, body)} onDone={onDone}>
+    <Form
+      label="Start calibrating"
+      form={form}
+      submit={(once) => api.post("/v1/criteria/{id}/calibrate", { params: { id: judge.id }, body, ...once })}
+      onDone={onDone}
+      refusal={!dataset_id && tally && tally.pass + tally.fail === 0 ? NO_LABELS : null}
+    >
       <Text>{judge.judge_model} grades each labelled answer once, and its verdicts are set against the labels.</Text>
       <Picker
         label="Labelled answers"
@@ -127,6 +147,7 @@ function CalibrateForm({ judge, onDone }: { judge: Criterion; onDone(): void }) 
           {...form.getInputProps("template_id")}
         />
       )}
+      <LoggingOffer />
     </Form>
   );
 }
@@ -141,13 +162,20 @@ function Disagreements({ id }: { id: string }) {
 }
 
 function Item({ source_id, label, verdict, prompt, answer, reason, critique }: Disagreement) {
+  const isLogging = useSession().workspace.request_logging;
   return (
     <Stack component="article" className="well" gap="xs" aria-label={source_id}>
       <Group justify="space-between" gap="xs">
         <span className="caption">{source_id}</span>
         <Status tone="warning" label={`Labelled ${label}, judged ${verdict}`} />
       </Group>
-      {prompt === null && <Text c="dimmed">Its text is not kept: logging is off, or it was erased.</Text>}
+      {prompt === null && (
+        <Text c="dimmed">
+          {isLogging
+            ? "Its text was erased, or logging was off for this calibration."
+            : "Its text is shown only while logging is on."}
+        </Text>
+      )}
       <div className="columns">
         <Stack gap="xs">
           <Transcript messages={prompt ?? []} />

@@ -1,12 +1,11 @@
 import { Textarea, TextInput } from "@mantine/core";
-import { useForm } from "@mantine/form";
 import { Link, useLocation } from "wouter";
 import type { Criterion } from "../../client/index.ts";
-import { usePages } from "../data.ts";
+import { type Once, readForEdit, usePages } from "../data.ts";
 import { useSession } from "../session/session.ts";
 import { DialogButton } from "../ui/buttons.tsx";
 import { DataTable } from "../ui/data-table.tsx";
-import { Form } from "../ui/form.tsx";
+import { Form, useEditForm } from "../ui/form.tsx";
 import { Figure } from "../ui/intervals.tsx";
 import { Captioned, Page } from "../ui/layout.tsx";
 import { EmptyProject, Paged } from "../ui/loaded.tsx";
@@ -16,7 +15,11 @@ import { TRUST } from "./calibration.ts";
 
 export function JudgesPage() {
   const { projectId } = useSession();
-  const judges = usePages("/v1/criteria", { query: { project_id: projectId } }, ({ calibrating }) => calibrating);
+  const judges = usePages(
+    "/v1/criteria",
+    { query: { project_id: projectId } },
+    { isBusy: ({ calibrating }) => calibrating },
+  );
   const newJudge = (
     <DialogButton label="New judge" scope="evals:write">
       {(close) => <JudgeForm onDone={close} />}
@@ -74,16 +77,27 @@ const rate =
 export function JudgeForm({ judge, onDone }: { judge?: Criterion; onDone(): void }) {
   const { api, projectId } = useSession();
   const [, navigate] = useLocation();
-  const { name = "", judge_prompt = "", judge_model = "", population } = judge ?? {};
-  const form = useForm({ initialValues: { name, judge_prompt, judge_model, population: population ?? "" } });
-  async function submit() {
-    const body = { ...form.values, population: form.values.population || null };
-    if (judge) await api.patch("/v1/criteria/{id}", { params: { id: judge.id }, body });
-    else navigate(`/judges/${(await api.criteria.create({ ...body, project_id: projectId })).id}`);
+  const { form, body, changesFrom } = useEditForm(judge, {
+    draftOf: (stored) => ({
+      name: stored?.name ?? "",
+      judge_prompt: stored?.judge_prompt ?? "",
+      judge_model: stored?.judge_model ?? "",
+      population: stored?.population ?? "",
+    }),
+    bodyOf: (draft) => ({ ...draft, population: draft.population || null }),
+  });
+  async function submit(once: Once) {
+    if (!judge) {
+      const { id } = await api.post("/v1/criteria", { body: { ...body, project_id: projectId }, ...once });
+      return navigate(`/judges/${id}`);
+    }
+    const params = { id: judge.id };
+    const { current, headers } = await readForEdit(api, "/v1/criteria/{id}", { params });
+    await api.patch("/v1/criteria/{id}", { params, headers, body: changesFrom(current) });
   }
   const voidsCalibration = judge?.calibration && ["judge_prompt", "judge_model", "population"].some(form.isDirty);
   return (
-    <Form label={judge ? "Save" : "Create the judge"} submit={submit} onDone={onDone}>
+    <Form label={judge ? "Save" : "Create the judge"} form={form} submit={submit} onDone={onDone}>
       <TextInput label="Name" required data-autofocus {...form.getInputProps("name")} />
       <Textarea
         label="Prompt"

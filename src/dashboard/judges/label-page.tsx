@@ -1,17 +1,19 @@
 import { Button, Group, Stack, Text, TextInput } from "@mantine/core";
-import { useHotkeys, useWindowEvent } from "@mantine/hooks";
-import { useRef, useState } from "react";
+import { useHotkeys } from "@mantine/hooks";
+import { useRef } from "react";
 import { Link } from "wouter";
 import type { Criterion, Log } from "../../client/index.ts";
 import { finalAnswer } from "../../core/answers/final-answer.ts";
-import { useGet } from "../data.ts";
-import { ErrorMessage } from "../ui/error-message.tsx";
+import { isRefusal, useGet } from "../data.ts";
+import { useSession } from "../session/session.ts";
+import { ErrorMessage } from "../ui/errors.tsx";
 import { count } from "../ui/format.ts";
 import { Empty, Page } from "../ui/layout.tsx";
 import { Loaded, Spinner } from "../ui/loaded.tsx";
 import { NeedsScope, Notice, Status } from "../ui/status.tsx";
 import { Passage, Transcript } from "../ui/transcript.tsx";
 import { type Step, useLabelCounts, useLabelQueue, useLabelTally } from "./label-queue.ts";
+import { useUnsavedLabels } from "./unsaved-labels.tsx";
 
 type Queue = ReturnType<typeof useLabelQueue>;
 
@@ -34,25 +36,14 @@ function Labelling({ judge }: { judge: Criterion }) {
   const queue = useLabelQueue(judge.id);
   const counts = useLabelCounts(judge.id);
   const { current, last } = queue;
-  useWindowEvent("beforeunload", (event) => queue.isSaving && event.preventDefault());
   return (
     <Stack>
       <Notice tone="info">{judge.judge_prompt}</Notice>
-      <ErrorMessage error={queue.drawError} />
-      {current && <AnswerToLabel key={current.request_id} log={current} />}
-      {!current && !queue.drawError && (queue.isExhausted ? <NothingLeft judge={judge} /> : <Spinner />)}
+      {current ? <AnswerToLabel key={current.request_id} log={current} /> : <NoAnswer judge={judge} queue={queue} />}
       <Stack className="label-keys" gap="xs">
-        {queue.failure && (
-          <Notice tone="bad" role="alert">
-            That was not saved. {queue.failure.message}{" "}
-            <Button size="compact-xs" variant="default" onClick={queue.acknowledge}>
-              Go on
-            </Button>
-          </Notice>
-        )}
         <Keys queue={queue} />
         <Text size="xs" c="dimmed" role="status">
-          {last && `${last.log.request_id}: ${last.choice}. `}
+          {last && `${last.request_id}: ${last.choice}. `}
           {count(queue.labelled)} labelled in this sitting. {counts && `In all: ${counts}.`}
         </Text>
       </Stack>
@@ -61,18 +52,16 @@ function Labelling({ judge }: { judge: Criterion }) {
 }
 
 function Keys({ queue }: { queue: Queue }) {
-  const [note, setNote] = useState("");
   const noteField = useRef<HTMLInputElement>(null);
   const choose = (choice: Step["choice"]) => () => {
-    queue.choose(choice, note);
-    setNote("");
+    queue.choose(choice);
     scrollTo(0, 0);
   };
   const keys = [
     { key: "P", label: "Pass", press: choose("pass"), color: "#1a7a44", needs: queue.current },
     { key: "F", label: "Fail", press: choose("fail"), color: "red.9", needs: queue.current },
     { key: "S", label: "Skip", press: choose("skip"), needs: queue.current },
-    { key: "U", label: "Undo", press: () => setNote(queue.undo()?.note ?? note), needs: queue.last },
+    { key: "U", label: "Undo", press: queue.undo, needs: queue.last },
   ];
   // A key that is held down must not label what nobody has read.
   useHotkeys([
@@ -87,7 +76,7 @@ function Keys({ queue }: { queue: Queue }) {
           variant={color ? "filled" : "default"}
           color={color}
           px="sm"
-          disabled={!needs || queue.failure !== null}
+          disabled={!needs}
           onClick={press}
           aria-keyshortcuts={key}
           rightSection={<kbd aria-hidden>{key}</kbd>}
@@ -100,23 +89,40 @@ function Keys({ queue }: { queue: Queue }) {
         aria-label="Note"
         placeholder="N to add a note, Enter to leave it"
         flex="1 1 15rem"
-        value={note}
-        onChange={({ target }) => setNote(target.value)}
+        value={queue.note}
+        onChange={({ target }) => queue.setNote(target.value)}
         onKeyDown={({ key, currentTarget }) => ["Enter", "Escape"].includes(key) && currentTarget.blur()}
       />
     </Group>
   );
 }
 
-function NothingLeft({ judge: { id, population } }: { judge: Criterion }) {
+function NoAnswer({
+  judge: { id, population },
+  queue: { drawError, isExhausted },
+}: {
+  judge: Criterion;
+  queue: Queue;
+}) {
   const tally = useLabelTally(id);
+  const { unsaved } = useUnsavedLabels();
+  const isLogging = useSession().workspace.request_logging;
+  if (isRefusal(drawError)) return <ErrorMessage error={drawError} />;
+  if (drawError)
+    return <Notice tone="waiting">The server is not answering. More answers will appear when it does.</Notice>;
+  if (!isExhausted) return <Spinner />;
   const remedy = (
     <>
-      {population && ` tagged ${population}`}, <Link href="/settings/logging">turn on logging</Link> and send traffic
-      through the gateway, or import logs.
+      {population && ` tagged ${population}`},{" "}
+      {!isLogging && (
+        <>
+          <Link href="/settings/logging">turn on logging</Link> and{" "}
+        </>
+      )}
+      send traffic through the gateway, or import logs.
     </>
   );
-  if (tally && tally.pass + tally.fail === 0) {
+  if (tally && tally.pass + tally.fail + unsaved.length === 0) {
     return (
       <Empty title="No logged answers to label">
         For answers{remedy} Or <Link href="/datasets">upload a dataset</Link> with the fields output and label, and

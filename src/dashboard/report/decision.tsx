@@ -1,11 +1,12 @@
 import { Group, NumberInput, Progress, Text } from "@mantine/core";
 import { useState } from "react";
 import type { Run } from "../../client/index.ts";
-import { useAction } from "../data.ts";
+import { pollInterval, useAction, useGet } from "../data.ts";
 import { useSession } from "../session/session.ts";
-import { GuardedButton } from "../ui/buttons.tsx";
-import { ErrorMessage } from "../ui/error-message.tsx";
-import { count, numberOf } from "../ui/format.ts";
+import { inPercent } from "../ui/api-wording.ts";
+import { ConfirmButton, GuardedButton } from "../ui/buttons.tsx";
+import { ApiText, ErrorMessage } from "../ui/errors.tsx";
+import { count, numberOf, plural, usageCost } from "../ui/format.ts";
 import { Banner } from "../ui/status.tsx";
 import { DECISIONS, runStatus } from "./wording.ts";
 
@@ -15,12 +16,15 @@ export function Decision({ run }: { run: Run }) {
   const gate = run.gate_result;
   return (
     <Banner name="Decision" tone={tone} label={`${label}: ${gate ? DECISIONS[gate.decision].meaning : "no decision"}`}>
-      <Text>{gate?.reason ?? whyUndecided(run)}</Text>
-      {run.status === "RUNNING" && <RunProgress {...run.progress} />}
-      <RunControls run={run} />
+      <Text>{gate ? <Reason text={gate.reason} /> : <ApiText text={whyUndecided(run)} />}</Text>
+      {run.status !== "DONE" && <SpentSoFar run={run} />}
+      {run.status === "RUNNING" && <CancelButton runId={run.id} noun="run" />}
+      {run.status === "ERROR" && <ResumeButton run={run} />}
     </Banner>
   );
 }
+
+export const Reason = ({ text }: { text: string }) => <ApiText text={inPercent(text)} />;
 
 function whyUndecided({ status, error }: Run): string {
   if (status === "RUNNING") return "The results appear here when the last sample is scored.";
@@ -40,30 +44,66 @@ export function RunProgress({ done, total }: Run["progress"]) {
   );
 }
 
-/** Cancels a run in progress, or resumes one that ended in an error. */
-function RunControls({ run: { id, status, error } }: { run: Run }) {
+/** Usage is summed over a period, which costs the server more than a run's progress does. */
+const USAGE_POLL_MS = 5000;
+
+/** How far a run without results has come, and what it has cost. */
+function SpentSoFar({ run: { id, project_id, created_at, status, progress } }: { run: Run }) {
+  const { data } = useGet(
+    "/v1/usage",
+    { query: { project_id, since: created_at } },
+    { refetchInterval: status === "RUNNING" ? USAGE_POLL_MS : pollInterval(false) },
+  );
+  const usage = data?.by_run.find(({ eval_run_id }) => eval_run_id === id);
+  return (
+    <>
+      <RunProgress {...progress} />
+      {usage && (
+        <Text size="xs" c="dimmed">
+          {plural(usage.calls, "model call")}. Cost: {usageCost(usage)}.
+        </Text>
+      )}
+    </>
+  );
+}
+
+export function CancelButton({ runId, noun }: { runId: string; noun: "run" | "calibration" }) {
+  const { api } = useSession();
+  return (
+    <ConfirmButton
+      label={`Cancel the ${noun}`}
+      title={`Cancel this ${noun}?`}
+      scope="evals:write"
+      size="xs"
+      mt="sm"
+      consequence="It will have no results, and cannot be resumed. The calls that it has made are still paid for."
+      perform={() => api.evals.cancel(runId)}
+    />
+  );
+}
+
+function ResumeButton({ run: { id, error, content } }: { run: Run }) {
   const { api } = useSession();
   const [cap, setCap] = useState<number | string>("");
-  const isRunning = status === "RUNNING";
-  const action = useAction(() =>
-    isRunning ? api.evals.cancel(id) : api.evals.resume(id, { max_cost_usd: numberOf(cap) }),
-  );
-  if (!isRunning && status !== "ERROR") return null;
+  const resume = useAction(() => api.evals.resume(id, { max_cost_usd: numberOf(cap) }));
+  const isCapped = error?.code === "cost_cap_reached";
+  const isErased = content === "erased" || content === "partly_erased";
   return (
     <Group mt="sm" align="flex-end">
-      {error?.code === "cost_cap_reached" && (
-        <NumberInput size="xs" label="New cost cap, in USD" value={cap} onChange={setCap} />
-      )}
+      {isCapped && <NumberInput size="xs" label="New cost cap, in USD" value={cap} onChange={setCap} />}
       <GuardedButton
         scope="evals:write"
         variant="default"
         size="xs"
-        loading={action.isPending}
-        onClick={() => action.mutate()}
+        disabledReason={
+          isErased ? "Its samples were erased. Start a new run." : isCapped && cap === "" && "Enter a higher cost cap."
+        }
+        loading={resume.isPending}
+        onClick={() => resume.run()}
       >
-        {isRunning ? "Cancel the run" : "Resume"}
+        Resume
       </GuardedButton>
-      <ErrorMessage error={action.error} />
+      <ErrorMessage error={resume.error} />
     </Group>
   );
 }

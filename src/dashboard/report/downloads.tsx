@@ -48,11 +48,11 @@ export function PdfButton({ runId }: { runId: string }) {
 }
 
 /** Why this key cannot have the run's prompts and answers, or false if it can. */
-export function useWhyNoContent({ content, status }: Run): string | false {
+export function useWhyNoContent({ content, content_kept, status }: Run): string | false {
   const { can, workspace } = useSession();
   if (!can("content:read")) return "Prompts and answers need a key with the scope content:read.";
   if (content === "erased") return "This run's prompts and answers were erased.";
-  if (!workspace.request_logging) return "Prompts and answers are shown only while logging is on. See Settings.";
-  const isGone = content === "not_kept" && status !== "RUNNING";
-  return isGone && "This run did not keep its prompts and answers, as logging was off when it started.";
+  if (!content_kept && status !== "RUNNING")
+    return "This run did not keep its prompts and answers, as logging was off when it started.";
+  return !workspace.request_logging && "Prompts and answers are shown only while logging is on.";
 }

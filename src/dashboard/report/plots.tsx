@@ -4,13 +4,11 @@ import type { CandidateResults, CriterionSnapshot, GateCheck, ModelResults, Resu
 import { observedRate } from "../../core/stats/intervals.ts";
 import { TRUST } from "../judges/calibration.ts";
 import { armName, count } from "../ui/format.ts";
-import type { Threshold } from "../ui/intervals.tsx";
-import { Figure, IntervalPlot, type PlotRow } from "../ui/intervals.tsx";
+import { Figure, IntervalPlot, type PlotRow, type Threshold } from "../ui/intervals.tsx";
 import { Captioned, Section } from "../ui/layout.tsx";
-import type { Tone } from "../ui/status.tsx";
-import { Notice } from "../ui/status.tsx";
+import { Notice, type Tone } from "../ui/status.tsx";
 import { Checks } from "./tables.tsx";
-import { DECISIONS, requirement, whyNull } from "./wording.ts";
+import { DECISIONS, requirement, whyNull, worstOf } from "./wording.ts";
 
 interface PlotsProps {
   run: Run;
@@ -238,8 +236,6 @@ function thresholdsOf(checks: GateCheck[]): Threshold[] {
 /** The tone of an arm's worst check. A trial has no colour, because it decides nothing. */
 function toneOf(checks: GateCheck[], model: string): Tone | undefined {
   const own = checks.filter((check) => check.model === model && check.source !== "request");
-  const worst = (["fail", "refused", "underpowered", "pass"] as const).find((grade) =>
-    own.some(({ decision }) => decision === grade),
-  );
-  return worst && DECISIONS[worst].tone;
+  const worst = worstOf(own);
+  return worst && DECISIONS[worst.decision].tone;
 }

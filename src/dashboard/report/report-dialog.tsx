@@ -1,12 +1,15 @@
 import { FocusTrap, Group, Modal, Stack, Tabs, Text } from "@mantine/core";
 import { useState } from "react";
 import { Link } from "wouter";
-import type { Gate, Run } from "../../client/index.ts";
+import type { GateCheck, Run } from "../../client/index.ts";
 import { pollInterval, useGet } from "../data.ts";
+import { useSession } from "../session/session.ts";
+import { Warnings } from "../ui/errors.tsx";
 import { armName, count, dollars, moment } from "../ui/format.ts";
 import { Facts, Section } from "../ui/layout.tsx";
 import { Loaded } from "../ui/loaded.tsx";
-import { Warnings } from "../ui/status.tsx";
+import { NamedLink } from "../ui/pickers.tsx";
+import { Notice } from "../ui/status.tsx";
 import { Decision } from "./decision.tsx";
 import { Downloads } from "./downloads.tsx";
 import { Plots } from "./plots.tsx";
@@ -29,17 +32,29 @@ export function ReportDialog({ runId, onClose }: { runId: string | undefined; on
   });
   const title = query.data ? runTitle(query.data) : "Eval report";
   return (
-    <Modal opened={runId !== undefined} onClose={onClose} title={title} size={1080} xOffset={8} yOffset="3dvh">
+    <Modal
+      opened={runId !== undefined}
+      onClose={() => isOnlyDialog() && onClose()}
+      title={title}
+      size={1080}
+      xOffset={8}
+      yOffset="3dvh"
+    >
       <FocusTrap.InitialFocus />
       {runId && <Loaded query={query}>{(run) => <Report key={run.id} run={run} />}</Loaded>}
     </Modal>
   );
 }
 
+/** Escape reaches every open dialog, and should close only a confirmation that is on top. */
+const isOnlyDialog = () => document.querySelectorAll("[role=dialog]").length <= 1;
+
 function Report({ run }: { run: Run }) {
-  const [trial, setTrial] = useState<Gate | null>(null);
+  const [trial, setTrial] = useState<GateCheck[]>([]);
   const { results } = run;
-  const plots = results && <Plots run={run} results={results} checks={(trial ?? run.gate_result)?.checks ?? []} />;
+  const plots = results && (
+    <Plots run={run} results={results} checks={[...(run.gate_result?.checks ?? []), ...trial]} />
+  );
   const tryThreshold = <TryThreshold run={run} trial={trial} onTrial={setTrial} />;
   return (
     <Stack>
@@ -51,6 +66,7 @@ function Report({ run }: { run: Run }) {
       </Group>
       <Decision run={run} />
       <Warnings warnings={warningsOf(run)} />
+      {!run.content_kept && <ContentNotKept run={run} />}
       <Tabs key={run.status} defaultValue={results ? "results" : "setup"}>
         <Tabs.List mb="md">
           {results && <Tabs.Tab value="results">Results</Tabs.Tab>}
@@ -78,6 +94,23 @@ function Report({ run }: { run: Run }) {
   );
 }
 
+function ContentNotKept({ run }: { run: Run }) {
+  const isLogging = useSession().workspace.request_logging;
+  return (
+    <Notice>
+      Logging was off when this run started, so its prompts, answers and reasons{" "}
+      {run.status === "RUNNING" ? "will be deleted when it ends" : "are not kept"}.{" "}
+      {isLogging ? (
+        "Logging is on now, so a new run will keep them."
+      ) : (
+        <>
+          To keep those of later runs, turn it on in <Link href="/settings/logging">Settings</Link>.
+        </>
+      )}
+    </Notice>
+  );
+}
+
 function Setup({ run }: { run: Run }) {
   const { criterion, suite, template_id, sample_filters: filters } = run;
   const facts = {
@@ -86,13 +119,15 @@ function Setup({ run }: { run: Run }) {
     Attempt: run.attempt,
     Suite: suite && <Link href={`/suites/${suite.id}`}>{suite.name}</Link>,
     Samples: filters.dataset_id ? (
-      <Link href={`/datasets/${filters.dataset_id}`}>{filters.dataset_id}</Link>
+      <NamedLink id={filters.dataset_id} />
     ) : (
       ["Logs", filters.tag && `tagged ${filters.tag}`, filters.model && `of ${filters.model}`].filter(Boolean).join(" ")
     ),
     Seed: run.seed,
     Template: template_id && (
-      <Link href={`/templates/${template_id}`}>{`${template_id}, version ${run.template_version}`}</Link>
+      <>
+        <NamedLink id={template_id} />, version {run.template_version}
+      </>
     ),
     Arms: run.arms.map(({ label }) => armName(label)).join(", "),
     Models: run.model_pins.map((pin) => `${pin.name} = ${pin.upstream_model} (${pin.provider})`).join("\n"),

@@ -15,11 +15,15 @@ type Filter = keyof typeof FILTERS;
 
 export function Samples({ run }: { run: Run }) {
   const [filter, setFilter] = useState<Filter>("failures");
-  const disabledReason = useWhyNoContent(run);
-  const samples = usePages("/v1/evals/{id}/samples", {
-    params: { id: run.id },
-    query: { limit: 10, with_content: !disabledReason, filter: filter === "all" ? undefined : filter },
-  });
+  const whyNoContent = useWhyNoContent(run);
+  const samples = usePages(
+    "/v1/evals/{id}/samples",
+    {
+      params: { id: run.id },
+      query: { limit: 10, with_content: !whyNoContent, filter: filter === "all" ? undefined : filter },
+    },
+    { isBusy: run.status === "RUNNING" || undefined },
+  );
   const choices = Object.entries(FILTERS)
     .filter(([value]) => value !== "regressions" || run.arms.length > 1)
     .map(([value, label]) => ({ value, label }));
@@ -35,7 +39,7 @@ export function Samples({ run }: { run: Run }) {
         onChange={(value) => setFilter(value as Filter)}
         mr="auto"
       />
-      {disabledReason && <Notice tone="info">{disabledReason}</Notice>}
+      {whyNoContent && (run.content_kept || run.status === "RUNNING") && <Notice tone="info">{whyNoContent}</Notice>}
       <Paged query={samples} empty={empty}>
         {(shown) => shown.map((sample) => <SampleCard key={sample.index} run={run} sample={sample} />)}
       </Paged>

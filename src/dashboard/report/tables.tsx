@@ -5,6 +5,7 @@ import { armName, count, dollars, duration } from "../ui/format.ts";
 import { Figure } from "../ui/intervals.tsx";
 import { Captioned, Section } from "../ui/layout.tsx";
 import { Status } from "../ui/status.tsx";
+import { Reason } from "./decision.tsx";
 import { assertionName, DECISIONS, measureName, requirement, whyNull } from "./wording.ts";
 
 export function Checks({ checks }: { checks: GateCheck[] }) {
@@ -20,7 +21,7 @@ export function Checks({ checks }: { checks: GateCheck[] }) {
         {
           title: "Decision",
           cell: ({ decision, reason }) => (
-            <Captioned caption={(decision === "underpowered" || decision === "refused") && reason}>
+            <Captioned caption={(decision === "underpowered" || decision === "refused") && <Reason text={reason} />}>
               <Status {...DECISIONS[decision]} />
             </Captioned>
           ),

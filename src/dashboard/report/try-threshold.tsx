@@ -1,25 +1,26 @@
-import { Button, NativeSelect, NumberInput, Text } from "@mantine/core";
+import { Button, NativeSelect, Text } from "@mantine/core";
 import { useForm } from "@mantine/form";
 import { useMutation } from "@tanstack/react-query";
-import type { Gate, Run } from "../../client/index.ts";
+import { AssayError, type GateCheck, type Run } from "../../client/index.ts";
 import type { GateParameters } from "../../core/run/spec.ts";
 import { useSession } from "../session/session.ts";
-import { ErrorMessage } from "../ui/error-message.tsx";
+import { ErrorMessage } from "../ui/errors.tsx";
+import { PercentInput } from "../ui/form.tsx";
 import { rateOf } from "../ui/format.ts";
 import { Section } from "../ui/layout.tsx";
 import { Banner } from "../ui/status.tsx";
-import { DECISIONS, THRESHOLD_NAMES, testableThresholds } from "./wording.ts";
+import { Reason } from "./decision.tsx";
+import { DECISIONS, THRESHOLD_NAMES, testableThresholds, worstOf } from "./wording.ts";
+
+interface TrialProps {
+  run: Run;
+  /** The checks of the threshold that was tried, one for each arm. */
+  trial: GateCheck[];
+  onTrial(checks: GateCheck[]): void;
+}
 
 /** Asks the gate about a threshold that the run did not declare. */
-export function TryThreshold({
-  run,
-  trial,
-  onTrial,
-}: {
-  run: Run;
-  trial: Gate | null;
-  onTrial(gate: Gate | null): void;
-}) {
+export function TryThreshold({ run, trial, onTrial }: TrialProps) {
   const { api } = useSession();
   const parameters = testableThresholds({
     hasCriterion: run.criterion !== null,
@@ -28,26 +29,33 @@ export function TryThreshold({
   });
   const form = useForm({
     initialValues: { parameter: parameters[0] as keyof GateParameters, percent: "" },
-    onValuesChange: () => onTrial(null),
+    onValuesChange: () => onTrial([]),
   });
   const ask = useMutation({
-    mutationFn: ({ parameter, percent }: typeof form.values) =>
-      api.evals.gate(run.id, { [parameter]: rateOf(percent) }),
-    onSuccess: (gate) => onTrial(gate),
+    async mutationFn({ parameter, percent }: typeof form.values) {
+      const rate = rateOf(percent);
+      // The gate adds a requested threshold to the run's own, and decides on them all.
+      const { checks, reason } = await api.evals.gate(run.id, { [parameter]: rate });
+      const tried = checks.filter(({ check, required }) => check === parameter && required === rate);
+      if (tried.length === 0) throw new AssayError(reason);
+      return tried;
+    },
+    onSuccess: (checks) => onTrial(checks),
   });
+  const worst = worstOf(trial);
   if (parameters.length === 0) return null;
   const isMargin = form.values.parameter === "noninferiority_margin";
   const choices = parameters.map((value) => ({ value, label: THRESHOLD_NAMES[value] }));
   return (
     <Section
       title="Try a threshold"
-      about={`A trial ${run.gate_result ? "adds to the run's own thresholds, and " : ""}is not recorded. For evidence, set the threshold before a run starts.`}
+      about="A trial is not recorded, and leaves the decision as it is. For evidence, set the threshold before a run starts."
     >
       <form className="fields" onSubmit={form.onSubmit((values) => ask.mutate(values))}>
         <NativeSelect label="Measure" data={choices} {...form.getInputProps("parameter")} />
-        <NumberInput
-          label={isMargin ? "At most, in points" : "At least, in percent"}
-          placeholder={isMargin ? "5" : "80"}
+        <PercentInput
+          label={isMargin ? "At most" : "At least"}
+          inPoints={isMargin}
           required
           {...form.getInputProps("percent")}
         />
@@ -56,15 +64,19 @@ export function TryThreshold({
         </Button>
       </form>
       <ErrorMessage error={ask.error} />
-      {trial && (
+      {worst && (
         <div role="status">
           <Banner
             name="Trial"
             tentative
-            tone={trial.pass ? "info" : DECISIONS[trial.decision].tone}
-            label={`Trial only: the gate would say ${trial.decision}`}
+            tone={worst.decision === "pass" ? "info" : DECISIONS[worst.decision].tone}
+            label={`Trial only: this threshold alone would say ${worst.decision}`}
           >
-            <Text>{trial.reason}</Text>
+            {trial.map(({ reason }) => (
+              <Text key={reason}>
+                <Reason text={reason} />
+              </Text>
+            ))}
           </Banner>
         </div>
       )}

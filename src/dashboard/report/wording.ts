@@ -11,6 +11,12 @@ export const DECISIONS: Record<Gate["decision"], StatusLabel & { meaning: string
   pending: { tone: "waiting", label: "Running", meaning: "no decision yet" },
 };
 
+const WORST_FIRST = ["fail", "refused", "underpowered", "pass"];
+
+export function worstOf(checks: GateCheck[]): GateCheck | undefined {
+  return checks.toSorted((a, b) => WORST_FIRST.indexOf(a.decision) - WORST_FIRST.indexOf(b.decision))[0];
+}
+
 export function runStatus({ status, gate_result }: Run): StatusLabel {
   if (status === "RUNNING") return DECISIONS.pending;
   if (status === "ERROR") return { tone: "bad", label: "Error" };
@@ -69,9 +75,9 @@ function designOf({ suite, template_version, certified, eval_kind, criterion }: 
 
 const FORECASTS = ["likely_underpowered", "judge_not_trusted", "gate_unsupported"];
 
-/** Warnings that predict the result are left out once the run has one. */
+/** Leaves out warnings that predict the result once the run has one, and the one that `ContentNotKept` gives better. */
 export const warningsOf = ({ warnings, status }: Run) =>
-  warnings.filter(({ code }) => status !== "DONE" || !FORECASTS.includes(code));
+  warnings.filter(({ code }) => code !== "content_not_kept" && (status !== "DONE" || !FORECASTS.includes(code)));
 
 export function assertionName({ type, value }: Run["assertions"][number]): string {
   return value === undefined || type === "json_schema" ? type : `${type} ${JSON.stringify(value)}`;

@@ -1,7 +1,8 @@
-import { Button, CloseButton, Group, NativeSelect, TextInput } from "@mantine/core";
+import { CloseButton, Group, NativeSelect, TextInput } from "@mantine/core";
+import type { UseFormReturnType } from "@mantine/form";
 import { randomId } from "@mantine/hooks";
-import { PlusIcon } from "@primer/octicons-react";
 import type { Assertion } from "../../client/index.ts";
+import { AddButton } from "../ui/buttons.tsx";
 import { asText } from "../ui/format.ts";
 
 /** What each type's value is, for those that take one. */
@@ -22,24 +23,35 @@ export interface AssertionDraft {
   key: string;
   type: Assertion["type"];
   value: string;
+  /** What it was made from. Text cannot tell the number 5 from the string "5". */
+  stored: Assertion;
 }
 
-export const draftOf = ({ type, value }: Assertion): AssertionDraft => ({
+const textOf = ({ value }: Assertion) => asText(value ?? "");
+
+export const draftOf = (stored: Assertion): AssertionDraft => ({
   key: randomId(),
-  type,
-  value: asText(value ?? ""),
+  type: stored.type,
+  value: textOf(stored),
+  stored,
 });
 
-export const assertionsOf = (drafts: AssertionDraft[]): Assertion[] =>
-  drafts.map(({ type, value }) => (VALUES[type] ? { type, value } : { type }));
+export function assertionsOf(drafts: AssertionDraft[]): Assertion[] {
+  return drafts.map(({ type, value, stored }) => {
+    if (type === stored.type && value === textOf(stored)) return stored;
+    if (!VALUES[type]) return { type };
+    return { type, value: type.endsWith("_length") && /^\d+$/.test(value.trim()) ? Number(value) : value };
+  });
+}
 
-export function AssertionFields({
-  drafts,
-  onChange,
+/** The form's `assertions`. */
+export function AssertionFields<Values extends { assertions: AssertionDraft[] }>({
+  form,
 }: {
-  drafts: AssertionDraft[];
-  onChange(drafts: AssertionDraft[]): void;
+  form: UseFormReturnType<Values>;
 }) {
+  const drafts = form.values.assertions;
+  const onChange = (assertions: AssertionDraft[]) => form.setValues({ assertions } as Partial<Values>);
   return (
     <>
       {drafts.map((draft, position) => {
@@ -47,7 +59,7 @@ export function AssertionFields({
         const edit = (change: Partial<AssertionDraft>) => onChange(drafts.with(position, { ...draft, ...change }));
         const hint = VALUES[draft.type];
         return (
-          <Group key={draft.key} gap="xs" wrap="nowrap">
+          <Group key={draft.key} gap="xs" wrap="nowrap" align="flex-start">
             <NativeSelect
               aria-label={name}
               data={Object.keys(VALUES)}
@@ -60,23 +72,17 @@ export function AssertionFields({
                 placeholder={hint}
                 required
                 flex={1}
+                data-path={`assertions.${position}`}
+                error={form.errors[`assertions.${position}`]}
                 value={draft.value}
                 onChange={({ target }) => edit({ value: target.value })}
               />
             )}
-            <CloseButton aria-label={`Remove ${name}`} onClick={() => onChange(drafts.toSpliced(position, 1))} />
+            <CloseButton mt={4} aria-label={`Remove ${name}`} onClick={() => onChange(drafts.toSpliced(position, 1))} />
           </Group>
         );
       })}
-      <Button
-        variant="default"
-        size="xs"
-        mr="auto"
-        leftSection={<PlusIcon size={14} />}
-        onClick={() => onChange([...drafts, draftOf({ type: "completed" })])}
-      >
-        Add an assertion
-      </Button>
+      <AddButton onClick={() => onChange([...drafts, draftOf({ type: "completed" })])}>Add an assertion</AddButton>
     </>
   );
 }

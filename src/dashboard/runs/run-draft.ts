@@ -12,8 +12,8 @@ export const EMPTY_DRAFT = {
   template_id: "",
   sample_count: "",
   isStored: false,
-  baseline: "",
-  candidates: [] as string[],
+  baseline_model: "",
+  candidate_models: [] as string[],
   criterion_id: "",
   rubric: "",
   judge_model: "",
@@ -29,12 +29,13 @@ export const EMPTY_DRAFT = {
 };
 export type RunDraft = typeof EMPTY_DRAFT;
 
-export const isPairwise = ({ criterion_id, candidates }: RunDraft) => !criterion_id && candidates.length > 0;
+export const isPairwise = ({ criterion_id, candidate_models }: RunDraft) =>
+  !criterion_id && candidate_models.length > 0;
 
 /** Only the thresholds that this run could test are offered, and only those are sent. */
 export function thresholdsFor(draft: RunDraft): (keyof GateParameters)[] {
   const isJudged = draft.criterion_id !== "";
-  const hasCandidates = draft.candidates.length > 0;
+  const hasCandidates = draft.candidate_models.length > 0;
   return testableThresholds({
     hasCriterion: isJudged,
     hasPairs: hasCandidates && (isJudged || draft.rubric !== ""),
@@ -53,8 +54,8 @@ export function requestOf(draft: RunDraft, project_id: string): NewRun {
     sample_filters: draft.dataset_id ? { dataset_id: draft.dataset_id } : { tag: given(draft.tag) },
     template_id: (draft.dataset_id && draft.template_id) || undefined,
     sample_count: numberOf(draft.sample_count),
-    baseline_model: draft.isStored ? "__stored__" : draft.baseline,
-    candidate_models: draft.candidates,
+    baseline_model: draft.isStored ? "__stored__" : draft.baseline_model,
+    candidate_models: draft.candidate_models,
     criterion_id: given(draft.criterion_id),
     ...(isPairwise(draft) && { rubric: given(draft.rubric), judge_model: given(draft.judge_model) }),
     assertions: assertionsOf(draft.assertions),

@@ -3,12 +3,14 @@ import { type UseFormReturnType, useForm } from "@mantine/form";
 import { useDebouncedValue } from "@mantine/hooks";
 import { skipToken, useQuery } from "@tanstack/react-query";
 import type { DryRun, NewRun } from "../../client/index.ts";
+import { isRefusal } from "../data.ts";
 import { THRESHOLD_NAMES } from "../report/wording.ts";
 import { useSession } from "../session/session.ts";
-import { FieldGroup, Form } from "../ui/form.tsx";
+import { LoggingOffer } from "../settings/settings-page.tsx";
+import { Warnings } from "../ui/errors.tsx";
+import { FieldGroup, Form, PercentInput } from "../ui/form.tsx";
 import { count, dollars, plural } from "../ui/format.ts";
 import { ModelPicker, ModelsPicker, Picker } from "../ui/pickers.tsx";
-import { Notice, Warnings } from "../ui/status.tsx";
 import { AssertionFields } from "./assertion-fields.tsx";
 import { EMPTY_DRAFT, isPairwise, type RunDraft, requestOf, thresholdsFor } from "./run-draft.ts";
 
@@ -20,8 +22,16 @@ export function RunForm({ onDone }: { onDone(): void }) {
   const { api, projectId } = useSession();
   const form = useForm({ initialValues: EMPTY_DRAFT });
   const request = requestOf(form.values, projectId);
+  const estimate = useEstimate(request);
   return (
-    <Form label="Start the run" submit={() => api.evals.create(request)} onDone={onDone}>
+    <Form
+      label="Start the run"
+      form={form}
+      pathOf={(param) => param.replace(/^sample_filters(\.|$)/, "") || "dataset_id"}
+      submit={(once) => api.post("/v1/evals", { body: request, ...once })}
+      onDone={onDone}
+      refusal={isRefusal(estimate.error) ? estimate.error : null}
+    >
       <div className="fields">
         <TextInput label="Name" placeholder="Optional" data-autofocus {...form.getInputProps("name")} />
         <NumberInput label="Cost cap, in USD" placeholder="None" {...form.getInputProps("max_cost_usd")} />
@@ -30,7 +40,12 @@ export function RunForm({ onDone }: { onDone(): void }) {
       <ModelFields form={form} />
       <CheckFields form={form} />
       <ThresholdFields form={form} />
-      <CostEstimate request={request} />
+      <LoggingOffer />
+      {!isRefusal(estimate.error) && (
+        <Stack className="well" gap="xs" role="status" aria-label="Estimate">
+          {estimate.data ? <Figures {...estimate.data} /> : <Text c="dimmed">{estimate.placeholder}</Text>}
+        </Stack>
+      )}
     </Form>
   );
 }
@@ -60,8 +75,8 @@ function ModelFields({ form }: Fields) {
   return (
     <FieldGroup legend="Models">
       <div className="fields">
-        {!form.values.isStored && <ModelPicker label="Baseline" required {...form.getInputProps("baseline")} />}
-        <ModelsPicker label="Candidates" placeholder="Optional" {...form.getInputProps("candidates")} />
+        {!form.values.isStored && <ModelPicker label="Baseline" required {...form.getInputProps("baseline_model")} />}
+        <ModelsPicker label="Candidates" placeholder="Optional" {...form.getInputProps("candidate_models")} />
       </div>
       <Checkbox
         label="Use the stored answers as the baseline"
@@ -82,10 +97,7 @@ function CheckFields({ form }: Fields) {
           <ModelPicker label="Model that compares" placeholder="The project's" {...form.getInputProps("judge_model")} />
         </div>
       )}
-      <AssertionFields
-        drafts={form.values.assertions}
-        onChange={(drafts) => form.setFieldValue("assertions", drafts)}
-      />
+      <AssertionFields form={form} />
     </FieldGroup>
   );
 }
@@ -100,10 +112,11 @@ function ThresholdFields({ form }: Fields) {
       </Text>
       <div className="fields">
         {names.map((name) => (
-          <NumberInput
+          <PercentInput
             key={name}
             label={THRESHOLD_NAMES[name]}
-            placeholder={name === "noninferiority_margin" ? "At most, in points" : "At least, in percent"}
+            inPoints={name === "noninferiority_margin"}
+            placeholder={name === "noninferiority_margin" ? "At most" : "At least"}
             {...form.getInputProps(`gate.${name}`)}
           />
         ))}
@@ -116,7 +129,7 @@ function ThresholdFields({ form }: Fields) {
 const PAUSE_MS = 400;
 
 /** What the run would cost as the form now stands, or why it would be refused. */
-function CostEstimate({ request: { name: _, ...request } }: { request: NewRun }) {
+function useEstimate({ name: _, ...request }: NewRun) {
   const { api } = useSession();
   const { baseline_model, criterion_id, rubric, assertions = [] } = request;
   const isComplete = baseline_model && (criterion_id || rubric || assertions.length > 0);
@@ -125,20 +138,13 @@ function CostEstimate({ request: { name: _, ...request } }: { request: NewRun })
   const { data, error } = useQuery({
     queryKey: ["dry run", settled],
     queryFn: settled ? () => api.evals.dryRun(JSON.parse(settled)) : skipToken,
-    staleTime: "static",
+    // A refusal is asked again when the user returns from mending its cause in another tab.
+    staleTime: ({ state }) => (state.data ? "static" : 0),
     gcTime: 0,
   });
-
-  function outcome() {
-    if (!current) return <Text c="dimmed">Choose a baseline and a check to see the size and cost.</Text>;
-    if (current === settled && error) return <Notice>{error.message}</Notice>;
-    return current === settled && data ? <Figures {...data} /> : <Text c="dimmed">Estimating…</Text>;
-  }
-  return (
-    <Stack className="well" gap="xs" role="status" aria-label="Estimate">
-      {outcome()}
-    </Stack>
-  );
+  if (!current) return { placeholder: "Choose a baseline and a check to see the size and cost." };
+  if (current !== settled) return { placeholder: "Estimating…" };
+  return { data, error, placeholder: error ? "No estimate: the server did not answer." : "Estimating…" };
 }
 
 function Figures({
@@ -159,7 +165,7 @@ function Figures({
         {required_samples !== null &&
           `Equally good models need ${count(required_samples)} samples to pass four times in five.`}
       </Text>
-      <Warnings warnings={warnings} />
+      <Warnings warnings={warnings.filter(({ code }) => code !== "content_not_kept")} />
     </>
   );
 }

@@ -35,7 +35,7 @@ export function RunsPage() {
 }
 
 export function RunList({ query, empty }: { query: QueryOf<"get", "/v1/evals">; empty: ReactNode }) {
-  const runs = usePages("/v1/evals", { query }, ({ status }) => status === "RUNNING");
+  const runs = usePages("/v1/evals", { query }, { isBusy: ({ status }) => status === "RUNNING" });
   const reportHref = useReportHref();
   const title = (run: Run) => (
     <Captioned caption={runKind(run)}>

@@ -30,35 +30,52 @@ export function useProjectOf(object: { project_id: string } | undefined): void {
   }, [id]);
 }
 
+/** The first request that the server refuses for its key signs that key out, which drops all that it has fetched. */
 export function clientFor(apiKey: string): Assay {
-  return new Assay({ url: location.origin, apiKey, maxRetries: 1 });
+  const watchedFetch: typeof fetch = async (...request) => {
+    const response = await fetch(...request);
+    if (response.status === 401 && apiKey === storedKey()) signOut({ isRevoked: true });
+    return response;
+  };
+  return new Assay({ url: location.origin, apiKey, maxRetries: 1, fetch: watchedFetch });
 }
 
-// The API key is kept for this tab alone, or on this device if the user asks for that.
+const STORAGE_CHANGED = "assay-storage-changed";
 
-const ITEM = "assay-key";
-const CHANGED = "assay-key-changed";
-
-export function useKey(): string | null {
-  return useSyncExternalStore(subscribe, () => sessionStorage.getItem(ITEM) ?? localStorage.getItem(ITEM));
+/** A value from the browser's storage, kept current as this tab or another changes it. */
+export function useStored(read: () => string | null): string | null {
+  return useSyncExternalStore(subscribe, read);
 }
 
 function subscribe(notify: () => void): () => void {
   const listening = new AbortController();
-  for (const event of [CHANGED, "storage"]) addEventListener(event, notify, { signal: listening.signal });
+  for (const event of [STORAGE_CHANGED, "storage"]) addEventListener(event, notify, { signal: listening.signal });
   return () => listening.abort();
 }
 
-export function signIn(key: string, { remember }: { remember: boolean }): void {
-  sessionStorage.clear();
-  (remember ? localStorage : sessionStorage).setItem(ITEM, key);
-  dispatchEvent(new Event(CHANGED));
+export function setStored(storage: Storage, item: string, value: string | null): void {
+  if (value === null) storage.removeItem(item);
+  else storage.setItem(item, value);
+  dispatchEvent(new Event(STORAGE_CHANGED));
 }
 
-export function signOut(): void {
+const KEY_ITEM = "assay-key";
+const REVOKED_ITEM = "assay-key-revoked";
+
+/** The API key is kept for this tab alone, or on this device if the user asks for that. */
+export const storedKey = () => sessionStorage.getItem(KEY_ITEM) ?? localStorage.getItem(KEY_ITEM);
+
+export const wasKeyRevoked = () => sessionStorage.getItem(REVOKED_ITEM) !== null;
+
+export function signIn(key: string, { remember }: { remember: boolean }): void {
   sessionStorage.clear();
-  localStorage.removeItem(ITEM);
-  dispatchEvent(new Event(CHANGED));
+  setStored(remember ? localStorage : sessionStorage, KEY_ITEM, key);
+}
+
+export function signOut({ isRevoked = false } = {}): void {
+  sessionStorage.clear();
+  if (isRevoked) sessionStorage.setItem(REVOKED_ITEM, "true");
+  setStored(localStorage, KEY_ITEM, null);
 }
 
 /** `/#key=SECRET` signs in. A fragment is never sent, and this one is replaced in the address and the tab's history. */

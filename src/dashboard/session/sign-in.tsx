@@ -3,19 +3,26 @@ import { useForm } from "@mantine/form";
 import { useSessionStorage } from "@mantine/hooks";
 import { QueryClient, QueryClientProvider, useQuery } from "@tanstack/react-query";
 import { type ReactNode, useState } from "react";
-import { ApiError } from "../../client/index.ts";
-import { ErrorMessage } from "../ui/error-message.tsx";
+import { AssayError } from "../../client/index.ts";
+import { ErrorMessage } from "../ui/errors.tsx";
 import { Form } from "../ui/form.tsx";
 import { Brand } from "../ui/layout.tsx";
 import { Spinner } from "../ui/loaded.tsx";
-import { clientFor, type Scope, SessionContext, signIn, useKey } from "./session.ts";
+import { clientFor, type Scope, SessionContext, signIn, storedKey, useStored, wasKeyRevoked } from "./session.ts";
+
+const KEY_CHECK_MS = 10_000;
+const REVOKED = new AssayError("This API key is unknown or revoked, so you were signed out.");
 
 /** Shows its children to the holder of a valid key, and the sign-in form to everyone else. */
 export function SignedIn({ children }: { children: ReactNode }) {
-  const key = useKey();
+  const key = useStored(storedKey);
   return (
     <CacheProvider key={key}>
-      {key ? <SessionProvider apiKey={key}>{children}</SessionProvider> : <SignIn refusal={null} />}
+      {key ? (
+        <SessionProvider apiKey={key}>{children}</SessionProvider>
+      ) : (
+        <SignIn refusal={wasKeyRevoked() ? REVOKED : null} />
+      )}
     </CacheProvider>
   );
 }
@@ -40,9 +47,11 @@ function SessionProvider({ apiKey, children }: { apiKey: string; children: React
       const api = clientFor(apiKey);
       return { api, workspace: await api.get("/v1/workspace") };
     },
+    // A tab that asks for nothing else must still notice that its key was revoked.
+    refetchInterval: KEY_CHECK_MS,
+    refetchIntervalInBackground: true,
   });
-  const isRevoked = error instanceof ApiError && error.status === 401;
-  if (error && (isRevoked || !data)) return <SignIn refusal={error} />;
+  if (error && !data) return <SignIn refusal={error} />;
   if (!data) return <Spinner />;
   const can = (scope: Scope) => data.workspace.caller.scopes.includes(scope);
   return <SessionContext value={{ ...data, projectId, setProjectId, can }}>{children}</SessionContext>;

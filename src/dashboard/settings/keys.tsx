@@ -77,7 +77,8 @@ function KeyForm() {
   return (
     <Form
       label="Issue the key"
-      submit={() => api.post("/v1/keys", { body: form.values })}
+      form={form}
+      submit={(once) => api.post("/v1/keys", { body: form.values, ...once })}
       onDone={(key) => setSecret(key.secret)}
     >
       <TextInput

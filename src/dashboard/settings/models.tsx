@@ -1,15 +1,14 @@
-import { Group, NativeSelect, NumberInput, PasswordInput, TextInput } from "@mantine/core";
-import { useForm } from "@mantine/form";
-import type { Model } from "../../client/index.ts";
-import { AssayError } from "../../client/index.ts";
-import { useAll, usePages } from "../data.ts";
+import { Group, NativeSelect, NumberInput, PasswordInput, Stack, TextInput } from "@mantine/core";
+import { AssayError, type Model } from "../../client/index.ts";
+import { readForEdit, useAll, usePages } from "../data.ts";
+import { TRUST } from "../judges/calibration.ts";
 import { useSession } from "../session/session.ts";
 import { ConfirmButton, DialogButton } from "../ui/buttons.tsx";
 import { DataTable } from "../ui/data-table.tsx";
-import { Form } from "../ui/form.tsx";
+import { Form, useEditForm } from "../ui/form.tsx";
 import { dollars } from "../ui/format.ts";
 import { Captioned, Empty, Section } from "../ui/layout.tsx";
-import { Paged } from "../ui/loaded.tsx";
+import { Loaded, Paged } from "../ui/loaded.tsx";
 import { Notice } from "../ui/status.tsx";
 
 export function Models() {
@@ -72,7 +71,15 @@ function Actions({ model }: { model: Model }) {
         aria-label={`Delete ${name}`}
         scope="admin"
         size="xs"
-        consequence="Calls that name it will fail, and its saved key is dropped. Finished runs keep their record of it."
+        consequence={
+          <Stack gap="sm">
+            Calls that name it will fail, and its saved key is dropped. Finished runs keep their record of it.
+            <JudgesAffected
+              name={name}
+              consequence="These judges use it. They will stop working, and lose their trust:"
+            />
+          </Stack>
+        }
         perform={() => api.delete("/v1/models/{name}", { params: { name } })}
       />
     </Group>
@@ -91,22 +98,26 @@ export const REGIONS: Model["region"][] = ["global", "eu", "us"];
 /** Pins a new model, or edits the one that it is given. */
 function ModelForm({ model, onDone }: { model?: Model; onDone(): void }) {
   const { api } = useSession();
-  const { data: pinned } = useAll("/v1/models", {});
-  const form = useForm({ initialValues: draftOf(model) });
-  const { name, base_url, api_key, input, output, ...pin } = form.values;
+  const { form, body, changesFrom } = useEditForm(model, { draftOf, bodyOf });
+  const { name, provider, api_key, input, output } = form.values;
   const isPriced = input !== "" || output !== "";
   async function submit() {
-    // A PUT would silently replace the existing model.
-    if (!model && pinned?.some((each) => each.name === name))
-      throw new AssayError(`${name} is taken. Edit that model, or choose another name.`);
-    const price = isPriced ? { input: Number(input), output: Number(output) } : null;
-    const kept = { params: model?.params, timeout_seconds: model?.timeout_seconds };
-    const body = { ...pin, ...kept, price, base_url: base_url || null, api_key: api_key || undefined };
-    await api.put("/v1/models/{name}", { params: { name }, body });
+    const params = { name };
+    if (!model) {
+      // A PUT would silently replace the existing model.
+      const pinned = await Array.fromAsync(api.list("/v1/models"));
+      if (pinned.some((each) => each.name === name))
+        throw new AssayError(`${name} is taken. Edit that model, or choose another name.`);
+      return api.put("/v1/models/{name}", { params, body });
+    }
+    // A PUT replaces the whole model, so it repeats all that the user has not changed.
+    const { current, headers } = await readForEdit(api, "/v1/models/{name}", { params });
+    const { id, object, name: _, created_at, updated_at, has_api_key, ...settings } = current;
+    return api.put("/v1/models/{name}", { params, headers, body: { ...settings, ...changesFrom(current) } });
   }
   const isMoved = model && ["provider", "base_url"].some(form.isDirty);
   return (
-    <Form label="Save" submit={submit} onDone={onDone}>
+    <Form label="Save" form={form} pathOf={(param) => param.replace("price.", "")} submit={submit} onDone={onDone}>
       {!model && (
         <TextInput
           label="Name"
@@ -123,7 +134,7 @@ function ModelForm({ model, onDone }: { model?: Model; onDone(): void }) {
       <TextInput
         label="Base URL"
         type="url"
-        placeholder={pin.provider === "openai_compatible" ? "http://localhost:11434/v1" : "The provider's own"}
+        placeholder={provider === "openai_compatible" ? "http://localhost:11434/v1" : "The provider's own"}
         {...form.getInputProps("base_url")}
       />
       <PasswordInput
@@ -137,11 +148,31 @@ function ModelForm({ model, onDone }: { model?: Model; onDone(): void }) {
         <NumberInput label="USD a million tokens in" required={isPriced} {...form.getInputProps("input")} />
         <NumberInput label="USD a million tokens out" required={isPriced} {...form.getInputProps("output")} />
       </div>
+      {isMoved && model.has_api_key && !api_key && (
+        <Notice>The saved key is not sent to a new address, so saving will delete it. Enter the key again.</Notice>
+      )}
       {model && (isMoved || form.isDirty("upstream_model")) && (
-        <Notice>This change voids the calibration of each judge that uses {model.name}.</Notice>
+        <JudgesAffected name={name} consequence="This change voids the calibration of these judges, and their trust:" />
       )}
     </Form>
   );
+}
+
+function JudgesAffected({ name, consequence }: { name: string; consequence: string }) {
+  return (
+    <Loaded query={useAll("/v1/criteria", {})}>
+      {(all) => {
+        const judges = all.filter(({ judge_model }) => judge_model === name);
+        const names = judges.map((judge) => `${judge.name} (${TRUST[judge.trust].label.toLowerCase()})`);
+        return names.length > 0 && <Notice>{`${consequence} ${names.join(", ")}.`}</Notice>;
+      }}
+    </Loaded>
+  );
+}
+
+function bodyOf({ name: _, base_url, api_key, input, output, ...pin }: ReturnType<typeof draftOf>) {
+  const price = input !== "" || output !== "" ? { input: Number(input), output: Number(output) } : null;
+  return { ...pin, price, base_url: base_url || null, api_key: api_key || undefined };
 }
 
 function draftOf(model: Model | undefined) {

@@ -1,11 +1,10 @@
 import { Checkbox, NativeSelect, TextInput } from "@mantine/core";
-import { useForm } from "@mantine/form";
 import type { Project } from "../../client/index.ts";
-import { usePages } from "../data.ts";
+import { type Once, readForEdit, usePages } from "../data.ts";
 import { useSession } from "../session/session.ts";
 import { DialogButton } from "../ui/buttons.tsx";
 import { DataTable } from "../ui/data-table.tsx";
-import { Form } from "../ui/form.tsx";
+import { Form, useEditForm } from "../ui/form.tsx";
 import { Captioned, Section } from "../ui/layout.tsx";
 import { Paged } from "../ui/loaded.tsx";
 import { REGIONS } from "./models.tsx";
@@ -62,19 +61,15 @@ export function Projects() {
 
 function ProjectForm({ project, onDone }: { project?: Project; onDone(): void }) {
   const { api } = useSession();
-  const {
-    name = "",
-    region = "global",
-    dual_control = true,
-    evals_required = false,
-    redact_pii = true,
-  } = project ?? {};
-  const form = useForm({ initialValues: { name, region, dual_control, evals_required, redact_pii } });
-  const body = form.values;
-  const submit = () =>
-    project ? api.patch("/v1/projects/{id}", { params: { id: project.id }, body }) : api.post("/v1/projects", { body });
+  const { form, body, changesFrom } = useEditForm(project, { draftOf, bodyOf: (draft) => draft });
+  async function submit(once: Once) {
+    if (!project) return api.post("/v1/projects", { body, ...once });
+    const params = { id: project.id };
+    const { current, headers } = await readForEdit(api, "/v1/projects/{id}", { params });
+    return api.patch("/v1/projects/{id}", { params, headers, body: changesFrom(current) });
+  }
   return (
-    <Form label="Save" submit={submit} onDone={onDone}>
+    <Form label="Save" form={form} submit={submit} onDone={onDone}>
       <TextInput label="Name" required data-autofocus {...form.getInputProps("name")} />
       {!project && (
         <NativeSelect
@@ -94,4 +89,15 @@ function ProjectForm({ project, onDone }: { project?: Project; onDone(): void })
       ))}
     </Form>
   );
+}
+
+function draftOf(project: Project | undefined) {
+  const {
+    name = "",
+    region = "global",
+    dual_control = true,
+    evals_required = false,
+    redact_pii = true,
+  } = project ?? {};
+  return { name, region, dual_control, evals_required, redact_pii };
 }

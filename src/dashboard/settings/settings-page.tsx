@@ -3,9 +3,10 @@ import type { ComponentType } from "react";
 import { useLocation } from "wouter";
 import { useAction } from "../data.ts";
 import { type Scope, useSession } from "../session/session.ts";
-import { ErrorMessage } from "../ui/error-message.tsx";
+import { GuardedButton } from "../ui/buttons.tsx";
+import { ErrorMessage } from "../ui/errors.tsx";
 import { Page, Section } from "../ui/layout.tsx";
-import { NeedsScope } from "../ui/status.tsx";
+import { NeedsScope, Notice } from "../ui/status.tsx";
 import { Keys } from "./keys.tsx";
 import { Models } from "./models.tsx";
 import { Projects } from "./projects.tsx";
@@ -48,9 +49,38 @@ export function SettingsPage({ tab = "models" }: { tab: string | undefined }) {
   );
 }
 
+function useLoggingSwitch() {
+  const { api } = useSession();
+  return useAction((request_logging: boolean) => api.patch("/v1/workspace", { body: { request_logging } }));
+}
+
+/** For wherever a run is started. */
+export function LoggingOffer() {
+  const change = useLoggingSwitch();
+  if (useSession().workspace.request_logging) return null;
+  return (
+    <Notice>
+      Logging is off, so you will see which samples failed, but not their prompts, answers or reasons. Turning it on
+      also stores production calls.
+      <GuardedButton
+        scope="admin"
+        variant="default"
+        size="xs"
+        display="block"
+        mt="xs"
+        loading={change.isPending}
+        onClick={() => change.run(true)}
+      >
+        Turn logging on
+      </GuardedButton>
+      <ErrorMessage error={change.error} />
+    </Notice>
+  );
+}
+
 function Logging() {
-  const { api, workspace, can } = useSession();
-  const change = useAction((request_logging: boolean) => api.patch("/v1/workspace", { body: { request_logging } }));
+  const { workspace, can } = useSession();
+  const change = useLoggingSwitch();
   return (
     <Section title="Logging" about="For the whole workspace.">
       <Switch
@@ -58,7 +88,7 @@ function Logging() {
         description={!can("admin") && "Changing this needs a key with the scope admin."}
         disabled={!can("admin")}
         checked={workspace.request_logging}
-        onChange={({ target }) => change.mutate(target.checked)}
+        onChange={({ target }) => change.run(target.checked)}
       />
       <ErrorMessage error={change.error} />
       <Text maw="42rem">

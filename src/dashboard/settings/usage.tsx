@@ -1,13 +1,12 @@
-import { NativeSelect, Stack, Text } from "@mantine/core";
+import { Group, NativeSelect, Stack, Text } from "@mantine/core";
 import { useMemo, useState } from "react";
-import { Link } from "wouter";
 import type { ReplyOf, UsageTotal } from "../../client/index.ts";
-import { useGet } from "../data.ts";
-import { useReportHref } from "../report/address.ts";
+import { useAll, useGet } from "../data.ts";
 import { type Column, DataTable } from "../ui/data-table.tsx";
-import { count, dollars, plural } from "../ui/format.ts";
+import { count, plural, usageCost } from "../ui/format.ts";
 import { Captioned, Section } from "../ui/layout.tsx";
 import { Loaded } from "../ui/loaded.tsx";
+import { NamedLink } from "../ui/pickers.tsx";
 
 const DAY_MS = 86_400_000;
 const RUNS_SHOWN = 10;
@@ -28,23 +27,31 @@ const TOTALS: Column<UsageTotal>[] = [
 export function Usage() {
   const [days, setDays] = useState("30");
   const since = useMemo(() => (days ? new Date(Date.now() - Number(days) * DAY_MS).toISOString() : undefined), [days]);
-  const usage = useGet("/v1/usage", { query: { since } });
+  const [projectId, setProjectId] = useState("");
+  const projects = useAll("/v1/projects", {}).data?.map(({ id, name }) => ({ value: id, label: name })) ?? [];
+  const usage = useGet("/v1/usage", { query: { since, project_id: projectId || undefined } });
   return (
     <Stack>
-      <NativeSelect
-        aria-label="Period"
-        mr="auto"
-        data={PERIODS}
-        value={days}
-        onChange={({ target }) => setDays(target.value)}
-      />
+      <Group gap="xs">
+        <NativeSelect
+          aria-label="Period"
+          data={PERIODS}
+          value={days}
+          onChange={({ target }) => setDays(target.value)}
+        />
+        <NativeSelect
+          aria-label="Usage of"
+          data={[{ value: "", label: "Every project" }, ...projects]}
+          value={projectId}
+          onChange={({ target }) => setProjectId(target.value)}
+        />
+      </Group>
       <Loaded query={usage}>{(totals) => <Totals {...totals} />}</Loaded>
     </Stack>
   );
 }
 
 function Totals({ production, eval: evals, by_model, by_run }: ReplyOf<"get", "/v1/usage">) {
-  const reportHref = useReportHref();
   const purposes = [
     { ...production, name: "Production" },
     { ...evals, name: "Evals" },
@@ -57,21 +64,13 @@ function Totals({ production, eval: evals, by_model, by_run }: ReplyOf<"get", "/
       <Breakdown
         title="The costliest recent runs"
         of="Run"
-        rows={runs.map((total) => ({ ...total, name: total.eval_run_id, href: reportHref(total.eval_run_id) }))}
+        rows={runs.map((total) => ({ ...total, name: total.eval_run_id }))}
       />
     </>
   );
 }
 
-function Breakdown({
-  title,
-  of,
-  rows,
-}: {
-  title: string;
-  of: string;
-  rows: (UsageTotal & { name: string; href?: string })[];
-}) {
+function Breakdown({ title, of, rows }: { title: string; of: string; rows: (UsageTotal & { name: string })[] }) {
   return (
     <Section title={title}>
       {rows.length === 0 ? (
@@ -81,18 +80,16 @@ function Breakdown({
           name={title}
           rows={rows}
           rowKey={({ name }) => name}
-          columns={[
-            { title: of, cell: ({ name, href }) => (href ? <Link href={href}>{name}</Link> : name) },
-            ...TOTALS,
-          ]}
+          columns={[{ title: of, cell: ({ name }) => (of === "Run" ? <NamedLink id={name} /> : name) }, ...TOTALS]}
         />
       )}
     </Section>
   );
 }
 
-function costOf({ cost_usd, priced_cost_usd, unpriced_calls }: UsageTotal) {
-  if (cost_usd !== null) return dollars(cost_usd);
-  const known = priced_cost_usd > 0 ? `At least ${dollars(priced_cost_usd)}` : "Unknown";
-  return <Captioned caption={`${plural(unpriced_calls, "call")} without a price`}>{known}</Captioned>;
+function costOf(total: UsageTotal) {
+  const { unpriced_calls: unpriced } = total;
+  return (
+    <Captioned caption={unpriced > 0 && `${plural(unpriced, "call")} without a price`}>{usageCost(total)}</Captioned>
+  );
 }

@@ -48,7 +48,7 @@ export function Navigation({ page }: { page: string }) {
           API reference
         </a>
         <SchemeSwitch />
-        <button type="button" className="nav-item" onClick={signOut}>
+        <button type="button" className="nav-item" onClick={() => signOut()}>
           <SignOutIcon size={17} />
           Sign out
         </button>

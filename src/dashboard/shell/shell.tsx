@@ -1,7 +1,6 @@
 import { Burger } from "@mantine/core";
 import { useDidUpdate, useDisclosure } from "@mantine/hooks";
-import type { ComponentType } from "react";
-import { useRef } from "react";
+import { type ComponentType, useRef } from "react";
 import { Link, Redirect, Route, Switch, useLocation } from "wouter";
 import { ApprovalPage } from "../approvals/approval-page.tsx";
 import { ApprovalsPage } from "../approvals/approvals-page.tsx";
@@ -11,6 +10,7 @@ import { DatasetsPage } from "../datasets/datasets-page.tsx";
 import { JudgePage } from "../judges/judge-page.tsx";
 import { JudgesPage } from "../judges/judges-page.tsx";
 import { LabelPage } from "../judges/label-page.tsx";
+import { UnsavedLabels } from "../judges/unsaved-labels.tsx";
 import { splitReportPath } from "../report/address.ts";
 import { ReportDialog } from "../report/report-dialog.tsx";
 import { RunsPage } from "../runs/runs-page.tsx";
@@ -49,6 +49,7 @@ export function Shell() {
         <Navigation page={page} />
       </header>
       <main ref={main} tabIndex={-1}>
+        <UnsavedLabels />
         <Pages page={page} />
       </main>
       <ReportDialog runId={runId} onClose={() => navigate(page)} />

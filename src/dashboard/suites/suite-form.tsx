@@ -1,11 +1,10 @@
-import { NumberInput, TagsInput, Text, TextInput } from "@mantine/core";
-import { useForm } from "@mantine/form";
+import { TagsInput, Text, TextInput } from "@mantine/core";
 import { useLocation } from "wouter";
 import type { Suite } from "../../client/index.ts";
-import { useAll } from "../data.ts";
+import { type Once, readForEdit, useAll } from "../data.ts";
 import { AssertionFields, assertionsOf, draftOf } from "../runs/assertion-fields.tsx";
 import { useSession } from "../session/session.ts";
-import { FieldGroup, Form } from "../ui/form.tsx";
+import { FieldGroup, Form, PercentInput, useEditForm } from "../ui/form.tsx";
 import { exactHundredths, rateOf } from "../ui/format.ts";
 import { ModelPicker, ModelsPicker, Picker } from "../ui/pickers.tsx";
 
@@ -15,17 +14,26 @@ export function SuiteForm({ suite, onDone }: { suite?: Suite; onDone(): void }) 
   const [, navigate] = useLocation();
   const projectId = suite?.project_id ?? session.projectId;
   const { data: judges = [] } = useAll("/v1/criteria", { query: { project_id: projectId } });
-  const form = useForm({ initialValues: draftOfSuite(suite) });
+  const { form, body, changesFrom } = useEditForm(suite, { draftOf: draftOfSuite, bodyOf: settingsOf });
   const { metrics, assertions } = form.values;
   const metricNames = metrics.map(({ name }) => name);
   const offered = new Set(["exact_match", "pii_leak", "assertions", ...judges.map(({ name }) => `rubric_${name}`)]);
 
-  async function submit() {
+  async function submit(once: Once) {
     const { api } = session;
-    const body = settingsOf(form.values);
-    if (suite) await api.patch("/v1/evals/suites/{id}", { params: { id: suite.id }, body });
-    else navigate(`/suites/${(await api.post("/v1/evals/suites", { body: { ...body, project_id: projectId } })).id}`);
+    if (!suite) {
+      const { id } = await api.post("/v1/evals/suites", { body: { ...body, project_id: projectId }, ...once });
+      return navigate(`/suites/${id}`);
+    }
+    const params = { id: suite.id };
+    const { current, headers } = await readForEdit(api, "/v1/evals/suites/{id}", { params });
+    await api.patch("/v1/evals/suites/{id}", { params, headers, body: changesFrom(current) });
   }
+  const pathOf = (param: string) =>
+    param.replace(
+      /^promote_if\.(.+?)(?:\.(min|max))?$/,
+      (_, name, bound = "min") => `metrics.${metricNames.indexOf(name)}.${bound}`,
+    );
   const setMetrics = (names: string[]) =>
     form.setFieldValue(
       "metrics",
@@ -33,7 +41,7 @@ export function SuiteForm({ suite, onDone }: { suite?: Suite; onDone(): void }) 
     );
 
   return (
-    <Form label={suite ? "Save" : "Create the suite"} submit={submit} onDone={onDone}>
+    <Form label={suite ? "Save" : "Create the suite"} form={form} pathOf={pathOf} submit={submit} onDone={onDone}>
       <TextInput label="Name" required data-autofocus {...form.getInputProps("name")} />
       <div className="fields">
         <Picker
@@ -57,20 +65,20 @@ export function SuiteForm({ suite, onDone }: { suite?: Suite; onDone(): void }) 
         label="Metrics"
         description="Type rubric_NAME to have a model judge each case's rubric."
         data={[...offered]}
+        data-path="metrics"
+        error={form.errors.metrics}
         value={metricNames}
         onChange={setMetrics}
       />
       {metricNames.some((name) => name.startsWith("rubric_") && !offered.has(name)) && (
         <ModelPicker label="Judging model" placeholder="The project's" {...form.getInputProps("judge_model")} />
       )}
-      {(metricNames.includes("assertions") || assertions.length > 0) && (
-        <AssertionFields drafts={assertions} onChange={(drafts) => form.setFieldValue("assertions", drafts)} />
-      )}
-      <FieldGroup legend="Thresholds, in percent">
+      {(metricNames.includes("assertions") || assertions.length > 0) && <AssertionFields form={form} />}
+      <FieldGroup legend="Thresholds">
         {metrics.map(({ name }, position) => (
           <div key={name} className="fields">
-            <NumberInput label={`${name} at least`} {...form.getInputProps(`metrics.${position}.min`)} />
-            <NumberInput label={`${name} at most`} {...form.getInputProps(`metrics.${position}.max`)} />
+            <PercentInput label={`${name} at least`} {...form.getInputProps(`metrics.${position}.min`)} />
+            <PercentInput label={`${name} at most`} {...form.getInputProps(`metrics.${position}.max`)} />
           </div>
         ))}
         <Text size="xs" c="dimmed">

@@ -4,9 +4,10 @@ import { useAction, useGet, usePages } from "../data.ts";
 import { assertionName, promotionLines } from "../report/wording.ts";
 import { RunList } from "../runs/runs-page.tsx";
 import { useProjectOf, useSession } from "../session/session.ts";
+import { LoggingOffer } from "../settings/settings-page.tsx";
 import { ConfirmButton, DialogButton, GuardedButton } from "../ui/buttons.tsx";
 import { DataTable } from "../ui/data-table.tsx";
-import { ErrorMessage } from "../ui/error-message.tsx";
+import { ErrorMessage } from "../ui/errors.tsx";
 import { Empty, Facts, Page } from "../ui/layout.tsx";
 import { EmptyProject, Loaded, Paged } from "../ui/loaded.tsx";
 import { NamedLink } from "../ui/pickers.tsx";
@@ -56,20 +57,28 @@ export function SuitePage({ id }: { id: string }) {
   const [, navigate] = useLocation();
   const query = useGet("/v1/evals/suites/{id}", { params: { id } });
   useProjectOf(query.data);
-  const start = useAction(() => api.post("/v1/evals/suites/{id}/runs", { params: { id } }));
+  const start = useRunSuite();
+  const lockedReason = useLockedReason(query.data);
   const actions = query.data && (
     <>
       <ConfirmButton
         label="Delete"
         title="Delete this suite?"
+        disabledReason={lockedReason}
         scope="evals:write"
         consequence="It will no longer test its template. Its runs and reports stay."
         perform={() => api.delete("/v1/evals/suites/{id}", { params: { id } }).then(() => navigate("/suites"))}
       />
-      <DialogButton label="Edit" title="Edit the suite" scope="evals:write" variant="default">
+      <DialogButton
+        label="Edit"
+        title="Edit the suite"
+        disabledReason={lockedReason}
+        scope="evals:write"
+        variant="default"
+      >
         {(close) => <SuiteForm suite={query.data} onDone={close} />}
       </DialogButton>
-      <GuardedButton scope="evals:write" loading={start.isPending} onClick={() => start.mutate()}>
+      <GuardedButton scope="evals:write" loading={start.isPending} onClick={() => start.run({ id })}>
         Run the suite
       </GuardedButton>
     </>
@@ -77,15 +86,35 @@ export function SuitePage({ id }: { id: string }) {
   return (
     <Page title={query.data?.name ?? "Suite"} back={["Suites", "/suites"]} actions={actions}>
       <ErrorMessage error={start.error} />
+      <LoggingOffer />
       <Loaded query={query}>{(suite) => <Details {...suite} />}</Loaded>
     </Page>
   );
 }
 
+export function useRunSuite() {
+  const { api } = useSession();
+  return useAction(({ id, ...body }: { id: string; template_version?: number }, once) =>
+    api.post("/v1/evals/suites/{id}/runs", { params: { id }, body, ...once }),
+  );
+}
+
+function useLockedReason(suite: Suite | undefined): string | false {
+  const checked = useSession().can("admin") ? undefined : suite;
+  const project = useGet("/v1/projects/{id}", checked ? { params: { id: checked.project_id } } : null).data;
+  const runs = useGet(
+    "/v1/evals",
+    checked && project?.evals_required ? { query: { suite_id: checked.id, limit: 1 } } : null,
+  ).data;
+  return (
+    Boolean(runs?.data.length) && "This suite has run and its project requires evals, so only an admin may change it."
+  );
+}
+
 function Details(suite: Suite) {
   const facts = {
-    Template: suite.template_id && <NamedLink kind="templates" id={suite.template_id} />,
-    Dataset: <NamedLink kind="datasets" id={suite.dataset_id} />,
+    Template: suite.template_id && <NamedLink id={suite.template_id} />,
+    Dataset: <NamedLink id={suite.dataset_id} />,
     Models: suite.models.join(", "),
     Metrics: suite.metrics.join(", "),
     Assertions: suite.assertions.map(assertionName).join("\n"),

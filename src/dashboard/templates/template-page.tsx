@@ -1,11 +1,13 @@
 import { NativeSelect, Text } from "@mantine/core";
 import { useState } from "react";
 import { Link, useLocation } from "wouter";
-import type { Readiness, Template } from "../../client/index.ts";
-import { pollInterval, useGet } from "../data.ts";
+import type { Approval, Readiness, Template } from "../../client/index.ts";
+import { type Once, pollInterval, useGet } from "../data.ts";
 import { useReportHref } from "../report/address.ts";
 import { useProjectOf, useSession } from "../session/session.ts";
-import { DialogButton } from "../ui/buttons.tsx";
+import { useRunSuite } from "../suites/suite-pages.tsx";
+import { DialogButton, GuardedButton } from "../ui/buttons.tsx";
+import { ApiText, ErrorMessage, Warnings } from "../ui/errors.tsx";
 import { Form } from "../ui/form.tsx";
 import { moment } from "../ui/format.ts";
 import { Page, Section } from "../ui/layout.tsx";
@@ -69,11 +71,7 @@ function Versions({ id, version: latest, published_version: published }: Templat
 }
 
 function Publishing({ id, version, isPublished }: { id: string; version: number; isPublished: boolean }) {
-  const query = useGet(
-    "/v1/templates/{id}/readiness",
-    { params: { id }, query: { version } },
-    { refetchInterval: pollInterval(false) },
-  );
+  const query = useReadiness(id, version);
   const { data: open } = useGet("/v1/approvals", { query: { template_id: id, status: "pending" } });
   const approval = open?.data.find(({ template_version }) => template_version === version);
   if (isPublished) return <Notice tone="info">Production uses this version.</Notice>;
@@ -82,13 +80,12 @@ function Publishing({ id, version, isPublished }: { id: string; version: number;
       {(readiness) => (
         <>
           <SuiteReadiness {...readiness} />
-          {approval ? (
+          {approval && (
             <Notice tone="waiting">
               It is <Link href={`/approvals/${approval.id}`}>waiting for approval</Link>.
             </Notice>
-          ) : (
-            <PublishButton {...readiness} />
           )}
+          {(!approval || citesOlderRun(approval, readiness)) && <PublishButton {...readiness} />}
         </>
       )}
     </Loaded>
@@ -108,10 +105,11 @@ function PublishButton({ template_id: id, version, dual_control, evals_required,
     }
     return undefined;
   }
-  async function publish() {
+  async function publish(once: Once) {
     const reply = await api.post("/v1/templates/{id}/publish", {
       params: { id },
       body: { version, report_id: await reportId() },
+      ...once,
     });
     if (reply.object === "assay.approval") navigate(`/approvals/${reply.id}`);
   }
@@ -134,23 +132,55 @@ function PublishButton({ template_id: id, version, dual_control, evals_required,
   );
 }
 
+export function useReadiness(id: string, version: number) {
+  const isRunning = (readiness?: Readiness) => readiness?.blockers.some((blocker) => blocker.includes("still running"));
+  return useGet(
+    "/v1/templates/{id}/readiness",
+    { params: { id }, query: { version } },
+    { refetchInterval: ({ state }) => pollInterval(isRunning(state.data)) },
+  );
+}
+
+/** Whether a request came without the latest run of any suite, though there is one now. */
+export function citesOlderRun({ run_id }: Approval, { suites }: Readiness): boolean {
+  const latest = suites.flatMap((suite) => suite.run_id ?? []);
+  return latest.length > 0 && !latest.includes(run_id ?? "");
+}
+
 /** Whether a version passes each of the template's suites, as they are set now. */
-export function SuiteReadiness({ suites, blockers }: Readiness) {
+export function SuiteReadiness({ suites, blockers, version }: Readiness) {
   const reportHref = useReportHref();
+  const start = useRunSuite();
   const others = blockers.filter((blocker) => !suites.some((suite) => suite.blocker === blocker));
   return (
     <>
       {suites.map(({ suite_id, run_id, blocker }) => (
         <Notice key={suite_id} tone={blocker ? "warning" : "good"}>
-          <NamedLink kind="suites" id={suite_id} />
-          <Text>
-            {blocker ?? "Passed this version."} {run_id && <Link href={reportHref(run_id)}>See the run</Link>}
-          </Text>
+          {blocker ? (
+            <ApiText text={blocker} />
+          ) : (
+            <>
+              <NamedLink id={suite_id} /> passed this version.{" "}
+              {run_id && <Link href={reportHref(run_id)}>See the run</Link>}
+            </>
+          )}
+          {blocker && !blocker.includes("still running") && (
+            <GuardedButton
+              scope="evals:write"
+              variant="default"
+              size="xs"
+              display="block"
+              mt="xs"
+              loading={start.isPending && start.variables?.id === suite_id}
+              onClick={() => start.run({ id: suite_id, template_version: version })}
+            >
+              Run it on version {version}
+            </GuardedButton>
+          )}
         </Notice>
       ))}
-      {others.map((blocker) => (
-        <Notice key={blocker}>{blocker}</Notice>
-      ))}
+      <Warnings warnings={others.map((message) => ({ message }))} />
+      <ErrorMessage error={start.error} />
     </>
   );
 }

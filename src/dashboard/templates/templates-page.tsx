@@ -1,14 +1,12 @@
-import { Button, CloseButton, Group, NativeSelect, Stack, Text, Textarea, TextInput } from "@mantine/core";
-import { useForm } from "@mantine/form";
+import { CloseButton, Group, NativeSelect, Stack, Text, Textarea, TextInput } from "@mantine/core";
 import { randomId } from "@mantine/hooks";
-import { PlusIcon } from "@primer/octicons-react";
 import { Link, useLocation } from "wouter";
 import type { Message, Template, TemplateSummary } from "../../client/index.ts";
-import { usePages } from "../data.ts";
+import { type Once, readForEdit, usePages } from "../data.ts";
 import { useSession } from "../session/session.ts";
-import { DialogButton } from "../ui/buttons.tsx";
+import { AddButton, DialogButton } from "../ui/buttons.tsx";
 import { DataTable } from "../ui/data-table.tsx";
-import { Form } from "../ui/form.tsx";
+import { Form, useEditForm } from "../ui/form.tsx";
 import { moment } from "../ui/format.ts";
 import { Page } from "../ui/layout.tsx";
 import { EmptyProject, Paged } from "../ui/loaded.tsx";
@@ -57,23 +55,35 @@ const published = ({ published_version }: TemplateSummary) =>
 const ROLES = ["system", "developer", "user", "assistant", "tool"];
 const STARTER: Message[] = [{ role: "user", content: "{{ input }}" }];
 
+const keyed = (message: Message) => ({ key: randomId(), message });
+
 /** Creates a template, or the next version of the one that it is given. */
 export function TemplateForm({ template, onDone }: { template?: Template; onDone(): void }) {
   const { api, projectId } = useSession();
   const [, navigate] = useLocation();
-  const keyed = (message: Message) => ({ key: randomId(), message });
-  const form = useForm({ initialValues: { name: "", rows: (template?.messages ?? STARTER).map(keyed) } });
+  const { form, body, changesFrom } = useEditForm(template, {
+    draftOf: (stored) => ({ name: "", rows: (stored?.messages ?? STARTER).map(keyed) }),
+    bodyOf: ({ rows }) => ({ messages: rows.map(({ message }) => message) }),
+  });
   const { name, rows } = form.values;
-  async function submit() {
-    const messages = rows.map(({ message }) => message);
-    if (template) await api.post("/v1/templates/{id}/versions", { params: { id: template.id }, body: { messages } });
-    else
-      navigate(
-        `/templates/${(await api.post("/v1/templates", { body: { name, messages, project_id: projectId } })).id}`,
-      );
+  async function submit(once: Once) {
+    if (!template) {
+      const { id } = await api.post("/v1/templates", { body: { ...body, name, project_id: projectId }, ...once });
+      return navigate(`/templates/${id}`);
+    }
+    const params = { id: template.id };
+    const { current, headers } = await readForEdit(api, "/v1/templates/{id}", { params });
+    // The newest version may be a colleague's. `changesFrom` refuses to bury it under one that was written without it.
+    const messages = changesFrom(current).messages ?? current.messages ?? undefined;
+    await api.post("/v1/templates/{id}/versions", {
+      params,
+      body: { messages },
+      headers: { ...headers, ...once.headers },
+    });
   }
+  const pathOf = (param: string) => param.replace(/^messages\.(\d+).*/, "rows.$1.message.content");
   return (
-    <Form label="Save as a draft" submit={submit} onDone={onDone}>
+    <Form label="Save as a draft" form={form} pathOf={pathOf} submit={submit} onDone={onDone}>
       {!template && <TextInput label="Name" required data-autofocus {...form.getInputProps("name")} />}
       <Text c="dimmed">
         <code>{"{{ name }}"}</code> inserts a variable. A case that is plain text is the variable <code>input</code>.
@@ -106,15 +116,9 @@ export function TemplateForm({ template, onDone }: { template?: Template; onDone
           </Stack>
         );
       })}
-      <Button
-        variant="default"
-        size="xs"
-        mr="auto"
-        leftSection={<PlusIcon size={14} />}
-        onClick={() => form.insertListItem("rows", keyed({ role: "user", content: "" }))}
-      >
+      <AddButton onClick={() => form.insertListItem("rows", keyed({ role: "user", content: "" }))}>
         Add a message
-      </Button>
+      </AddButton>
     </Form>
   );
 }

@@ -1,11 +1,11 @@
 import { Button, type ButtonProps, Modal, Text, Tooltip } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
-import { DownloadIcon } from "@primer/octicons-react";
+import { DownloadIcon, PlusIcon } from "@primer/octicons-react";
 import { useMutation } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { type Scope, useSession } from "../session/session.ts";
-import { ErrorMessage } from "./error-message.tsx";
-import { Form } from "./form.tsx";
+import { ErrorMessage } from "./errors.tsx";
+import { Form, mayDiscardForm } from "./form.tsx";
 
 interface GuardedProps extends ButtonProps {
   scope: Scope;
@@ -25,6 +25,11 @@ export function GuardedButton({ scope, disabledReason, onClick, ...button }: Gua
   );
 }
 
+/** Adds a row to a list in a form. */
+export function AddButton(props: { onClick(): void; children: ReactNode }) {
+  return <Button variant="default" size="xs" mr="auto" leftSection={<PlusIcon size={14} />} {...props} />;
+}
+
 interface DialogButtonProps extends Omit<GuardedProps, "children"> {
   label: string;
   title?: string;
@@ -38,7 +43,13 @@ export function DialogButton({ label, title = label, children, ...button }: Dial
       <GuardedButton {...button} onClick={open}>
         {label}
       </GuardedButton>
-      <Modal opened={opened} onClose={close} title={title} size={680} closeOnClickOutside={false}>
+      <Modal
+        opened={opened}
+        onClose={() => mayDiscardForm() && close()}
+        title={title}
+        size={680}
+        closeOnClickOutside={false}
+      >
         {opened && children(close)}
       </Modal>
     </>
@@ -46,7 +57,7 @@ export function DialogButton({ label, title = label, children, ...button }: Dial
 }
 
 interface ConfirmProps extends Omit<DialogButtonProps, "children"> {
-  consequence: string;
+  consequence: ReactNode;
   perform(): Promise<unknown>;
 }
 
@@ -56,7 +67,7 @@ export function ConfirmButton({ consequence, perform, ...dialog }: ConfirmProps)
     <DialogButton variant="default" {...dialog}>
       {(close) => (
         <Form label={dialog.label} submit={perform} onDone={close} danger>
-          <Text>{consequence}</Text>
+          <Text component="div">{consequence}</Text>
         </Form>
       )}
     </DialogButton>
@@ -94,4 +105,18 @@ export function DownloadButton({ filename, fetchFile, scope = "evals:read", ...b
       <ErrorMessage error={error} />
     </>
   );
+}
+
+/**
+ * Makes a double click, or a held Enter, press a button once. The second press would otherwise repeat the action, or
+ * land on whatever has taken the button's place.
+ */
+export function ignoreRepeatedPresses(): void {
+  function ignore(event: Event) {
+    if (!(event.target as Element).closest("button, a, [role=switch]")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  }
+  addEventListener("click", (event) => event.detail > 1 && ignore(event), { capture: true });
+  addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && ignore(event), { capture: true });
 }

@@ -1,3 +1,4 @@
+import type { UsageTotal } from "../../client/index.ts";
 import { figure } from "../../core/gate/wording.ts";
 
 const MINUS = "−";
@@ -23,6 +24,12 @@ export const numberOf = (typed: number | string) => (typed === "" ? undefined : 
 export function dollars(amount: number): string {
   const digits = amount > 0 && amount < 1 ? { minimumSignificantDigits: 2, maximumSignificantDigits: 3 } : {};
   return amount.toLocaleString("en", { style: "currency", currency: "USD", ...digits });
+}
+
+/** The cost of some calls, of which not all may have a price. */
+export function usageCost({ cost_usd, priced_cost_usd }: UsageTotal): string {
+  if (cost_usd !== null) return dollars(cost_usd);
+  return priced_cost_usd > 0 ? `at least ${dollars(priced_cost_usd)}` : "unknown";
 }
 
 export const duration = (ms: number) => (ms < 1000 ? `${Math.round(ms)} ms` : `${(ms / 1000).toFixed(1)} s`);

@@ -3,7 +3,7 @@ import type { UseInfiniteQueryResult } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { useGet } from "../data.ts";
 import { useSession } from "../session/session.ts";
-import { ErrorMessage } from "./error-message.tsx";
+import { ErrorMessage } from "./errors.tsx";
 import { Empty } from "./layout.tsx";
 
 export function Spinner() {

@@ -8,7 +8,11 @@ import {
 } from "@mantine/core";
 import { Link } from "wouter";
 import { useAll, useGet } from "../data.ts";
+import { TRUST } from "../judges/calibration.ts";
+import { useReportHref } from "../report/address.ts";
+import { runTitle } from "../report/wording.ts";
 import { useSession } from "../session/session.ts";
+import { moment, plural } from "./format.ts";
 
 interface PickerProps extends NativeSelectProps {
   of: "/v1/evals/datasets" | "/v1/criteria" | "/v1/templates";
@@ -21,11 +25,18 @@ interface PickerProps extends NativeSelectProps {
 export function Picker({ of, projectId, none, ...select }: PickerProps) {
   const session = useSession();
   const { data = [], error } = useAll(of, { query: { project_id: projectId ?? session.projectId } });
-  const choices = data.map((item) => ({
-    value: item.id,
-    label: "trust" in item ? `${item.name} (${item.trust.replace("_", " ")})` : item.name,
-  }));
-  return <NativeSelect {...select} data={[{ value: "", label: none }, ...choices]} error={error?.message} />;
+  const namesakes = Map.groupBy(data, ({ name }) => name);
+  const choices = data.map((item) => {
+    const isAmbiguous = namesakes.get(item.name)?.length !== 1;
+    const details = [
+      "trust" in item && TRUST[item.trust].label.toLowerCase(),
+      isAmbiguous && "case_count" in item && plural(item.case_count, "case"),
+      isAmbiguous && `${moment(item.created_at)}, …${item.id.slice(-4)}`,
+    ].filter(Boolean);
+    return { value: item.id, label: details.length > 0 ? `${item.name} (${details.join(", ")})` : item.name };
+  });
+  const problem = error ? "The choices could not be loaded." : select.error;
+  return <NativeSelect {...select} data={[{ value: "", label: none }, ...choices]} error={problem} />;
 }
 
 function useModelNames(): string[] {
@@ -41,17 +52,36 @@ export function ModelsPicker(props: TagsInputProps) {
   return <TagsInput {...props} data={useModelNames()} />;
 }
 
-const PATHS = {
-  datasets: "/v1/evals/datasets/{id}",
-  suites: "/v1/evals/suites/{id}",
-  templates: "/v1/templates/{id}",
+/** Where each kind of object is read and shown, by the prefix of its id. */
+const KINDS = {
+  ds: ["/v1/evals/datasets/{id}", "/datasets/"],
+  evs: ["/v1/evals/suites/{id}", "/suites/"],
+  tpl: ["/v1/templates/{id}", "/templates/"],
+  crt: ["/v1/criteria/{id}", "/judges/"],
+  evr: ["/v1/evals/{id}", "/runs/"],
+  apr: ["/v1/approvals/{id}", "/approvals/"],
+  prj: ["/v1/projects/{id}", null],
 } as const;
 
-/** The name of an object of which only the id is at hand. Until it is known, the id stands in. */
-export function useName(kind: keyof typeof PATHS, id: string): string {
-  return useGet(PATHS[kind], { params: { id } }).data?.name ?? id;
+const NAME_CACHE_MS = 60_000;
+
+const kindOf = (id: string) => Object.entries(KINDS).find(([prefix]) => id.startsWith(`${prefix}_`))?.[1];
+
+/** The name of an object of which only the id is at hand. The id stands in until it is known, or if it is gone. */
+export function useName(id: string): string {
+  const [path] = kindOf(id) ?? [];
+  const request = useSession().can("evals:read") && path ? { params: { id } } : null;
+  const { data } = useGet(path ?? KINDS.prj[0], request, { staleTime: NAME_CACHE_MS });
+  if (!data) return id;
+  if ("requester" in data) return `the request for version ${data.template_version}`;
+  return "arms" in data ? `${runTitle(data)}, ${moment(data.created_at)}` : data.name;
 }
 
-export function NamedLink({ kind, id }: { kind: keyof typeof PATHS; id: string }) {
-  return <Link href={`/${kind}/${id}`}>{useName(kind, id)}</Link>;
+/** A run's report opens over the page in view. */
+export function NamedLink({ id }: { id: string }) {
+  const name = useName(id);
+  const reportHref = useReportHref();
+  const [, page] = kindOf(id) ?? [];
+  if (!page) return name;
+  return <Link href={page === "/runs/" ? reportHref(id) : page + id}>{name}</Link>;
 }

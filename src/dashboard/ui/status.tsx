@@ -10,7 +10,6 @@ import {
   XCircleIcon,
 } from "@primer/octicons-react";
 import type { ReactNode } from "react";
-import { Link } from "wouter";
 import { type Scope, useSession } from "../session/session.ts";
 
 /** Only `good` is green: use it only for a pass or a success. Each tone also has an icon, for colour-blind users. */
@@ -63,20 +62,6 @@ export function Notice({ tone = "warning", role, children }: { tone?: Tone; role
       <div>{children}</div>
     </div>
   );
-}
-
-/** The API's message names a request to send. The dashboard links to the setting instead. */
-const CONTENT_NOT_KEPT = (
-  <>
-    Without logging, a run's answers and the judge's reasons are deleted when it ends. To keep those of later runs, turn
-    it on in <Link href="/settings/logging">Settings</Link>.
-  </>
-);
-
-export function Warnings({ warnings }: { warnings: { code: string; message: string }[] }) {
-  return warnings.map(({ code, message }) => (
-    <Notice key={message}>{code === "content_not_kept" ? CONTENT_NOT_KEPT : message}</Notice>
-  ));
 }
 
 /** Shows its children if the key has the scope, and otherwise says what it would take to see `what`. */

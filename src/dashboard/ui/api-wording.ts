@@ -1,0 +1,97 @@
+// The API writes for programs: it names fields, routes and ids, and gives rates from 0 to 1.
+// These functions put its messages in the dashboard's words.
+import { count } from "./format.ts";
+
+/** Text, a link to a page, or the id of an object that should be shown by its name. */
+export type Part = string | { href: string; label: string } | { id: string };
+
+/** What the screens call the API's fields and values. */
+const TERMS: Record<string, string> = {
+  criterion: "judge",
+  criterion_id: "judge",
+  baseline_model: "baseline",
+  candidate_models: "candidates",
+  judge_model: "judging model",
+  judge_prompt: "prompt",
+  dataset_id: "dataset",
+  template_id: "template",
+  template_version: "version",
+  sample_count: "the number of samples",
+  sample_filters: "the samples",
+  max_cost_usd: "the cost cap",
+  promote_if: "thresholds",
+  min_pass_rate: "corrected pass rate",
+  min_observed_pass_rate: "observed pass rate",
+  min_win_rate: "win rate",
+  min_assertion_pass_rate: "assertion pass rate",
+  noninferiority_margin: "noninferiority margin",
+  evals_required: "“Evals required”",
+  redact_pii: "redaction",
+  base_url: "base URL",
+  api_key: "the provider's key",
+  upstream_model: "upstream model",
+  openai_compatible: "OpenAI-compatible",
+  under_measured: "short of labels",
+  no_signal: "no signal",
+};
+
+const link = (label: string, href: string) => ({ label, href });
+
+/** At each place in a message, the first rule that matches applies. */
+const RULES: [RegExp, (...groups: string[]) => Part | Part[]][] = [
+  // What is quoted is the user's own.
+  [/"(?:[^"\\]|\\.)*"/, (quoted) => quoted],
+  [/Too (?:big|small): expected (\w+) to \w+ ([<>]=?)([\d.]+)(?: \w+)?/, (_, ...limit) => limitText(...limit)],
+  [
+    /Check the name against GET \S+ or pin it with PUT [^.]+/,
+    () => ["Choose one from the list, or ", link("add it", "/settings/models")],
+  ],
+  [/POST \/v1\/criteria\/([^/]+)\/calibrate/, (_, id) => link("calibrate it", `/judges/${id}`)],
+  [/with POST \/v1\/templates\/([^/]+)\/publish/, (_, id) => link("on its page", `/templates/${id}`)],
+  [/(?:with )?PATCH \/v1\/workspace(?: \{.*?\})?/, () => link("in Settings", "/settings/logging")],
+  [/ with (?:GET \S*)?\?wait=\d+/, () => ""],
+  [/ Use POST \S+\/report\./, () => " Make a new request."],
+  [/its judge's/, () => "its"],
+  [/promote_if\.(\S+)/, (_, metric) => `The threshold of ${metric}`],
+  [/\b(?:evr|evs|crt|tpl|ds|apr|prj)_[\w-]+/, (id) => ({ id })],
+  [new RegExp(`\\b(?:${Object.keys(TERMS).join("|")})\\b`), (term) => TERMS[term] ?? term],
+];
+
+const ANY_RULE = new RegExp(RULES.map(([{ source }]) => source).join("|"), "g");
+
+export function reword(message: string): Part[] {
+  const parts: Part[] = [];
+  let end = 0;
+  for (const { 0: found, index } of message.matchAll(ANY_RULE)) {
+    const rewrites = RULES.flatMap(([pattern, rewrite]) => {
+      const match = pattern.exec(found);
+      return match?.[0] === found ? [rewrite(...match)] : [];
+    });
+    parts.push(message.slice(end, index), ...[rewrites[0] ?? found].flat());
+    end = index + found.length;
+  }
+  return [...parts, message.slice(end)];
+}
+
+const COMPARISONS: Record<string, string> = { "<=": "at most", ">=": "at least", "<": "below", ">": "above" };
+
+function limitText(type = "", comparison = "", limit = ""): string {
+  const bound = `${COMPARISONS[comparison]} ${count(Number(limit))}`;
+  if (bound === "at least 1" && type !== "number") return type === "array" ? "Choose at least one." : "Fill this in.";
+  if (type === "string") return `Use ${bound} characters.`;
+  return type === "array" ? `Choose ${bound}.` : `It must be ${bound}.`;
+}
+
+/** A whole 0 or 1 is a rate only where it is named as a threshold. */
+const RATE =
+  /"(?:[^"\\]|\\.)*"|(?<![\w.$-])(-?[01]\.\d+|(?<=(?:required|meets|below|(?:margin|minimum|maximum|rate) of) )[01])(?![\w%]|\.\d)/g;
+
+/** A gate's reason with its rates in percent, or in points for a difference, as every screen shows them. */
+export function inPercent(reason: string): string {
+  const unit = reason.includes(" minus ") ? " pts" : "%";
+  return reason.replace(RATE, (found, rate?: string) => {
+    if (rate === undefined) return found;
+    const decimals = Math.max((rate.split(".")[1]?.length ?? 0) - 2, 0);
+    return Number(`${rate}e2`).toFixed(decimals).replace("-", "−") + unit;
+  });
+}
