@@ -78,10 +78,13 @@ export interface LabelledCell {
   end: number;
 }
 
+/** A header ends in a name. A reference must be all of it, or a line such as `About my order, thanks` would hide a phone. */
 const HEADERS = Object.entries({ ...NAMES, PHONE: `${NAMES.PHONE}|contact` }).map(([kind, names]) => ({
   kind: kind as LabelKind,
-  pattern: new RegExp(`(?<![a-z])(?:${names})${FILLER}[\\]\`]{0,2}$`),
+  pattern: new RegExp(`${kind === "REFERENCE" ? "^\\W*" : "(?<![a-z])"}(?:${names})${FILLER}[\\]\`]{0,2}$`),
 }));
+/** A quick test, which spares most lines of prose the rest. */
+const MAY_NAME = new RegExp(`${Object.values(NAMES).join("|")}|contact`.replace(/ \??/g, "[ _]*"), "i");
 const LONGEST_HEADER = 40;
 /** A row of data, or a line of code. */
 const NO_HEADER = /\d{5}|=|^\s*(?:\(|\/\/|import |from )/;
@@ -101,6 +104,7 @@ function cellsOf(row: string, cell: RegExp): string[] {
 }
 
 function headerOf(row: string) {
+  if (!MAY_NAME.test(row)) return undefined;
   const { delimiter, cell } = CELL_BY_DELIMITER.find(({ delimiter }) => row.includes(delimiter)) ?? {};
   if (!delimiter || !cell) return undefined;
   if (NO_HEADER.test(row)) return undefined;
@@ -121,15 +125,21 @@ export function labelledCells(text: string): LabelledCell[] {
   let start = 0;
   for (const { 0: rowEnd, index } of text.matchAll(ROW_END)) {
     const row = text.slice(start, index);
-    const next = row.trim() === "" ? undefined : (headerOf(row) ?? header);
-    if (header && next === header && row.includes(header.delimiter)) {
+    if (row.trim() === "") header = undefined;
+    if (header && row.includes(header.delimiter)) {
       for (const [column, cell] of cellsOf(row, header.cell).entries()) {
         const kind = header.kinds[column];
         if (kind) found.push({ kind, start, end: start + cell.length });
         start += cell.length;
       }
     }
-    header = next;
+    const next = headerOf(row);
+    // A row of data can read like a header, as `Kim,mobile,` does, so one of the same width only adds to it.
+    if (next && next.kinds.length === header?.kinds.length) {
+      const earlier = header.kinds;
+      next.kinds = next.kinds.map((kind, column) => earlier[column] ?? kind);
+    }
+    header = next ?? header;
     start = index + rowEnd.length;
   }
   return found;

@@ -101,8 +101,8 @@ function isIssued(written: string): boolean {
   return ISSUED.test(digitsOf(written)) && passesLuhn(digitsOf(written));
 }
 
-/** `user_id: `, a part of a path, or a minus sign. */
-const ID_BEFORE = /(?:(?:(?:\b|_)(?:id|ID)|[a-z]Id)s?["':=# ]{1,4}|[a-z]\/|[\s_(=]-)$/;
+/** `user_id: `, a seed, a part of a path, or a minus sign. */
+const ID_BEFORE = /(?:(?:(?:\b|_)(?:id|ID)|[a-z]Id)s?["':=# ]{1,4}|(?:seed|rng)\(|[a-z]\/|[\s_(=]-)$/;
 
 /** One long number in ten passes the Luhn check by chance, so one without a label must not look like anything else. */
 function cardAt(place: Place): string | undefined {
@@ -185,13 +185,14 @@ const UNMISTAKABLE = new RegExp(
 const HALF_SPACED = new RegExp(String.raw`^(?:1${GAP})?\d{3}[${SPACE}]\d{3}[${DASH}]\d{4}$`);
 /** Coordinates, amounts, IP addresses and spans of time. `+1.4155550132` is how domain registries write a phone. */
 const DOTTED_FIGURE = /^(?!\+1\.[2-9]\d{9}$)\+?\d+(?:\.\d+|(?:\.\d{1,3}){3}|\.\d+[ -]+\d+\.\d.*)$/;
+const IN_DOI = /\b10\.\d{4,5}\/\S*$/;
 const ROUND_AMOUNT = /^[1-9]\d*00000$/;
 /** A quantity, as in `mobile 15000000 users`. */
 const UNIT = / (?:units|times|users|items|bytes|rows|tokens|ms|sold|dollars|euros|USD|EUR)\b/y;
 
 function phoneAt(place: Place): string | undefined {
   const phone = internationalAt(place) ?? nationalAt(place);
-  if (!phone || DOTTED_FIGURE.test(phone)) return undefined;
+  if (!phone || DOTTED_FIGURE.test(phone) || IN_DOI.test(place.before)) return undefined;
   return matchAt(UNIT, place.text, place.index + phone.length) ? undefined : phone;
 }
 
