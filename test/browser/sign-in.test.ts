@@ -94,7 +94,6 @@ test("the API reference renders, and tries a request, with nothing from another 
   await page.getByText("Check that the server is ready").click();
   await press(page, "Execute");
   await expectText(page.locator(".live-responses-table"), /200.*"status": ?"ok"/);
-  await page.goto("/docs#/Runs/post_v1_evals");
-  await page.reload();
+  await page.locator("#operations-Runs-post_v1_evals .opblock-summary-control").click();
   await expectText(page.getByRole("main"), "baseline_model");
 });

@@ -5,7 +5,6 @@ addEventListener("DOMContentLoaded", () =>
   SwaggerUIBundle({
     dom_id: "#reference",
     url: "/openapi.json",
-    deepLinking: true,
     tryItOutEnabled: true,
     // Opens on the fields and their descriptions, not on a made-up example.
     defaultModelRendering: "model",
