@@ -9,6 +9,7 @@ import { publish } from "../publishing/publish.ts";
 import { readinessOf } from "../publishing/readiness.ts";
 import {
   ApprovalListQuery,
+  ApproveBody,
   DecisionBody,
   PublishRequest,
   presentApproval,
@@ -75,8 +76,13 @@ export const approvalRoutes = [
     async ({ caller, params }) => presentApproval(await loadApproval(caller, params.id)),
   ),
   route(
-    { ...deciding, path: "/v1/approvals/{id}/approve", summary: "Approve a request, which publishes its version" },
-    ({ caller, params, body }) => approve(caller, params.id, body.comment ?? null),
+    {
+      ...deciding,
+      path: "/v1/approvals/{id}/approve",
+      summary: "Approve a request, which publishes its version",
+      body: ApproveBody,
+    },
+    ({ caller, params, body }) => approve(caller, params.id, body),
   ),
   route({ ...deciding, path: "/v1/approvals/{id}/reject", summary: "Reject a request" }, ({ caller, params, body }) =>
     reject(caller, params.id, body.comment ?? null),

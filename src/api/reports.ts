@@ -3,11 +3,31 @@ import { DigestedReport, withDigest } from "../core/report/report.ts";
 import { Warning } from "../core/run/spec.ts";
 import { listOf } from "../core/schemas/fields.ts";
 import { loadRun } from "../engine/run-row.ts";
-import { listRows, matching } from "../platform/rows.ts";
-import { type ReportRow, reports } from "../platform/schema/publishing.ts";
+import { findRow, listRows, matching } from "../platform/rows.ts";
+import { datasets } from "../platform/schema/content.ts";
+import { type ReportRow, reports, templates } from "../platform/schema/publishing.ts";
+import { loadProject, type Tenant } from "../platform/tenant.ts";
 import { loadReport, reportOn, sealErrorOf, showReport } from "../publishing/reports.ts";
 import { ReportListQuery, ReportQuery, ShownReport } from "../publishing/suite-schema.ts";
 import { route } from "./http/route.ts";
+
+/** For people to read: each id follows its object's name. An erased dataset has only its id. */
+async function withNames(tenant: Tenant, report: ShownReport): Promise<ShownReport> {
+  const { project_id, template_id, dataset_id, suite_id } = report;
+  const [project, template, dataset] = await Promise.all([
+    loadProject(tenant, project_id),
+    template_id ? findRow(tenant, templates, template_id) : undefined,
+    dataset_id ? findRow(tenant, datasets, dataset_id) : undefined,
+  ]);
+  const named = ({ name, id }: { name: string; id: string }) => `${name} (${id})`;
+  return {
+    ...report,
+    project_id: named(project),
+    suite_id: named({ name: report.suite_name, id: suite_id }),
+    template_id: template ? named(template) : template_id,
+    dataset_id: dataset?.digest === report.dataset_digest ? named(dataset) : dataset_id,
+  };
+}
 
 export const reportRoutes = [
   route(
@@ -62,7 +82,7 @@ export const reportRoutes = [
         "content-disposition": `attachment; filename="${report.id}.pdf"`,
         "cache-control": "no-store",
       };
-      return new Response(await renderReport(report), { headers });
+      return new Response(await renderReport(await withNames(caller, report)), { headers });
     },
   ),
 ];

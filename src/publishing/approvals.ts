@@ -24,18 +24,24 @@ import { loadTemplate, loadTemplateVersion } from "../platform/template-store.ts
 import { type EvidenceQuery, evidenceResponse } from "../runs/evidence.ts";
 import { changedMeanwhile, loadCandidate, markPublished, requireEvals } from "./publish.ts";
 import { loadUncheckedReport } from "./reports.ts";
-import { partyOf, presentApproval, visibleMessages } from "./template-schema.ts";
+import { type ApproveBody, partyOf, presentApproval, visibleMessages } from "./template-schema.ts";
 
 export const loadApproval = loader(approvals, "approval");
 
 /** A request keeps the controls under which it was made, and gains any that were turned on since. */
-export async function approve(caller: Caller, id: string, comment: string | null): Promise<Approval> {
+export async function approve(caller: Caller, id: string, body: z.output<typeof ApproveBody>): Promise<Approval> {
+  const { comment = null, published_version: reviewed } = body;
   const row = await loadPending(caller, id);
   const { template_id, template_version: version, report_id, evals_required } = row.request;
   const candidate = await loadCandidate(caller, template_id, { version, report_id: report_id ?? undefined });
   const { template, project, guard } = candidate;
   requireNoSurpriseRollback(row, template.published_version);
-  const checked_run_ids = await requireEvals(caller, candidate, evals_required || project.evals_required);
+  if (reviewed !== undefined && reviewed !== template.published_version) {
+    const message = `The published version of ${template_id} is now ${template.published_version}, so this is not the change that you reviewed. Compare with that version, then approve again.`;
+    throw new ApiError("conflict", message, "published_version");
+  }
+  const required = evals_required || project.evals_required;
+  const checked_run_ids = await requireEvals(caller, candidate, { required, hasWaited: true });
   const outcome = { comment, published_version_at_decision: template.published_version, checked_run_ids };
   return settle(caller, row, "approved", outcome, { guard, writes: [markPublished(caller, candidate)] });
 }

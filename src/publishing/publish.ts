@@ -25,7 +25,7 @@ import {
 } from "../platform/template-store.ts";
 import type { ActorContext, Tenant } from "../platform/tenant.ts";
 import { loadProject } from "../platform/tenant.ts";
-import { readinessOf } from "./readiness.ts";
+import { readinessOf, stillPasses } from "./readiness.ts";
 import { loadReport } from "./reports.ts";
 import { authorOf, launcherOf, repeatedAttempt, repeatedMessages, selfCalibration } from "./review-warnings.ts";
 import { suiteOf, suitesOf } from "./suites.ts";
@@ -48,11 +48,22 @@ export async function loadCandidate(context: ActorContext, id: string, request: 
   return { project, template, version, report, guard };
 }
 
-/** Throws a 412 that names all that is missing. Gives the runs on which publishing rests. */
-export async function requireEvals(context: ActorContext, candidate: Candidate, required: boolean): Promise<string[]> {
-  const { project, template, version } = candidate;
+/**
+ * Throws a 412 that names all that is missing. Gives the runs on which publishing rests. A request that `hasWaited`
+ * keeps its report when the suite has run again since, if both runs pass the suite as it is now.
+ */
+export async function requireEvals(
+  context: ActorContext,
+  candidate: Candidate,
+  { required, hasWaited = false }: { required: boolean; hasWaited?: boolean },
+): Promise<string[]> {
+  const { project, template, version, report } = candidate;
   const { blockers = [], suites = [] } = required ? await readinessOf(context, project, version) : {};
   const runIds = suites.flatMap(({ run_id }) => run_id ?? []);
+  const hasRunAgain = suites.some(({ suite_id, run_id }) => suite_id === report?.suite_id && run_id !== report.run_id);
+  if (hasWaited && report && hasRunAgain && (await stillPasses(context, project, report.suite_id, report.run_id))) {
+    runIds.push(report.run_id);
+  }
   const missing = [...blockers, reportFault(candidate, required ? runIds : null) ?? []].flat();
   if (missing.length === 0) return runIds;
   const refusal = `Version ${version.version} of ${template.id} cannot be published${required ? " under evals_required" : ""}.`;
@@ -90,7 +101,7 @@ export function changedMeanwhile(subject: string): ApiError {
 export async function publish(caller: Caller, id: string, body: PublishRequest) {
   const candidate = await loadCandidate(caller, id, body);
   const { project, guard } = candidate;
-  const checked_run_ids = await requireEvals(caller, candidate, project.evals_required);
+  const checked_run_ids = await requireEvals(caller, candidate, { required: project.evals_required });
   const request = requestOf(caller, candidate, await warningsOf(caller, candidate, checked_run_ids));
   const conflict = () => changedMeanwhile(id);
   if (!project.dual_control) {

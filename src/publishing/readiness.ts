@@ -4,7 +4,7 @@ import { AUTO, pinIdentity } from "../core/run/model-pin.ts";
 import type { RunSpec } from "../core/run/spec.ts";
 import { routeOf } from "../core/run/spec.ts";
 import { findScorer, type Scorer } from "../core/scorers/scorers.ts";
-import { stateOf } from "../engine/run-row.ts";
+import { loadRun, stateOf } from "../engine/run-row.ts";
 import { ApiError } from "../platform/errors.ts";
 import { findRow } from "../platform/rows.ts";
 import { datasets } from "../platform/schema/content.ts";
@@ -14,7 +14,7 @@ import type { ProjectRow } from "../platform/schema/tenancy.ts";
 import type { TemplateVersionRow } from "../platform/template-store.ts";
 import type { ActorContext } from "../platform/tenant.ts";
 import type { Setup } from "../runs/setup.ts";
-import { latestRun, resolveSuite, seriesOf, suitesOf } from "./suites.ts";
+import { latestRun, loadSuite, resolveSuite, seriesOf, suitesOf } from "./suites.ts";
 import type { Readiness } from "./template-schema.ts";
 
 /** Whether every suite of the template that has thresholds vouches for this version, and if not, what is missing. */
@@ -47,6 +47,12 @@ export async function readinessOf(
     blockers,
     suites: verdicts,
   };
+}
+
+/** Whether a run that is no longer its suite's latest passed the test that the suite is today. */
+export async function stillPasses(context: ActorContext, project: ProjectRow, suiteId: string, runId: string) {
+  const [suite, run] = await Promise.all([loadSuite(context, suiteId), loadRun(context, runId)]);
+  return (await faultOf(context, project, suite, run)) === null;
 }
 
 function neverRan({ id }: SuiteRow, version: number): string {

@@ -78,6 +78,12 @@ export type PublishRequest = z.infer<typeof PublishRequest>;
 
 export const DecisionBody = z.strictObject({ comment: z.string().min(1).max(MAX_COMMENT_LENGTH).optional() });
 
+export const ApproveBody = DecisionBody.extend({
+  published_version: VersionNumber.nullable()
+    .optional()
+    .describe("The version that you compared with, or null for none. If another is published now, the answer is 409."),
+});
+
 export const ApprovalListQuery = ProjectPageQuery.extend({
   status: ApprovalStatus.optional(),
   template_id: Name.optional(),

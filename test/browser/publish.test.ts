@@ -215,17 +215,14 @@ test("an older version is tested again and rolled back to, after its suite has c
   expect(await published()).toBe(1);
 });
 
-test("a request whose suite has run again says so, and can be made again", async () => {
-  const { api, key, id, suite, request, runSuite, decide, reviewerKey, published } = await testedTemplate(1);
+test("a request whose suite has run again says so, and is still approved", async () => {
+  const { api, suite, request, runSuite, reviewerKey, published } = await testedTemplate(1);
   await api.patch("/v1/projects/{id}", { params: { id: "prj_default" }, body: { evals_required: true } });
-  const first = await request(1);
+  const { id } = await request(1);
   await runSuite(suite, 1);
-  const reviewer = await openDashboard(reviewerKey, `/approvals/${first.id}`);
-  await expectText(region(reviewer, "Review"), "Its suite has run again since");
-  const page = await openDashboard(key, `/templates/${id}`);
-  await press(page, "Request approval");
-  await press(page.getByRole("dialog"), "Request approval");
-  await region(page, "Review").waitFor();
-  await decide("approve", { id: page.url().split("/").at(-1) });
-  expect(await published()).toBe(1);
+  const page = await openDashboard(reviewerKey, `/approvals/${id}`);
+  await expectText(region(page, "Review"), "A suite has run since this was requested");
+  await press(page, "Approve and publish");
+  await expect.poll(published).toBe(1);
+  await expectVerified(api, await download(page, "Evidence for an auditor"));
 });

@@ -1,7 +1,7 @@
 import { Button, Group, Stack, Text, Textarea } from "@mantine/core";
 import { useState } from "react";
 import { Link } from "wouter";
-import { type Approval, AssayError, type Party, type Readiness, type Run, type Template } from "../../client/index.ts";
+import type { Approval, Party, Readiness, Run, Template } from "../../client/index.ts";
 import { pollInterval, useAction, useAll, useGet } from "../data.ts";
 import { useReportHref } from "../report/address.ts";
 import { Decision } from "../report/decision.tsx";
@@ -171,11 +171,9 @@ function ReviewForm({ approval, template: { published_version: published } }: Re
   const [reviewed, setReviewed] = useState(published);
   const readiness = useReadiness(template_id, template_version);
   const decide = useAction(async (choice: "approve" | "reject") => {
-    const request = { params: { id }, body: { comment: comment.trim() || undefined } };
-    if (choice === "reject") return api.post("/v1/approvals/{id}/reject", request);
-    const { published_version } = await api.get("/v1/templates/{id}", { params: { id: template_id } });
-    if (published_version !== reviewed) throw new AssayError("Another version went live, so nothing was published.");
-    return api.post("/v1/approvals/{id}/approve", request);
+    const [params, body] = [{ id }, { comment: comment.trim() || undefined }];
+    if (choice === "reject") return api.post("/v1/approvals/{id}/reject", { params, body });
+    return api.post("/v1/approvals/{id}/approve", { params, body: { ...body, published_version: reviewed } });
   });
 
   const isOwn = [author, requester.actor].some((actor) => actor.toLowerCase() === workspace.caller.actor.toLowerCase());
@@ -190,6 +188,9 @@ function ReviewForm({ approval, template: { published_version: published } }: Re
   return (
     <>
       <Loaded query={readiness}>{(suites) => <SuiteReadiness {...suites} />}</Loaded>
+      {readiness.data && citesOlderRun(approval, readiness.data) && (
+        <Notice>A suite has run since this was requested. The report on this page is not of that run.</Notice>
+      )}
       {disabledReason && <Notice tone="info">{disabledReason}</Notice>}
       {can("approve") && (
         <Textarea
@@ -240,10 +241,6 @@ function whyNotApprovable(approval: Approval, published: number | null, readines
   if (published !== null && published > template_version && published !== published_version_at_request) {
     return `Version ${published} went live after this was requested. To roll back, make a new request.`;
   }
-  if (!readiness || !(evals_required || readiness.evals_required)) return false;
-  if (!readiness.ready) return "This project publishes only what its suites have passed.";
-  return (
-    citesOlderRun(approval, readiness) &&
-    "Its suite has run again since. Request approval again, on the template's page, to cite the new run."
-  );
+  const isBlocked = readiness?.ready === false && (evals_required || readiness.evals_required);
+  return isBlocked && "This project publishes only what its suites have passed.";
 }

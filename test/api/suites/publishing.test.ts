@@ -125,3 +125,31 @@ describe("dual control", () => {
     expectError(await approve(approval), 412, /no run of version 1.*report_id is required/);
   });
 });
+
+it("refuses an approval whose reviewer compared with a version that is no longer published", async () => {
+  const { author, reviewer, request, approve, published } = await controlledProject({
+    project: { evals_required: false },
+  });
+  await author.create("/v1/templates/tpl_t/versions", { prompt: "Two" });
+  const [first, second] = [await request({ version: 1 }), await request({ version: 2 })];
+  expect((await approve(first, reviewer, { published_version: null })).status).toBe(200);
+  expectError(await approve(second, reviewer, { published_version: null }), 409, /is now 1/);
+  expect(await published()).toBe(1);
+  expect((await approve(second, reviewer, { published_version: 1 })).status).toBe(200);
+});
+
+it("keeps a waiting request through a passing rerun, but not through a failing one or a changed suite", async () => {
+  const { admin, report, request, approve } = await controlledProject();
+  const cited = await report();
+  const [first, second] = [await request({ report_id: cited.id }), await request({ report_id: cited.id })];
+  await admin.pin("gpt", "echo");
+  await report();
+  await admin.pin("gpt", "script");
+  expectError(await approve(first), 412, /latest run of suite evs_s/);
+  const latest = await report();
+  expect((await approve(first)).body.checked_run_ids).toEqual([latest.run_id, cited.run_id]);
+
+  await admin.patch("/v1/evals/suites/evs_s", { promote_if: { exact_match: { min: 0.85 } } });
+  expect((await report()).passed).toBe(true);
+  expectError(await approve(second), 412, /not the latest run/);
+});
