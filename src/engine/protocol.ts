@@ -27,6 +27,10 @@ export interface SlotUse {
   holding: number;
   /** How many it could keep in flight. */
   demand: number;
+  /** Calls answered since the last sync. If a sync is repeated, this and `overloads` count twice, which does no harm. */
+  successes: number;
+  /** How often since then calls timed out or failed while the run was crowding the model's server. */
+  overloads: number;
 }
 
 /**
@@ -65,8 +69,8 @@ export interface Grant {
    */
   order: "work" | "drain" | "halt" | "abort";
   assignments: Assignment[];
-  /** By model, how many calls may be in flight. */
-  slots: Map<string, number>;
+  /** By model, how many calls may be in flight, and whether the run has others at the same server. */
+  slots: Map<string, { count: number; isShared: boolean }>;
 }
 
 /** The code of a judge's reply that held no verdict, even when asked again. */
@@ -109,18 +113,23 @@ export interface Spend {
   input_tokens: number;
   output_tokens: number;
   cost_usd: number | null;
+  /** Beside `calls`, those that broke off, timed out or were aborted. They may be billed, at a price that is unknown. */
+  cut_short?: number;
 }
+
+export const NO_SPEND: Spend = { calls: 0, input_tokens: 0, output_tokens: 0, cost_usd: 0 };
 
 /** By model. */
 export type Spending = Map<string, Spend>;
 
 export function addSpend(spending: Spending, model: string, more: Spend): void {
-  const sum = spending.get(model) ?? { calls: 0, input_tokens: 0, output_tokens: 0, cost_usd: 0 };
+  const sum = spending.get(model) ?? NO_SPEND;
   spending.set(model, {
     calls: sum.calls + more.calls,
     input_tokens: sum.input_tokens + more.input_tokens,
     output_tokens: sum.output_tokens + more.output_tokens,
     cost_usd: sum.cost_usd === null || more.cost_usd === null ? null : sum.cost_usd + more.cost_usd,
+    cut_short: (sum.cut_short ?? 0) + (more.cut_short ?? 0),
   });
 }
 

@@ -158,7 +158,9 @@ export function watchSlots(world, delay) {
 async function findings(api, run) {
   const samples = await samplesOf(api, run, "&with_content=true");
   const volatile = (key, value) => (["latency_ms", "content_digest"].includes(key) ? undefined : value);
-  return JSON.parse(JSON.stringify({ results: run.results, progress: run.progress, samples }, volatile));
+  const text = JSON.stringify({ results: run.results, progress: run.progress, samples }, volatile);
+  // A simulated model's faults are part of the name that it reports.
+  return JSON.parse(text.replaceAll(/-flaky\d+-\w+/g, ""));
 }
 
 const cleanFindings = new Map();

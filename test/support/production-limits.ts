@@ -48,7 +48,7 @@ const spent = new WeakMap();
 /** Cloudflare makes a seventh connection wait. That only slows storage, but a model's call would time out unsent. */
 async function connect(operation, proceed) {
   const { service, method, args, statements, invocation } = operation;
-  if (invocation.env?.ASSAY_LOCAL && service === "fetch") return proceed();
+  if (invocation.env?.ASSAY_LOCAL && service !== "r2") return proceed();
   if (!spent.has(invocation))
     spent.set(invocation, { queries: 0, calls: 0, turn: pLimit(PLATFORM.connectionsAwaitingHeaders) });
   const use = spent.get(invocation);

@@ -150,7 +150,17 @@ class SyncLoop {
     } finally {
       this.#runner.close();
     }
+    await this.#reportLastSpending();
     if (this.#runner.crash) throw this.#runner.crash.error;
+  }
+
+  /** After a cancel nothing more is stored, but the calls that were under way must still be counted. */
+  async #reportLastSpending(): Promise<void> {
+    const spending = this.#models.takeSpending();
+    if (spending.size === 0) return;
+    const { tenant, row } = this.#setting;
+    const sync = { ...this.#describeState({ id: crypto.randomUUID(), outcomes: [], spending }), held: [] };
+    await retryStorage(() => coordinatorOf(tenant.env, row).sync(sync));
   }
 
   async #sync(): Promise<Grant> {

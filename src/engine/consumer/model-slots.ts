@@ -5,20 +5,39 @@ const BACK_OFF_FACTOR = 0.7;
 const RECOVERY_PER_SUCCESS = 0.25;
 /** Rate-limit replies come in bursts, and a burst counts once. */
 const BACK_OFF_EVERY_MS = 1000;
+/** A request that had the server to itself after this share of its time was not held up by the run's other calls. */
+const HEAD_START = 0.1;
+
+/** One request's hold on a slot. */
+export interface Ticket {
+  responded(): void;
+  release(): void;
+  /** Call it if the request failed as those to an overloaded server do. Says whether the run was crowding the server. */
+  noteOverload(): boolean;
+}
 
 /** One consumer's calls in flight to one model: no more than it was granted, and fewer while the provider pushes back. */
 export class ModelSlots {
-  /** Tasks under way whose route starts with this model, whether or not they have reached `admit`. */
+  /** Tasks under way that will call this model next, whether or not they have reached `admit`. */
   expected = 0;
+  /** Requests that have been sent and have not ended. */
+  inFlight = 0;
   readonly #slots = new Semaphore(0);
   /** The model's own share of the connections, then the invocation's. */
   readonly #connections: Semaphore[];
   readonly #connectionLimit: number;
   #granted = 0;
   #statedDemand = 0;
+  /** The most calls at once that the model's rate limit seems to allow. */
   #window = Number.POSITIVE_INFINITY;
   #backedOffAt = 0;
-  #awaitingConnection = 0;
+  /** Whether the coordinator last said that another model or consumer of the run is calling the same server. */
+  #isShared = false;
+  /** When the run last had several calls at the server. */
+  #crowdedAt = Number.NEGATIVE_INFINITY;
+  /** Rises with each overload, so that the requests that were in flight together count as one. */
+  #round = 0;
+  #unreported = { successes: 0, overloads: 0 };
 
   constructor(connections: Semaphore) {
     this.#connectionLimit = connections.limit + 1;
@@ -26,14 +45,17 @@ export class ModelSlots {
     this.#connections = [new Semaphore(connections.limit - 1), connections];
   }
 
-  /** Whether calls wait for slots that the coordinator was never asked for, as a route's fallback does at first. */
-  get needsFirstGrant(): boolean {
-    return this.#slots.waiting > 0 && this.#granted === 0 && this.#statedDemand === 0;
+  /** After an overload, or when calls wait for slots that were never asked for, as a route's fallback does at first. */
+  get needsGrant(): boolean {
+    const isUnasked = this.#slots.waiting > 0 && this.#granted === 0 && this.#statedDemand === 0;
+    return isUnasked || this.#unreported.overloads > 0;
   }
 
-  set granted(slots: number) {
-    this.#granted = slots;
-    this.#slots.limit = Math.min(slots, Math.floor(this.#window));
+  grant(slots: number, isShared: boolean): void {
+    if (this.#isShared) this.#crowdedAt = Date.now();
+    this.#isShared = isShared;
+    // A grant that crossed with an overload does not allow for it.
+    this.#setGranted(this.#unreported.overloads > 0 ? Math.min(slots, this.#granted) : slots);
   }
 
   /** What to tell the coordinator. */
@@ -41,43 +63,60 @@ export class ModelSlots {
     const { inUse, waiting } = this.#slots;
     const wanted = Math.max(this.expected, inUse + waiting);
     // Slots that would only queue for a connection are better given to another consumer.
-    const reach = inUse - this.#awaitingConnection + 2 * this.#connectionLimit;
-    this.#statedDemand = Math.min(wanted, reach);
-    return { holding: Math.max(this.#granted, inUse), demand: this.#statedDemand };
+    this.#statedDemand = Math.min(wanted, this.inFlight + 2 * this.#connectionLimit);
+    const use = { holding: Math.max(this.#granted, inUse), demand: this.#statedDemand, ...this.#unreported };
+    this.#unreported = { successes: 0, overloads: 0 };
+    return use;
   }
 
-  async admit(): Promise<{ responded(): void; release(): void }> {
+  async admit(): Promise<Ticket> {
     await this.#slots.acquire();
     const connections = [...this.#connections];
-    this.#awaitingConnection++;
     for (const limit of connections) await limit.acquire();
-    this.#awaitingConnection--;
+    const [startedAt, round] = [Date.now(), this.#round];
+    let [inFlightAtEnd, wasCrowded] = [0, false];
+    this.inFlight++;
     const responded = () => {
       for (const limit of connections.splice(0)) limit.release();
     };
     const release = () => {
+      inFlightAtEnd = this.inFlight--;
+      if (inFlightAtEnd > 1 || this.#isShared) this.#crowdedAt = Date.now();
+      wasCrowded = this.#crowdedAt >= startedAt + HEAD_START * (Date.now() - startedAt);
       responded();
       this.#slots.release();
     };
-    return { responded, release };
+    const noteOverload = () => {
+      if (wasCrowded && round === this.#round) {
+        this.#round++;
+        this.#unreported.overloads++;
+        this.#setGranted(Math.min(this.#granted, inFlightAtEnd) >> 1);
+      }
+      return wasCrowded;
+    };
+    return { responded, release, noteOverload };
   }
 
-  backOff(): void {
+  noteRateLimit(): void {
     if (Date.now() - this.#backedOffAt < BACK_OFF_EVERY_MS) return;
     this.#backedOffAt = Date.now();
-    this.#resize(Math.max(1, Math.min(this.#window, this.#granted) * BACK_OFF_FACTOR));
+    this.#window = Math.max(1, Math.min(this.#window, this.#granted) * BACK_OFF_FACTOR);
+    this.#setGranted(this.#granted);
   }
 
-  recover(): void {
-    if (this.#window < this.#granted) this.#resize(this.#window + RECOVERY_PER_SUCCESS);
+  noteSuccess(): void {
+    this.#unreported.successes++;
+    if (this.#window >= this.#granted) return;
+    this.#window += RECOVERY_PER_SUCCESS;
+    this.#setGranted(this.#granted);
   }
 
   close(reason: unknown): void {
     this.#slots.close(reason);
   }
 
-  #resize(window: number): void {
-    this.#window = window;
-    this.granted = this.#granted;
+  #setGranted(slots: number): void {
+    this.#granted = slots;
+    this.#slots.limit = Math.min(slots, Math.floor(this.#window));
   }
 }

@@ -18,7 +18,8 @@ import { runs } from "../../platform/schema/runs.ts";
 import type { Tenant } from "../../platform/tenant.ts";
 import { assembleContent, assembleLineage } from "../assemble.ts";
 import { afterLateWrites, afterResumeWindow } from "../erasure.ts";
-import type { Spending } from "../protocol.ts";
+import type { Spend, Spending } from "../protocol.ts";
+import { NO_SPEND } from "../protocol.ts";
 import { RunFiles } from "../run-files.ts";
 import { sealRun, stillIn, updateRun } from "../run-row.ts";
 import { TaskGrid } from "../task-grid.ts";
@@ -116,12 +117,15 @@ interface Totals {
 /** These write running totals, not increments, so they can be repeated. */
 function usageWrites({ db, workspaceId }: Tenant, row: RunRow, spending: Spending) {
   const owner = { workspace_id: workspaceId, project_id: row.project_id, eval_run_id: row.id, at: row.created_at };
-  return [...spending].map(([model, spend]) =>
+  const write = (id: string, model: string, spend: Spend) =>
     db
       .insert(usage)
-      .values({ id: `${row.id} ${model}`, ...owner, model, ...spend })
-      .onConflictDoUpdate({ target: usage.id, set: spend }),
-  );
+      .values({ id, ...owner, model, ...spend })
+      .onConflictDoUpdate({ target: usage.id, set: spend });
+  return [...spending].flatMap(([model, { cut_short, ...spend }]) => [
+    write(`${row.id} ${model}`, model, spend),
+    ...(cut_short ? [write(`cut ${row.id} ${model}`, model, { ...NO_SPEND, calls: cut_short, cost_usd: null })] : []),
+  ]);
 }
 
 export async function recordTotals(tenant: Tenant, row: RunRow, { spending, progress }: Totals): Promise<void> {

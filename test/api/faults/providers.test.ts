@@ -11,6 +11,7 @@ import {
   FAILED_ONCE,
   holdBack,
   isCallTo,
+  JUDGE,
   newTrial,
   PATIENCE_MS,
   until,
@@ -50,6 +51,50 @@ async function expectOneUnscored(trial, run, error) {
   await expectProven(trial, run);
 }
 
+async function routeOver(trial, models) {
+  const policy = await trial.api.create("/v1/routing_policies", { models });
+  await trial.api.patch("/v1/projects/prj_default", { routing_policy_id: policy.id });
+}
+
+/** The gate's answer on a check that every answer of the trial's model meets. */
+const gateOnAssertions = async (trial, run) =>
+  (await trial.api.get(`/v1/evals/${run.id}/gate?min_assertion_pass_rate=1`)).body;
+const AUTO = {
+  baseline_model: { model: "auto", label: "model" },
+  assertions: [{ type: "min_length", value: 1 }],
+  gate: { min_assertion_pass_rate: 1 },
+};
+
+/** Each makes all of a trial's models share a server that works on one call at a time. */
+const ONE_SLOT = {
+  "answers 500 to the calls that find it busy"(trial) {
+    let isBusy = false;
+    trial.intercept((operation, proceed) => {
+      if (operation.service !== "fetch") return proceed();
+      if (isBusy) return Promise.resolve(new Response("{}", { status: 500 }));
+      isBusy = true;
+      return scheduler
+        .wait(30)
+        .then(proceed)
+        .finally(() => (isBusy = false));
+    });
+  },
+  "queues them without sending headers"(trial) {
+    const queue = [];
+    async function serve({ args: [, { signal }] }, proceed) {
+      queue.push(signal);
+      try {
+        while (queue[0] !== signal && !signal.aborted) await scheduler.wait(5);
+        await scheduler.wait(200, { signal });
+        return await proceed();
+      } finally {
+        queue.splice(queue.indexOf(signal), 1);
+      }
+    }
+    trial.intercept((operation, proceed) => (operation.service === "fetch" ? serve(operation, proceed) : proceed()));
+  },
+};
+
 const SILENCES = { "before its headers": { status: null, chunks: [] }, "in mid-answer": { text: "Half", cutAfter: 2 } };
 
 describe.concurrent("a provider", { timeout: PATIENCE_MS }, () => {
@@ -81,12 +126,20 @@ describe.concurrent("a provider", { timeout: PATIENCE_MS }, () => {
     const server = await hang(trial, SILENCES["before its headers"], ({ prompt }) => prompt === "Question 1?");
     const run = await trial.start();
     await until(async () => (await trial.progress(run)) === 2 * (CAP - 1));
+    // The consumer must have heard that the judge has left the server, or the first try would not count.
+    let syncs = 0;
+    trial.intercept((operation, proceed) => {
+      if (operation.method === "sync" && operation.args[0].stage === "generate") syncs++;
+      return proceed();
+    });
+    await until(() => syncs >= 2);
     for (const tries of [1, 2, 3]) {
       await until(async () => (await server.requests()).length === tries);
       trial.skippedMs += 120_000;
     }
     await expectOneUnscored(trial, await trial.ended(run), "timeout");
     expect(await server.requests()).toHaveLength(3);
+    expect((await trial.usage(run)).unpriced_calls).toBe(3);
   });
 
   it("that sends no headers does not hold up another model's calls", async (context) => {
@@ -143,16 +196,83 @@ describe.concurrent("a provider", { timeout: PATIENCE_MS }, () => {
     expectPaidOnce(trial);
   });
 
-  it("that is down gives way to the next of a routing policy, within each model's cap", async (context) => {
-    const trial = await newTrial(context, { cases: 60, baseline_model: { model: "auto", label: "model" } });
+  it("that is down gives way to its route's next, within each cap, and proves no pass", async (context) => {
+    const trial = await newTrial(context, AUTO);
     await trial.api.pin("preferred", "writer-p0");
-    const policy = await trial.api.create("/v1/routing_policies", { models: ["preferred", "model"] });
-    await trial.api.patch("/v1/projects/prj_default", { routing_policy_id: policy.id });
+    await routeOver(trial, ["preferred", "model"]);
+    trial.isHurried = true;
     trial.route = apart;
     refuse(trial, ({ model }) => model === "writer-p0" && { status: 503 });
     const peaks = watchSlots(trial, () => scheduler.wait(20));
-    await expectUnharmed(context, trial, await trial.ended(await trial.start()));
+    const run = await trial.ended(await trial.start());
+    await expectProven(trial, run);
+    const gate = await gateOnAssertions(trial, run);
+    expect(gate.decision).not.toBe("pass");
+    expect(JSON.stringify(gate)).toContain("12 fallback answers");
     expectPaidOnce(trial);
     expect(Math.max(peaks["writer-p0"], peaks[WRITER])).toBe(CAP);
+  });
+
+  it("that is over its rate limit is waited for, though its route has another model", async (context) => {
+    const trial = await newTrial(context, { baseline_model: { model: "auto", label: "model" }, concurrency: 16 });
+    await trial.api.pin("strong", "writer-p100");
+    await routeOver(trial, ["model", "strong"]);
+    let inFlight = 0;
+    trial.intercept((operation, proceed) => {
+      if (!isCallTo("writer")(operation) || callOf(operation).model !== WRITER) return proceed();
+      if (inFlight === 2) return Promise.resolve(new Response("{}", { status: 429 }));
+      inFlight++;
+      return proceed().finally(() => inFlight--);
+    });
+    await expectUnharmed(context, trial, await trial.ended(await trial.start()));
+    expectPaidOnce(trial);
+  });
+
+  it.for([
+    [402, false],
+    [413, true],
+  ])("that answers %i gives way, and the next model's answers can pass: %s", async ([status, canPass], context) => {
+    const trial = await newTrial(context, { cases: CAP, ...AUTO });
+    await trial.api.pin("preferred", "writer-p0");
+    await routeOver(trial, ["preferred", "model"]);
+    refuse(trial, ({ model }) => model === "writer-p0" && { status });
+    const run = await trial.ended(await trial.start());
+    expectPaidOnce(trial);
+    const gate = await gateOnAssertions(trial, run);
+    expect(gate.decision === "pass", JSON.stringify(gate)).toBe(canPass);
+  });
+
+  it.for(Object.keys(ONE_SLOT).flatMap((how) => BOTH_LIMITS.map((limits) => [how, limits])))(
+    "with one slot, which %s, scores every sample (%s)",
+    async ([how, limits], context) => {
+      const trial = await newTrial(context, { concurrency: undefined, pin: { timeout_seconds: 0.7 } });
+      await trial.api.pin("judge", JUDGE, { price: { input: 1, output: 2 }, timeout_seconds: 0.7 });
+      Object.assign(trial, { limits, isHurried: true });
+      ONE_SLOT[how](trial);
+      await expectUnharmed(context, trial, await trial.ended(await trial.start()));
+    },
+  );
+
+  it("that always fails on one prompt leaves only that one unscored", async (context) => {
+    const trial = await newTrial(context, {
+      cases: 30,
+      assertions: [{ type: "completed" }, { type: "min_length", value: 1 }],
+    });
+    trial.isHurried = true;
+    refuse(trial, ({ prompt }) => prompt === "Question 1?" && { status: 500 });
+    await expectOneUnscored(trial, await trial.ended(await trial.start()), "unavailable");
+  });
+
+  it("that is cancelled on has its calls in flight counted, as unpriced", async (context) => {
+    const trial = await newTrial(context, { cases: 60, concurrency: 16 });
+    trial.limits = "local";
+    const server = await hang(trial, SILENCES["before its headers"], () => trial.paid.writer >= 16);
+    holdBack(trial, ({ method, args }) => method === "sync" && args[0].stage === "judge");
+    const run = await trial.start();
+    await until(async () => (await server.requests()).length === 16);
+    await trial.api.post(`/v1/evals/${run.id}/cancel`);
+    const usage = await until(async () => await trial.usage(run).then((total) => total?.unpriced_calls && total));
+    expect(usage).toMatchObject({ calls: 32, unpriced_calls: 16, cost_usd: null });
+    expect(usage.priced_cost_usd).toBeGreaterThan(0);
   });
 });

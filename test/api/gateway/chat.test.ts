@@ -57,7 +57,9 @@ describe.each([false, true])("errors, with stream: %s", (stream) => {
     expect(error).toMatchObject({ status, code, requestID: error.error.request_id });
     expect(Object.fromEntries(error.headers)).toMatchObject(headers);
     expect(error.message.includes("The provider said")).toBe(status === 400);
-    expect((await api.get("/v1/usage")).body.production.calls).toBe(0);
+    // Only a call that timed out may be billed.
+    const calls = Number(status === 504);
+    expect((await api.get("/v1/usage")).body.production).toMatchObject({ calls, unpriced_calls: calls });
   });
 });
 
