@@ -1,6 +1,7 @@
 import { app } from "./api/app.ts";
 import { drainAllOutboxes } from "./audit/audit-log.ts";
 import { sweepDatasets } from "./content/datasets.ts";
+import { sweepErasedLogs } from "./content/logs.ts";
 import { consume } from "./engine/consumer/consume.ts";
 import type { TaskMessage } from "./engine/protocol.ts";
 import { recoverRuns } from "./engine/recovery.ts";
@@ -13,7 +14,7 @@ export { AuditLog } from "./audit/audit-log.ts";
 export { RunCoordinator } from "./engine/coordinator/coordinator.ts";
 
 /** Each finishes what a crash may have cut short. */
-const CHORES = [drainAllOutboxes, recoverRuns, sweepDatasets, sweepPendingRecords, saveUnsavedUsage];
+const CHORES = [drainAllOutboxes, recoverRuns, sweepErasedLogs, sweepDatasets, sweepPendingRecords, saveUnsavedUsage];
 
 export default {
   fetch: app.fetch,

@@ -93,8 +93,6 @@ async function requireOnlyGlobalProjects({ db, workspaceId }: Tenant): Promise<v
 }
 
 const FOLDERS_PER_SWEEP = 20;
-/** How long the sweep leaves an erasure to the request that began it. */
-const ERASURE_GRACE_MS = 60_000;
 
 export const folderRow = (storageId: string) => eq(looseFolders.storage_id, storageId);
 
@@ -112,8 +110,7 @@ export async function eraseDataset(context: ActorContext, id: string): Promise<v
 
 async function withdraw(context: ActorContext, id: string): Promise<LooseFolder> {
   const { storage_id, workspace_id, region, digest } = await loadDataset(context, id);
-  const sweep_at = fromNow(ERASURE_GRACE_MS);
-  const folder = { storage_id, workspace_id, region, erased_dataset_id: id, sweep_at };
+  const folder = { storage_id, workspace_id, region, erased_dataset_id: id, sweep_at: now() };
   const inRuns = erasureOfDataset(context, id);
   await inRuns.check();
   await commit(context, {

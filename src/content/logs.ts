@@ -3,12 +3,15 @@ import { commit } from "../audit/commit.ts";
 import { erasureOfLog } from "../engine/erasure.ts";
 import { erasureOfLabels } from "../judges/labels.ts";
 import { ContentStore } from "../platform/content-store.ts";
-import { type LogContent, loadLog, logsThatFit, readLogs } from "../platform/log-store.ts";
+import type { Env } from "../platform/env.ts";
+import { logFault, notFound } from "../platform/errors.ts";
+import { type LogContent, logsThatFit, readLogs } from "../platform/log-store.ts";
 import { eraseRecord } from "../platform/record-files.ts";
-import { rowExists } from "../platform/rows.ts";
+import { findRow, rowExists } from "../platform/rows.ts";
 import type { LogRow } from "../platform/schema/content.ts";
-import { logs } from "../platform/schema/content.ts";
+import { logs, pendingErasures } from "../platform/schema/content.ts";
 import type { ActorContext, Tenant } from "../platform/tenant.ts";
+import { database, tenantOf } from "../platform/tenant.ts";
 import type { Log } from "./schema.ts";
 
 /** The first of the rows as the API's objects: as many as fit in one reply, and at least one. */
@@ -34,20 +37,58 @@ export async function presentLogs(tenant: Tenant, rows: LogRow[]): Promise<Log[]
   });
 }
 
-/** The row goes last: while it exists, a repeat of the request finds whatever a crash left behind. */
+/** Each takes a few of the invocation's queries. */
+const ERASURES_PER_SWEEP = 50;
+
+/**
+ * The row goes first, so nothing can choose a log whose text is gone. If the rest is cut short, a repeated request or
+ * the sweep finishes it.
+ */
 export async function eraseLog(context: ActorContext, id: string): Promise<void> {
-  const log = await loadLog(context, id);
-  const inRuns = erasureOfLog(context, log.seq);
+  const log = await findRow(context, logs, id);
+  if (log) await withdraw(context, log);
+  const ofLog = and(eq(pendingErasures.workspace_id, context.workspaceId), eq(pendingErasures.log_id, id));
+  const pending = await context.db.select().from(pendingErasures).where(ofLog);
+  if (!log && pending.length === 0) throw notFound("log", id);
+  for (const erasure of pending) await eraseText(context, erasure);
+}
+
+async function withdraw(context: ActorContext, log: LogRow): Promise<void> {
+  const { seq, id, workspace_id, project_id, region, content_ref } = log;
+  const inRuns = erasureOfLog(context, seq);
   await inRuns.check();
   const inLabels = await erasureOfLabels(context, log);
-  await eraseRecord(new ContentStore(context, log.region), log.content_ref);
-
-  // By `seq`, because the id may meanwhile have been erased and imported again, with text that is still there.
-  const thisRow = eq(logs.seq, log.seq);
+  const pending = { log_seq: seq, log_id: id, workspace_id, region, refs: [content_ref, ...inLabels.refs] };
+  // By `seq`, because the id may meanwhile have been erased and imported again.
+  const thisRow = eq(logs.seq, seq);
   await commit(context, {
-    event: { type: "log.erased", subject: id, data: { project_id: log.project_id } },
+    event: { type: "log.erased", subject: id, data: { project_id } },
     guard: and(rowExists(logs, thisRow), inRuns.guard, inLabels.guard),
-    writes: [context.db.delete(logs).where(thisRow), ...inRuns.writes, ...inLabels.writes],
+    writes: [
+      context.db.delete(logs).where(thisRow),
+      context.db.insert(pendingErasures).values(pending),
+      ...inRuns.writes,
+      ...inLabels.writes,
+    ],
   });
-  await inRuns.sweep();
+}
+
+/** Safe to repeat. */
+async function eraseText(
+  tenant: Tenant,
+  { log_seq, region, refs }: typeof pendingErasures.$inferSelect,
+): Promise<void> {
+  const store = new ContentStore(tenant, region);
+  for (const ref of refs) await eraseRecord(store, ref);
+  await erasureOfLog(tenant, log_seq).sweep();
+  await tenant.db.delete(pendingErasures).where(eq(pendingErasures.log_seq, log_seq));
+}
+
+/** Finishes the erasures that were cut short, in every workspace. */
+export async function sweepErasedLogs(env: Env): Promise<void> {
+  for (const erasure of await database(env).select().from(pendingErasures).limit(ERASURES_PER_SWEEP)) {
+    await eraseText(tenantOf(env, erasure.workspace_id), erasure).catch((error: unknown) =>
+      logFault("log_sweep_failed", error, { workspace: erasure.workspace_id }),
+    );
+  }
 }

@@ -19,6 +19,9 @@ export interface RunErasure extends Required<Pick<Mutation, "guard" | "writes">>
   sweep(): Promise<void>;
 }
 
+/** The `sweep_at` of a run whose copies are yet to be deleted. It is always due, so the next cron finds it. */
+export const ERASURE_DUE = new Date(0).toISOString();
+
 function erasure(tenant: Tenant, which: SQL, content: "erased" | "partly_erased"): RunErasure {
   const { db, workspaceId } = tenant;
   const affected = and(eq(runs.workspace_id, workspaceId), which);
@@ -28,7 +31,7 @@ function erasure(tenant: Tenant, which: SQL, content: "erased" | "partly_erased"
     writes: [
       db
         .update(runs)
-        .set({ content, sweep_at: afterLateWrites() })
+        .set({ content, sweep_at: ERASURE_DUE })
         .where(and(affected, ne(runs.content, "erased"))),
     ],
     async check() {
@@ -44,9 +47,16 @@ function erasure(tenant: Tenant, which: SQL, content: "erased" | "partly_erased"
         .select()
         .from(runs)
         .where(and(affected, sql`${runs.sweep_at} is not null`));
-      for (const row of unswept) await sweepRun(tenant, row);
+      for (const row of unswept) await finishErasure(tenant, row);
     },
   };
+}
+
+/** Deletes the copies, and leaves one more sweep for those that a consumer may still write. */
+export async function finishErasure(tenant: Tenant, row: RunRow): Promise<void> {
+  await sweepRun(tenant, row);
+  const isDue = and(eq(runs.seq, row.seq), eq(runs.sweep_at, ERASURE_DUE));
+  await tenant.db.update(runs).set({ sweep_at: afterLateWrites() }).where(isDue);
 }
 
 export function erasureOfRun(tenant: Tenant, id: string): RunErasure {

@@ -6,7 +6,7 @@ import { logFault } from "../platform/errors.ts";
 import { now } from "../platform/ids.ts";
 import { type RunRow, runs } from "../platform/schema/runs.ts";
 import { database, tenantOf } from "../platform/tenant.ts";
-import { sweepRun } from "./erasure.ts";
+import { ERASURE_DUE, finishErasure, sweepRun } from "./erasure.ts";
 import { coordinatorOf, refOf } from "./protocol.ts";
 import type { RunRef } from "./run-row.ts";
 
@@ -24,7 +24,9 @@ export function runningRuns(env: Env): Promise<(RunRef & { resumes: number })[]>
 export async function recoverRuns(env: Env): Promise<void> {
   await forEachRun(await runningRuns(env), "wake_failed", (run) => coordinatorOf(env, run).wake(refOf(run)));
   const due = await database(env).select().from(runs).where(lte(runs.sweep_at, now())).limit(SWEEPS_PER_MINUTE);
-  await forEachRun(due, "sweep_failed", (row) => finalSweep(env, row));
+  await forEachRun(due, "sweep_failed", (row) =>
+    row.sweep_at === ERASURE_DUE ? finishErasure(tenantOf(env, row.workspace_id), row) : finalSweep(env, row),
+  );
 }
 
 async function forEachRun<Run extends RunRef>(all: Run[], fault: string, act: (run: Run) => Promise<void>) {

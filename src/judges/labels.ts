@@ -8,7 +8,7 @@ import { ContentStore } from "../platform/content-store.ts";
 import { ApiError, notFound } from "../platform/errors.ts";
 import { now } from "../platform/ids.ts";
 import { loadLog } from "../platform/log-store.ts";
-import { eraseRecord, type RecordRef, readRecords, storeRecords } from "../platform/record-files.ts";
+import { type RecordRef, readRecords, storeRecords } from "../platform/record-files.ts";
 import { inList, matching, type PageQuery, page, requireSameProject, rowExists } from "../platform/rows.ts";
 import { type LogRow, logs } from "../platform/schema/content.ts";
 import { type CriterionRow, labels } from "../platform/schema/runs.ts";
@@ -127,13 +127,12 @@ export async function listLabels(tenant: Tenant, criterion: CriterionRow, { limi
   return page(data, found.length > limit ? shown.at(-1)?.label.seq : null);
 }
 
-/** Erases the critiques of a log now, and gives what its erasure must commit to remove the labels. */
+/** What a log's erasure must commit to remove its labels, and the critiques that it must then erase. */
 export async function erasureOfLabels(tenant: Tenant, log: LogRow) {
   const ofLog = eq(labels.log_seq, log.seq);
   const found = await tenant.db.select({ ref: labels.critique_ref }).from(labels).where(ofLog);
-  const store = new ContentStore(tenant, log.region);
-  for (const { ref } of found) if (ref) await eraseRecord(store, ref);
   return {
+    refs: found.flatMap(({ ref }) => ref ?? []),
     guard: sql`(select count(*) from ${labels} where ${ofLog}) = ${found.length}`,
     writes: [tenant.db.delete(labels).where(ofLog)],
   };

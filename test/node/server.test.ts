@@ -1,4 +1,4 @@
-import { globSync, readFileSync, rmSync, statSync } from "node:fs";
+import { existsSync, globSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { describe, expect, test, vi } from "vitest";
@@ -41,6 +41,28 @@ describe("the data folder", () => {
 
     rmSync(join(first.dataDir, "secrets"), { recursive: true });
     await expect(testServer({ dataDir: first.dataDir })).rejects.toThrow(/secrets is missing.*Restore it/);
+  });
+
+  test("loses at the next start the files that a kill left unlisted, and no others", async () => {
+    const first = await testServer();
+    await first.call("PATCH", "/v1/workspace", { request_logging: true });
+    const rows = [{ request_id: "kept", messages: [{ role: "user", content: "Hi" }], response: "Hello" }];
+    await first.call("POST", "/v1/logs/import", { rows });
+    await first.close();
+    const unlisted = join(first.dataDir, "state/r2/CONTENT_GLOBAL/blobs/unlisted");
+    writeFileSync(unlisted, "Erased text");
+
+    const second = await testServer({ dataDir: first.dataDir });
+    expect(existsSync(unlisted)).toBe(false);
+    expect((await second.call("GET", "/v1/logs/kept")).body.response.content).toBe("Hello");
+  });
+
+  // Permissions do not bind root, but nobody can write a file where a folder lies.
+  test("is refused if it cannot be written", async () => {
+    const dataDir = scratchFolder();
+    if (process.getuid?.() === 0) mkdirSync(join(dataDir, "url"));
+    else mkdirSync(join(dataDir, "state"), { mode: 0o500 });
+    await expect(testServer({ dataDir })).rejects.toThrow(/cannot be written \(E\w+\)\. Give this user write access/);
   });
 
   test("is refused if a newer version has migrated it", async () => {

@@ -5,7 +5,7 @@ import { intercept, unobserved } from "./bindings.ts";
 /** Steps that need all that they walk, or walk little, matched against `STEP: STATEMENT`. */
 const ALLOWED = [
   // These tables hold only writes that are under way.
-  /^SCAN (outbox|pending_packs)\b/,
+  /^SCAN (outbox|pending_packs|pending_erasures)\b/,
   // A coordinator adds up its own run's spending when it starts.
   /^SCAN reports: select spending from reports$/,
   // A total of usage depends on every row. So does a uniform draw from logs that are too few to be probed.

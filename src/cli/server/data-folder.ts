@@ -1,5 +1,16 @@
-import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { join, resolve } from "node:path";
+import {
+  accessSync,
+  constants,
+  existsSync,
+  globSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { basename, join, resolve } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { InputError } from "../../core/input.ts";
 import { generateSecret, REQUIRED_SECRETS, type RequiredSecret } from "../../core/secrets.ts";
@@ -25,7 +36,12 @@ export class DataFolder {
     this.path = resolve(path);
     this.#create();
     this.#lock = this.#takeLock();
-    rmSync(addressFile(this.path), { force: true });
+    try {
+      this.#requireWritable();
+    } catch (error) {
+      this.release();
+      throw error;
+    }
   }
 
   /** Where the database, the buckets and the Durable Objects are stored. */
@@ -44,6 +60,24 @@ export class DataFolder {
     return keptSecrets(folder, REQUIRED_SECRETS);
   }
 
+  /**
+   * Miniflare's bucket writes a file before it lists it, and deletes a file after it has stopped listing it. A kill in
+   * between leaves text that no erasure could reach. Call this only while the runtime is stopped.
+   */
+  deleteUnlistedBlobs(): void {
+    const buckets = globSync("r2/*/blobs", { cwd: this.statePath }).map((folder) => join(this.statePath, folder));
+    const lists = globSync("r2/*/*.sqlite", { cwd: this.statePath }).flatMap((file) => {
+      const blobs = listedBlobs(join(this.statePath, file));
+      return blobs ? [blobs] : [];
+    });
+    // A bucket's list is missing, as after a partial restore, and its files may still be wanted.
+    if (lists.length < buckets.length) return;
+    const listed = new Set(lists.flat());
+    for (const folder of buckets) {
+      for (const name of readdirSync(folder)) if (!listed.has(name)) rmSync(join(folder, name));
+    }
+  }
+
   release(): void {
     this.#lock.close();
   }
@@ -55,6 +89,28 @@ export class DataFolder {
     } catch (error) {
       const { code } = error as NodeJS.ErrnoException;
       throw new InputError(`${this.path} cannot be made a folder (${code}). Choose another with --data.`);
+    }
+  }
+
+  /** SQLite opens a read-only file without complaint, and the runtime would fail only at its first write. */
+  #requireWritable(): void {
+    const check = (folder: string) => {
+      accessSync(folder, constants.W_OK);
+      if (basename(folder) === "blobs") return;
+      for (const entry of readdirSync(folder, { withFileTypes: true })) {
+        if (entry.isDirectory()) check(join(folder, entry.name));
+        else accessSync(join(folder, entry.name), constants.W_OK);
+      }
+    };
+    try {
+      // The last server's address is stale, so its file can serve for a trial write.
+      writeFileSync(addressFile(this.path), "\n");
+      rmSync(addressFile(this.path));
+      if (existsSync(this.statePath)) check(this.statePath);
+    } catch (error) {
+      const { code, path = this.path } = error as NodeJS.ErrnoException;
+      const remedy = code === "ENOSPC" ? "Free some space on its disk" : "Give this user write access to the folder";
+      throw new InputError(`${path} cannot be written (${code}). ${remedy}, or choose another folder with --data.`);
     }
   }
 
@@ -71,6 +127,20 @@ export class DataFolder {
         ? new FolderInUse(`Another Assay server is using ${this.path}. Stop it, or choose another folder with --data.`)
         : new InputError(`${this.path} cannot be written. Choose another folder with --data.`);
     }
+  }
+}
+
+/** The files that a bucket's database lists, or null if it is some other database. */
+function listedBlobs(file: string): string[] | null {
+  const database = new DatabaseSync(file);
+  try {
+    if (!database.prepare("select 1 from sqlite_master where name = '_mf_objects'").get()) return null;
+    return database
+      .prepare("select blob_id from _mf_objects")
+      .all()
+      .map(({ blob_id }) => String(blob_id));
+  } finally {
+    database.close();
   }
 }
 

@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { type AddressInfo, createServer, isIPv6 } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
 import { runtimeFolder } from "#runtime";
 import { InputError } from "../../core/input.ts";
 import { KEY_VARIABLES } from "../../core/secrets.ts";
@@ -8,6 +9,8 @@ import { WORKER_SERVICE } from "./layout.ts";
 import { startWorkerd, type Workerd } from "./workerd.ts";
 
 const SCHEDULE_MS = 60_000;
+/** How long a start waits for the erasures that a crash cut short. Any that take longer go on while it serves. */
+const FIRST_SWEEP_MS = 5000;
 
 export interface ServerOptions {
   /** 0 takes a free one. */
@@ -54,6 +57,7 @@ async function serveFrom(data: DataFolder, { host, port, env = process.env, insp
   }
   const folders = { runtime: await runtimeFolder(), data: data.statePath };
 
+  data.deleteUnlistedBlobs();
   const migrator = await startWorkerd({ config: "migrate", folders });
   await migrator.perform("migrate").finally(migrator.stop);
 
@@ -73,19 +77,19 @@ async function serveFrom(data: DataFolder, { host, port, env = process.env, insp
     adminKeyFile: env.ASSAY_ADMIN_KEY ? undefined : secretFile(data.path, "ASSAY_ADMIN_KEY"),
     pid: workerd.pid,
     inspectorUrl: inspect ? `ws://127.0.0.1:${workerd.inspectorPort}/${WORKER_SERVICE}` : undefined,
-    ...supervise(workerd, data),
+    ...(await supervise(workerd, data)),
   };
 }
 
 /** Stands in for the cron trigger, which is how runs resume after a crash, until the runtime ends. */
-function supervise(workerd: Workerd, data: DataFolder): Pick<Server, "stopped" | "close"> {
+async function supervise(workerd: Workerd, data: DataFolder): Promise<Pick<Server, "stopped" | "close">> {
   let isClosing = false;
   const fireScheduled = () =>
     workerd.perform("scheduled").catch((error: Error) => {
       if (!isClosing) console.error(JSON.stringify({ event: "scheduled_failed", error: error.message }));
     });
   const schedule = setInterval(fireScheduled, SCHEDULE_MS);
-  void fireScheduled();
+  await Promise.race([fireScheduled(), sleep(FIRST_SWEEP_MS, undefined, { ref: false })]);
 
   const stopped = workerd.exited.then((status) => {
     clearInterval(schedule);

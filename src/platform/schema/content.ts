@@ -82,3 +82,17 @@ export const pendingPacks = sqliteTable("pending_packs", {
   region: text().$type<Region>().notNull(),
   started_at: text().notNull(),
 });
+
+/** Text of erased logs that may still be in a bucket. A crash leaves the row for a repeated request or the sweep. */
+export const pendingErasures = sqliteTable(
+  "pending_erasures",
+  {
+    log_seq: integer().primaryKey(),
+    workspace_id: text().notNull(),
+    log_id: text().notNull(),
+    region: text().$type<Region>().notNull(),
+    /** The log's text, and the critiques of its labels. */
+    refs: json<RecordRef[]>().notNull(),
+  },
+  (table) => [index("pending_erasures_log").on(table.workspace_id, table.log_id)],
+);
