@@ -1,6 +1,16 @@
 // Prints the simulated figures of docs/statistics.md. Run it with `npm run bench -- coverage`.
 
+import { Z } from "../src/core/stats/intervals.ts";
 import { samplesForEqualModels } from "../src/core/stats/noninferiority.ts";
+import {
+  anyPasses,
+  BEST_OF_EIGHT,
+  FIVE_TRIES,
+  type Grouping,
+  pastedDifference,
+  pastedLabels,
+  pastedRate,
+} from "./support/extra-chances.ts";
 import { coverage, grid, judgedShares, type PairedSetting, passShare, type Setting } from "./support/simulate.ts";
 
 const TRIALS = 20_000;
@@ -49,10 +59,50 @@ const usual = {
 console.log(`False passes when an assumption breaks: ${JSON.stringify(usual)}`);
 print("none broken", passShare(usual, TRIALS));
 print("the judge passes 0.10 more of the candidate's failures", passShare({ ...usual, leniency: 0.1 }, TRIALS));
-print("five attempts", passShare({ ...usual, attempts: 5 }, TRIALS));
 
 const equal = { ...usual, deficit: 0 };
 const { win, loss } = judgedShares(equal);
 const samples = samplesForEqualModels({ tp: 90, fn: 10, tn: 90, fp: 10, unscored: 0 }, usual.margin, win + loss) ?? 0;
 console.log(`Equal models whose verdicts differ on ${(win + loss).toFixed(3)} of prompts`);
 print(`passes with the ${samples} samples that the formula asks for`, passShare({ ...equal, samples }, TRIALS));
+
+const FEWER_TRIALS = 4000;
+
+/** `share` is asked twice for each setting: as Assay decides, and with the extra chance left uncounted. */
+function compare<Each>(title: string, settings: Each[], share: (setting: Each, uncounted: boolean) => number): void {
+  console.log(`False passes with ${title}: ${settings.length} settings, ${FEWER_TRIALS} trials each`);
+  for (const uncounted of [false, true]) {
+    const shares = settings.map((setting) => share(setting, uncounted));
+    const suffix = uncounted ? ", were that not allowed for" : "";
+    print(`mean${suffix}`, mean(shares));
+    print(`worst${suffix}`, Math.max(...shares));
+  }
+}
+
+const groupings = { prompts: [5, 20, 100], copies: [2, 10, 50], alike: [0.5, 1] };
+compare(
+  "pasted cases, for a rate",
+  grid<Grouping & { rate: number }>({ ...groupings, rate: [0.5, 0.8, 0.95] }),
+  (setting, uncounted) => pastedRate(setting, FEWER_TRIALS, uncounted),
+);
+compare(
+  "pasted cases, for a difference",
+  grid<Grouping & { margin: number }>({ ...groupings, margin: [0.05, 0.1] }),
+  (setting, uncounted) => pastedDifference(setting, FEWER_TRIALS, uncounted),
+);
+const labelSheets = { prompts: [2, 12, 50], copies: [5, 10], alike: [0.5, 1], rate: [0.5, 0.8], accuracy: [0.8, 0.95] };
+compare("pasted labels", grid<Grouping & { rate: number; accuracy: number }>(labelSheets), (setting, uncounted) =>
+  pastedLabels(setting, FEWER_TRIALS, uncounted),
+);
+const reruns = grid<PairedSetting & { test: "rate" | "difference" }>({
+  ...{ tpr: [0.9, 0.99], tnr: [0.9, 0.99], labels: [50, 200], rate: [0.8], samples: [200, 2000] },
+  ...{ margin: [0.05], deficit: [0.05], trueWins: [0.05], test: ["rate", "difference"] },
+});
+for (const [title, zs] of [
+  ["five tries", FIVE_TRIES],
+  ["one of eight candidates", BEST_OF_EIGHT],
+] as const) {
+  compare(title, reruns, (setting, uncounted) =>
+    anyPasses(setting, setting.test, uncounted ? zs.map(() => Z) : zs, FEWER_TRIALS),
+  );
+}

@@ -24,18 +24,16 @@ export interface PairedSetting extends Setting {
   trueWins: number;
   /** How much more often the judge passes a bad answer of the candidate than one of the baseline. */
   leniency?: number;
-  /** Fresh runs under one calibration. A trial passes if any of them does. */
-  attempts?: number;
 }
 
 type Draw = (n: number, p: number) => number;
 
-function seededDraw(): Draw {
+export function seededDraw(): Draw {
   const binomial = randomBinomial.source(randomLcg(1));
   return (n, p) => binomial(n, p)();
 }
 
-function calibrate(draw: Draw, { tpr, tnr, labels }: Setting): Confusion {
+export function calibrate(draw: Draw, { tpr, tnr, labels }: Setting): Confusion {
   const tp = draw(labels, tpr);
   const tn = draw(labels, tnr);
   return { tp, fn: labels - tp, tn, fp: labels - tn, unscored: 0 };
@@ -77,7 +75,7 @@ export function judgedShares({ rate, tpr, tnr, deficit, trueWins, leniency = 0 }
 
 /** How often the noninferiority test passes. `exactJudge` drops the calibration's uncertainty, to show its worth. */
 export function passShare(setting: PairedSetting, trials: number, { exactJudge = false } = {}): number {
-  const { samples: n, margin, attempts = 1 } = setting;
+  const { samples: n, margin } = setting;
   const { win, loss } = judgedShares(setting);
   const draw = seededDraw();
   let passes = 0;
@@ -86,13 +84,9 @@ export function passShare(setting: PairedSetting, trials: number, { exactJudge =
     if (judgeFault(confusion)) continue;
     const j = youden(confusion);
     if (exactJudge) j.ci = [j.value, j.value];
-    for (let attempt = 0; attempt < attempts; attempt++) {
-      const wins = draw(n, win);
-      const losses = draw(n - wins, loss / (1 - win));
-      if (noninferiority({ wins, losses, n }, j, margin).outcome !== "pass") continue;
-      passes++;
-      break;
-    }
+    const wins = draw(n, win);
+    const losses = draw(n - wins, loss / (1 - win));
+    if (noninferiority({ wins, losses, n }, j, margin).outcome === "pass") passes++;
   }
   return passes / trials;
 }

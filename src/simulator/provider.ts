@@ -142,7 +142,8 @@ function usageOf(request: ChatRequest) {
   return { prompt_tokens, completion_tokens: 50, total_tokens: prompt_tokens + 50 };
 }
 
-function envelope({ model }: ChatRequest, object: string) {
+function envelope(request: ChatRequest, object: string) {
+  const [, model = request.model] = /\[\[as:([a-z]+)\]\]/.exec(JSON.stringify(request.messages.at(-1))) ?? [];
   return { id: "chatcmpl-sim", created: 1, model, object };
 }
 

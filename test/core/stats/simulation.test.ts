@@ -1,4 +1,12 @@
 import { expect, test } from "vitest";
+import {
+  anyPasses,
+  BEST_OF_EIGHT,
+  FIVE_TRIES,
+  pastedDifference,
+  pastedLabels,
+  pastedRate,
+} from "../../../bench/support/extra-chances.ts";
 import { coverage, grid, passShare } from "../../../bench/support/simulate.ts";
 
 const JUDGES = [
@@ -34,4 +42,15 @@ test("they would not, were the judge's Youden index taken as exact", () => {
 
 test("an equally good candidate passes when the run is large enough", () => {
   expect(passShare({ ...AT_MARGIN, ...JUDGES[1], deficit: 0, samples: 1000 }, 2000)).toBeGreaterThan(0.95);
+});
+
+const PASTED = { prompts: 20, copies: 20, alike: 1, rate: 0.8, margin: 0.1, accuracy: 0.9 };
+
+test.each([pastedRate, pastedDifference, pastedLabels])("copies give no extra chance to pass (%#)", (simulate) => {
+  expect(simulate(PASTED, 500)).toBeLessThanOrEqual(0.04);
+  expect(simulate(PASTED, 500, true)).toBeGreaterThan(0.15);
+});
+
+test.each([[FIVE_TRIES], [BEST_OF_EIGHT]])("nor do retries, or the choice of a candidate (%#)", (zs) => {
+  expect(anyPasses({ ...AT_MARGIN, ...JUDGES[0], samples: 500 }, "difference", zs, 2000)).toBeLessThanOrEqual(0.04);
 });
