@@ -1,0 +1,86 @@
+// The main job with a real model, which both answers and judges. Its replies are random and mostly poor, so these tests
+// assert what must hold whatever it says.
+import { expect, onTestFinished, test } from "vitest";
+import { parse } from "yaml";
+import { MIN_LABELS_PER_CLASS } from "../../src/core/stats/calibration.ts";
+import { project, sharedServer } from "../node/cli-support.ts";
+import { startLlamaServer } from "./llama-server.ts";
+
+const CASES = 2;
+/** The model sometimes rambles, and a small context ends that long before Assay's 4,096 tokens would. */
+const LLAMA_ARGS = ["--parallel", "1", "--ctx-size", "768", "--flash-attn", "off"];
+
+/** llama.cpp turns this into a grammar, so that even so small a model gives a verdict. */
+const VERDICT_SCHEMA = {
+  type: "object",
+  properties: { reason: { type: "string", maxLength: 60 }, verdict: { enum: ["pass", "fail"] } },
+  required: ["reason", "verdict"],
+};
+
+/** Runs the example, cut down, with the real model in place of the simulated ones. */
+async function runExample(labelsOfEach, judgeSettings = {}) {
+  const llama = await startLlamaServer(LLAMA_ARGS);
+  onTestFinished(llama.close);
+  const { client, env } = await sharedServer();
+  const folder = project({}, env).withExample();
+
+  // No cell of these tables has a line break.
+  const [labelColumns, ...labels] = folder.read("labels.csv").split("\n");
+  const labelled = (verdict) => labels.filter((row) => row.startsWith(verdict)).slice(0, labelsOfEach);
+  folder.write("labels.csv", [labelColumns, ...labelled("pass"), ...labelled("fail")].join("\n"));
+  const [caseColumns, ...cases] = folder.read("cases.csv").split("\n");
+  folder.write("cases.csv", [caseColumns, ...cases.slice(0, CASES)].join("\n"));
+  const models = { current: llama.pin, judge: { ...llama.pin, ...judgeSettings } };
+  folder.write("eval.yaml", { ...parse(folder.read("eval.yaml")), models, candidate_models: [] });
+
+  const ended = await folder.run("run", "eval.yaml", "--json");
+  console.log(ended.stderr);
+  const [criterion] = (await client.get("/v1/criteria")).data;
+  return { ...ended, client, folder, criterion, labelCount: 2 * labelsOfEach };
+}
+
+/** What the calibration's own figures allow to be said of the judge. */
+function deservedTrust({ tp, fn, tn, fp, youden_ci }) {
+  if (Math.min(tp + fn, tn + fp) < MIN_LABELS_PER_CLASS) return "under_measured";
+  return youden_ci[0] > 0 ? "trusted" : "no_signal";
+}
+
+async function expectHonestResult({ code, stdout, folder, labelCount, criterion: { calibration, trust } }) {
+  const { tp, fn, tn, fp, unscored } = calibration;
+  expect(tp + fn + tn + fp + unscored).toBe(labelCount);
+  expect(trust).toBe(deservedTrust(calibration));
+
+  const { run, gate } = JSON.parse(stdout);
+  // So few samples cannot show the example's pass rate of 0.8, whatever the judge.
+  expect(gate.pass).toBe(false);
+  expect(code).not.toBe(0);
+  if (run.status === "ERROR") return expect(run.error.code).toBe("nothing_scored");
+
+  const [result] = run.results.per_model;
+  expect(result.judged_pass + result.judged_fail + result.unscored).toBe(CASES);
+  expect(result.assertions.map(({ passed, failed }) => passed + failed)).toEqual([CASES, CASES]);
+  if (trust !== "trusted") {
+    expect(result.corrected_pass_rate).toBeNull();
+    expect(gate.checks.find(({ check }) => check === "min_pass_rate").decision).toBe("refused");
+  }
+  expect(await folder.run("evidence", run.id, "--with-content")).toMatchObject({ code: 0 });
+}
+
+test("with default settings, a judge that seldom gives a verdict passes nothing, and Assay says why", async () => {
+  const outcome = await runExample(2);
+  const { criterion, client, code, stderr, labelCount } = outcome;
+  if (criterion.calibration) return expectHonestResult(outcome);
+
+  expect(criterion).toMatchObject({ trust: "unmeasured", calibration_error: { code: "nothing_scored" } });
+  expect({ code, stderr }).toEqual({ code: 2, stderr: expect.stringContaining(criterion.calibration_error.message) });
+  const samples = await client.get("/v1/evals/{id}/samples", { params: { id: criterion.calibration_run_id } });
+  expect(samples.data.map(({ arms: [arm] }) => arm.error)).toEqual(Array(labelCount).fill("unreadable_verdict"));
+});
+
+test("a judge that is held to the form of a verdict scores every sample, and gets the trust that it earns", async () => {
+  const response_format = { type: "json_schema", json_schema: { name: "verdict", schema: VERDICT_SCHEMA } };
+  const outcome = await runExample(MIN_LABELS_PER_CLASS, { params: { response_format }, timeout_seconds: 600 });
+  expect(outcome.criterion.calibration, outcome.stderr).toMatchObject({ unscored: 0 });
+  expect(JSON.parse(outcome.stdout).run).toMatchObject({ status: "DONE", results: { per_model: [{ unscored: 0 }] } });
+  await expectHonestResult(outcome);
+});
