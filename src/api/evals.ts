@@ -17,11 +17,13 @@ import { runRecord } from "../core/run/records.ts";
 import { Deleted, listOf } from "../core/schemas/fields.ts";
 import {
   CostCap,
+  DiffQuery,
   DryRun,
   GateQuery,
   IdempotencyHeader,
   NewRun,
   Run,
+  RunDiff,
   RunListQuery,
   RunSample,
   SampleQuery,
@@ -50,9 +52,12 @@ import type { RunRow } from "../platform/schema/runs.ts";
 import { runs } from "../platform/schema/runs.ts";
 import type { Tenant } from "../platform/tenant.ts";
 import { loadWorkspace } from "../platform/tenant.ts";
+import { diffRuns } from "../runs/diff.ts";
 import { dryRun } from "../runs/dry-run.ts";
+import { streamOf } from "../runs/evidence.ts";
 import { BLANK_SPEC, requirePrices } from "../runs/plan.ts";
 import { planEval } from "../runs/plan-eval.ts";
+import { samplesCsv } from "../runs/samples-csv.ts";
 import { GATE_MEDIA_TYPES, gateResponse, recallGate } from "./gate.ts";
 import { route } from "./http/route.ts";
 
@@ -165,7 +170,7 @@ export const evalRoutes = [
       response: listOf(Run),
     },
     ({ caller, query }) => {
-      const filters = (["project_id", "status", "suite_id", "criterion_id"] as const).map((name) =>
+      const filters = (["project_id", "name", "status", "suite_id", "criterion_id"] as const).map((name) =>
         matching(runs[name], query[name]),
       );
       return listRows(caller, runs, query, (rows) => presentRuns(caller, rows), eq(runs.purpose, "eval"), ...filters);
@@ -204,17 +209,38 @@ export const evalRoutes = [
       scope: "evals:read",
       query: SampleQuery,
       response: listOf(RunSample).extend({ content_reason: z.string().describe("As `content.reason` in evidence.") }),
+      mediaTypes: ["text/csv"],
     },
     async ({ caller, params, query }) => {
       if (query.with_content) requirePermission(caller, "content:read");
       const row = await loadRun(caller, params.id);
       const withContent = query.with_content && (await loadWorkspace(caller)).request_logging;
-      const samples = await listSamples(caller, row, {
-        ...query,
-        withContent,
-        keep: query.filter && SAMPLE_FILTERS[query.filter],
-      });
-      return { ...samples, content_reason: contentReason(row, query.with_content, withContent) };
+      const selection = { ...query, withContent, keep: query.filter && SAMPLE_FILTERS[query.filter] };
+      const content_reason = contentReason(row, query.with_content, withContent);
+      if (query.format === "json") return { ...(await listSamples(caller, row, selection)), content_reason };
+      const headers = {
+        "content-type": "text/csv; charset=utf-8",
+        "content-disposition": `attachment; filename="${row.id}.csv"`,
+        "x-assay-content": content_reason,
+      };
+      return new Response(streamOf(samplesCsv(caller, row, selection)), { headers });
+    },
+  ),
+  route(
+    {
+      method: "get",
+      path: "/v1/evals/{id}/diff",
+      summary: "Compare a run with an earlier one",
+      scope: "evals:read",
+      query: DiffQuery,
+      response: RunDiff,
+    },
+    async ({ caller, params, query }) => {
+      const [later, earlier] = await Promise.all([
+        loadRun(caller, params.id),
+        loadRun(caller, query.against, "against"),
+      ]);
+      return diffRuns(caller, later, earlier, query.limit);
     },
   ),
   route(

@@ -104,3 +104,9 @@ export function lengthOf(value: unknown): number {
   if (typeof value !== "object" || value === null) return 0;
   return Object.values(value).reduce((sum: number, member) => sum + lengthOf(member), 0);
 }
+
+/** A role has a line to itself, so that it does not set the direction of right-to-left text. */
+export function promptText(messages: Message[]): string {
+  const lines = messages.flatMap((message) => [`[${message.role}]`, messageText(message)]);
+  return lines.slice(messages.length === 1 ? 1 : 0).join("\n");
+}

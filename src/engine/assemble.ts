@@ -41,8 +41,8 @@ function sampleLineage(grid: TaskGrid, index: number, byLane: (Outcome | undefin
   const arms = run.arms.map(({ label: model }, arm): Answer => {
     const recorded = grid.answerOf(byLane[arm]);
     if (!recorded) return { model, ...NOT_RUN };
-    const { source_id, group, repeat, slices, label, ...answer } = recorded;
-    place = { source_id, group, repeat, slices, label };
+    const { source_id, case_key, group, repeat, slices, label, ...answer } = recorded;
+    place = { source_id, case_key, group, repeat, slices, label };
     return { model, ...answer };
   });
   if (!place) return undefined;

@@ -163,6 +163,7 @@ function opening(tenant: Tenant, { run, purpose, series, datasetId, logSeqs, ide
   const sealed = { id, frozen: run, series, results: null };
   const insert = db.insert(runs).values({
     ...{ ...sealed, workspace_id: workspaceId, created_at, project_id, purpose, max_cost_usd, blocks },
+    name: run.name,
     status: "RUNNING",
     content: "held",
     resumes: 0,

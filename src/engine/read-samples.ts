@@ -72,7 +72,7 @@ async function workingBlock(tenant: Tenant, row: RunRow, block: number): Promise
 /** A filter that few samples meet ends its page early instead of reading the whole run. */
 const MAX_BLOCKS_PER_PAGE = 40;
 
-interface Selection {
+export interface Selection {
   limit: number;
   cursor?: number | undefined;
   withContent: boolean;

@@ -1,7 +1,6 @@
 import { and, eq } from "drizzle-orm";
 import { commit } from "../audit/commit.ts";
-import type { Message } from "../core/chat.ts";
-import { messageText } from "../core/chat.ts";
+import { promptText } from "../core/chat.ts";
 import { digestOf } from "../core/digest.ts";
 import type { GateInput } from "../core/gate/decide.ts";
 import { counted } from "../core/gate/wording.ts";
@@ -161,12 +160,6 @@ function failureText(
     answer: shown(arm?.answer),
     reason: shown(arm?.metric_reasons[metric] ?? arm?.error_detail),
   };
-}
-
-/** A role has a line to itself, so that it does not set the direction of right-to-left text. */
-function promptText(messages: Message[]): string {
-  const lines = messages.flatMap((message) => [`[${message.role}]`, messageText(message)]);
-  return lines.slice(messages.length === 1 ? 1 : 0).join("\n");
 }
 
 /** Keeps both ends, because a prompt's question and an answer's conclusion tend to come last. */

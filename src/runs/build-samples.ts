@@ -2,6 +2,7 @@
 
 import { createHash, hash } from "node:crypto";
 import { lengthOf } from "../core/chat.ts";
+import { sha256Hex } from "../core/digest.ts";
 import { coverageFault } from "../core/gate/checks.ts";
 import { armName, quoted } from "../core/gate/wording.ts";
 import { MAX_NAME_LENGTH, MAX_RUN_SAMPLE_BYTES, MAX_SLICE_VALUES, MAX_SUPPLIED_SCORES } from "../core/limits.ts";
@@ -19,7 +20,11 @@ import type { Setup } from "./setup.ts";
 import { requireDistinctNames } from "./setup.ts";
 import type { Source, SourceCase } from "./sources.ts";
 
-type Options = Pick<RunSpec, "repeats" | "slice_by"> & { isCalibration: boolean };
+type Options = Pick<RunSpec, "repeats" | "slice_by"> & {
+  isCalibration: boolean;
+  /** A secret of the workspace, so that a `case_key` cannot confirm a guess at an input. */
+  pepper: string;
+};
 
 /** The prompts of the arms that share a template and a system prompt. */
 interface PromptSeries {
@@ -110,19 +115,21 @@ export class SampleBuilder {
   }
 
   #samplesOf(each: SourceCase): Sample[] {
-    const { repeats, isCalibration } = this.#options;
+    const { repeats, isCalibration, pepper } = this.#options;
     const sample = this.#renderer.render(isCalibration ? { ...each, assertions: undefined } : each);
     const index = this.#count;
     this.#count += repeats;
     if (!this.#first) this.#requireDoubleBraces(each, sample);
     this.#first ??= each;
-    this.#inputsDiffer ||= JSON.stringify(each.input) !== JSON.stringify(this.#first.input);
+    const input = JSON.stringify(each.input);
+    this.#inputsDiffer ||= input !== JSON.stringify(this.#first.input);
     for (const series of this.#series) this.#requireRoomForSystem(series, sample);
     this.#note(each, sample);
 
     const group = this.#groupOf(sample, index);
     if (group < index) this.#repeated++;
-    const place = { ...sample, slices: this.#slicesOf(each), label: isCalibration ? each.label : undefined };
+    const case_key = this.#source.datasetDigest === null ? undefined : sha256Hex(pepper + input).slice(0, 16);
+    const place = { ...sample, case_key, slices: this.#slicesOf(each), label: isCalibration ? each.label : undefined };
     return Array.from({ length: repeats }, (_, turn) => ({
       ...place,
       group: group < index + turn ? group : undefined,

@@ -99,7 +99,7 @@ export async function evidenceResponse(
 }
 
 /** Takes a piece only when the client is ready for one. */
-function streamOf(pieces: AsyncIterator<string>): ReadableStream<Uint8Array> {
+export function streamOf(pieces: AsyncIterator<string>): ReadableStream<Uint8Array> {
   const encoder = new TextEncoder();
   return new ReadableStream({
     async pull(controller) {

@@ -89,7 +89,12 @@ export async function planRun(context: ActorContext, setup: Setup, source: Sourc
     );
   }
 
-  const builder = new SampleBuilder(setup, source, { repeats, slice_by, isCalibration: purpose === "calibration" });
+  const builder = new SampleBuilder(setup, source, {
+    repeats,
+    slice_by,
+    isCalibration: purpose === "calibration",
+    pepper: seal(context.env, "case key", context.workspaceId),
+  });
   async function complete(): Promise<RunSpec> {
     const found = builder.finish();
     if (purpose === "calibration") return draft;

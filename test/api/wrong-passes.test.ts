@@ -78,7 +78,8 @@ describe("a run measures what production will do", () => {
         300,
         [sample_filters.tag],
       ]);
-      expect(await samplesOf(api, again)).toEqual(await samplesOf(api, run));
+      const drawn = async (each) => (await samplesOf(api, each)).map(({ source_id }) => source_id);
+      expect(await drawn(again)).toEqual(await drawn(run));
     }
   });
 

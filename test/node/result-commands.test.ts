@@ -65,3 +65,36 @@ test.each([
   [["run", "--dry-run", "--junit", "j.xml"], /cannot be used with/],
   [["import", "logs.jsonl"], /logs.jsonl cannot be read/],
 ])("the mistake in %j gets one line", (args, message) => expectMistake(project().start(args), message));
+
+test("runs, diff and export look back on the runs of a name", async () => {
+  const { client, env } = await sharedServer();
+  const { run, read } = project({}, env);
+  const ids = [];
+  for (const answer of ["yes", "=no"]) {
+    const content = JSON.stringify({ id: "only", input: "Is it?", expected: "yes", output: answer });
+    const { id: dataset_id } = await client.evals.datasets.upload({ file: new File([content], "cases.jsonl") });
+    const body = {
+      name: "looking back",
+      baseline_model: "__stored__",
+      metrics: ["exact_match"],
+      sample_filters: { dataset_id },
+    };
+    ids.push(
+      (
+        await client.post("/v1/evals", {
+          body: { ...body, gate: { scores: { exact_match: { min: 1 } } } },
+          query: { wait: 30 },
+        })
+      ).id,
+    );
+  }
+  expect((await run("runs", "--name", "looking back")).stdout).toMatch(
+    /fail +__stored__: exact_match 0.0%\n.*pass +__stored__: exact_match 100.0%\n$/,
+  );
+  expect((await run("diff", ids[1])).stdout).toMatch(
+    /against evr_.*dataset_digest.*1 score regressed.*only +__stored__ +exact_match +regressed/s,
+  );
+  expect((await run("export", ids[1])).stdout).toContain("0,only,__stored__,ok,false");
+  await run("export", ids[1], "--out", "answers.csv");
+  expect(read("answers.csv")).toContain("sample,id,model,status,exact_match");
+});

@@ -109,7 +109,7 @@ async function findings(id) {
   // 0.1.0 did not note the names in providers' replies, and its assertions were not templates.
   const varies = (key) =>
     ["latency_ms", "content_digest", "reported_model", "reported_models", "judged_by"].includes(key);
-  const found = { results, samples: samples.map(({ assertions, ...sample }) => sample) };
+  const found = { results, samples: samples.map(({ assertions, case_key, ...sample }) => sample) };
   return JSON.parse(JSON.stringify(found, (key, value) => (varies(key) ? undefined : value)));
 }
 

@@ -86,10 +86,15 @@ function summaryOf(report: Report): string {
 }
 
 function missOf(check: PromotionCheck): string {
-  const { model, actual, decision } = check;
+  const { model, actual, decision, ci, min, max } = check;
   if (actual === null || decision === "refused") return `${model} has no score that can be relied on`;
   const scored = `${model} scored ${percent(actual, check)}`;
-  return decision === "fail" ? scored : `${scored}, but not with its unscored or cut-off answers counted against it`;
+  if (decision === "fail") return scored;
+  const reachesPast = check.calibrated && ci && (ci[0] < (min ?? 0) || ci[1] > (max ?? 1));
+  const doubt = reachesPast
+    ? "its interval reaches past the threshold"
+    : "not with its unscored or incomplete answers counted against it";
+  return `${scored}, but ${doubt}`;
 }
 
 function cautionsOf({ attempt, checks, metrics, warnings }: Report): string[] {

@@ -83,7 +83,7 @@ export type ModelResults = z.infer<typeof ModelResults>;
 
 const Outcomes = z.object({ wins: z.int(), losses: z.int(), ties: z.int(), unscored: z.int() });
 
-const PairedScore = Outcomes.extend({
+export const PairedScore = Outcomes.extend({
   difference: Figure.describe(
     "(wins − losses) / pairs, divided by the Youden index where a calibrated criterion judges.",
   ),

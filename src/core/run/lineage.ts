@@ -44,6 +44,7 @@ export type Comparison = z.infer<typeof Comparison>;
 /** Where a sample stands in its run. */
 export const SamplePlace = z.object({
   source_id: z.string(),
+  case_key: z.string().optional().describe("A keyed digest of a case's input, by which two runs find the same case."),
   group: z.int().optional().describe("The first sample with the same prompt, if that is an earlier one."),
   repeat: z.int().optional().describe("From 1, in a run with repeats."),
   slices: z.record(z.string(), z.string()).optional().describe("Its value for each key of `slice_by` that it has."),

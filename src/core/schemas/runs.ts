@@ -9,11 +9,12 @@ import {
   MAX_INSTRUCTIONS_LENGTH,
   MAX_METRICS,
   MAX_OUTPUT_TOKENS,
+  MAX_PAGE_SIZE,
   MAX_REPEATS,
   MAX_SAMPLES,
   MAX_SLICE_KEYS,
 } from "../limits.ts";
-import { Results } from "../results/schema.ts";
+import { PairedScore, Results } from "../results/schema.ts";
 import { SampleContent } from "../run/lineage.ts";
 import { AnswerRecord, ComparisonRecord, RunRecord, SampleRecord } from "../run/records.ts";
 import { RunSpec, RunStatus, SystemMode, Thresholds, Warning } from "../run/spec.ts";
@@ -135,6 +136,7 @@ export const DryRun = z
 export type DryRun = z.infer<typeof DryRun>;
 
 export const RunListQuery = ProjectPageQuery.extend({
+  name: Name.optional(),
   status: RunStatus.optional(),
   suite_id: Name.optional(),
   criterion_id: Name.optional(),
@@ -156,6 +158,7 @@ export type GateQuery = z.infer<typeof GateQuery>;
 
 export const SampleQuery = PageQuery.extend({
   with_content: QueryFlag,
+  format: z.enum(["json", "csv"]).default("json").describe("`csv` gives the whole run, with a row for each answer."),
   filter: z
     .enum(["failures", "regressions", "unscored"])
     .optional()
@@ -171,3 +174,41 @@ export const RunSample = SampleRecord.extend({
   comparisons: z.array(ComparisonRecord.extend(comparisons.element.partial().shape)),
 }).meta({ id: "RunSample" });
 export type RunSample = z.infer<typeof RunSample>;
+
+export const DiffQuery = z.strictObject({
+  against: Name.describe("The earlier run."),
+  limit: queryNumber(z.int().min(0).max(MAX_PAGE_SIZE)).default(100).describe("Of `flipped`."),
+});
+
+export const RunDiff = z
+  .object({
+    object: z.literal("assay.eval.diff"),
+    run_id: z.string(),
+    against: z.string(),
+    changes: z
+      .array(z.object({ field: z.string(), before: z.unknown(), after: z.unknown() }))
+      .describe("To the set-up."),
+    common_samples: z.int(),
+    per_model: z.array(
+      z.object({
+        model: z.string(),
+        against: z.string().describe("The earlier run's arm."),
+        scores: z.record(
+          z.string(),
+          PairedScore.extend({ before: z.number().nullable(), after: z.number().nullable() }),
+        ),
+      }),
+    ),
+    regressed: z.int().describe("With `improved`, the number of flips, listed or not."),
+    improved: z.int(),
+    flipped: z
+      .array(
+        z.object({
+          ...{ index: z.int(), source_id: z.string(), model: z.string(), score: z.string() },
+          ...{ before: z.boolean(), after: z.boolean(), change: z.enum(["regressed", "improved"]) },
+        }),
+      )
+      .describe("Regressions first."),
+  })
+  .meta({ id: "RunDiff" });
+export type RunDiff = z.infer<typeof RunDiff>;

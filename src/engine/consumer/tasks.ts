@@ -76,8 +76,8 @@ export async function openTaskContext(
 export async function generate(context: TaskContext, task: number, lane: Lane): Promise<Finished> {
   const { run } = context.grid;
   const sample = await context.sample(context.grid.index(task));
-  const { source_id, group, repeat, slices, label, tools, params } = sample;
-  const place = { source_id, group, repeat, slices, label };
+  const { source_id, case_key, group, repeat, slices, label, tools, params } = sample;
+  const place = { source_id, case_key, group, repeat, slices, label };
   const stored = storedAnswerOf(sample, itemAt(run.arms, lane.arm));
   const scorers = run.scorers.filter((scorer) => scorer.kind !== "pairwise" && applies(scorer, sample));
   const prompt = promptFor(sample, run.arms, context.systems, lane.arm);
