@@ -84,6 +84,7 @@ describe.concurrent("a consumer", { timeout: PATIENCE_MS }, () => {
     // Its own timer, which is hurried to 0.8 s, fires before this one.
     await scheduler.wait(1000);
     calls.isOpen = true;
+    await until(() => trial.paid.writer >= CAP);
     await trial.expireLeases(run);
     await until(() => successors.arrivals > 0);
     expect(trial.paid.writer).toBe(CAP);
