@@ -3,6 +3,7 @@ import { isSigningSeed } from "../audit/signing-keys.ts";
 import { missingSecrets } from "../platform/env.ts";
 import { ApiError } from "../platform/errors.ts";
 import { canWrite } from "../platform/health.ts";
+import { inAnthropicsForm } from "./chat/messages.ts";
 import { discardBody, errorResponse } from "./http/error-response.ts";
 import type { AppEnv } from "./http/route.ts";
 import { openApiDocument } from "./openapi.ts";
@@ -11,6 +12,7 @@ import { routes } from "./routes.ts";
 
 export const app = new Hono<AppEnv>();
 
+app.use("/v1/messages/*", inAnthropicsForm);
 app.use(async (http, next) => {
   const requestId = `req_${crypto.randomUUID().replaceAll("-", "")}`;
   http.set("requestId", requestId);

@@ -72,7 +72,14 @@ export function messageText(message: Message): string {
 const MAKERS_WORDS = {
   stop: ["stop", "end_turn", "stop_sequence", "eos", "eos_token", "complete", "completed"],
   tool_calls: ["tool_calls", "tool_call", "tool_use", "function_call"],
-  length: ["length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"],
+  length: [
+    "length",
+    "max_tokens",
+    "max_output_tokens",
+    "model_length",
+    "model_context_window_exceeded",
+    "continuation",
+  ],
   content_filter: [
     "content_filter",
     "content_filtered",
@@ -84,6 +91,11 @@ const MAKERS_WORDS = {
     "blocklist",
     "prohibited_content",
     "spii",
+    "language",
+    "escalation",
+    "model_armor",
+    "image_prohibited_content",
+    "image_recitation",
   ],
 };
 

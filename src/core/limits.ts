@@ -85,6 +85,9 @@ export const MAX_REPLY_CHARS = 1_000_000;
 /** On the wire, where each token comes wrapped in some 300 bytes of JSON. */
 export const MAX_REPLY_WIRE_BYTES = 64 * MB;
 export const MAX_REPLY_EVENT_CHARS = 4_000_000;
+/** In base64, about 1,400 vectors of 3,072 numbers. */
+export const MAX_EMBEDDINGS_CHARS = 24_000_000;
+export const MAX_EMBEDDING_INPUTS = 2048;
 export const MAX_ERROR_DETAIL_CHARS = 2000;
 
 // Datasets and templates
@@ -123,7 +126,6 @@ export const MAX_INSTRUCTIONS_LENGTH = 100_000;
 export const MAX_LABELS_PER_CALL = 1000;
 export const MAX_CRITIQUE_LENGTH = 4000;
 export const MAX_LABEL_BODY_BYTES = 8 * MB;
-export const JUDGE_OUTPUT_TOKENS = 4096;
 export const DEFAULT_MARGIN = 0.05;
 export const DEFAULT_DISAGREEMENT = 0.2;
 
@@ -146,7 +148,8 @@ export const RETRY_WINDOW_DAYS = 7;
 export const DEFAULT_LOG_SAMPLES = 1000;
 export const DEFAULT_CONCURRENCY = 16;
 export const MAX_CONCURRENCY = 256;
-export const DEFAULT_OUTPUT_TOKENS = 4096;
+/** The output limit where nobody set one. It has to hold a model's reasoning as well as its answer. */
+export const DEFAULT_OUTPUT_TOKENS = 32_000;
 export const MAX_OUTPUT_TOKENS = 200_000;
 /** Per workspace. */
 export const MAX_RUNNING_RUNS = 100;

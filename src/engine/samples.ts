@@ -1,4 +1,11 @@
-import { KB, MAX_NAME_LENGTH, MAX_RUN_SAMPLE_BYTES, MAX_SUPPLIED_SCORES, MB } from "../core/limits.ts";
+import {
+  DEFAULT_OUTPUT_TOKENS,
+  KB,
+  MAX_NAME_LENGTH,
+  MAX_RUN_SAMPLE_BYTES,
+  MAX_SUPPLIED_SCORES,
+  MB,
+} from "../core/limits.ts";
 import type { Sample } from "../core/run/sample.ts";
 import type { RunSpec } from "../core/run/spec.ts";
 import { ApiError } from "../platform/errors.ts";
@@ -11,6 +18,8 @@ const MAX_BLOCK_BYTES = 512 * KB;
 /** A block's answers are in memory together when the run is frozen, even if every one reaches its token limit. */
 const MAX_BLOCK_ANSWER_BYTES = 8 * MB;
 const BYTES_PER_TOKEN = 4;
+/** Most of the default limit is for reasoning, which is not kept. Answers that all filled it would take 32 MB a block. */
+const DEFAULT_ANSWER_TOKENS = DEFAULT_OUTPUT_TOKENS / 4;
 /** A block's outcomes may share one of the coordinator's rows, which holds 2 MB. */
 const MAX_BLOCK_OUTCOME_BYTES = 2_000_000;
 
@@ -32,7 +41,8 @@ export async function writeSamples(
   run: RunSpec,
   batches: AsyncIterable<Iterable<Sample>>,
 ): Promise<Block[]> {
-  const answerBytes = run.arms.length * run.max_output_tokens * BYTES_PER_TOKEN;
+  const tokens = run.max_output_tokens === DEFAULT_OUTPUT_TOKENS ? DEFAULT_ANSWER_TOKENS : run.max_output_tokens;
+  const answerBytes = run.arms.length * tokens * BYTES_PER_TOKEN;
   const maxCount = Math.ceil(
     Math.min(MAX_BLOCK_SAMPLES, MAX_BLOCK_ANSWER_BYTES / answerBytes, MAX_BLOCK_OUTCOME_BYTES / outcomeBytes(run)),
   );

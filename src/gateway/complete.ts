@@ -1,16 +1,19 @@
+import { LRUCache } from "lru-cache";
 import type { Message, Reply } from "../core/chat.ts";
 import { InputError } from "../core/input.ts";
+import { DEFAULT_OUTPUT_TOKENS } from "../core/limits.ts";
 import { Redactor } from "../core/privacy/redactor.ts";
-import type { ModelPin, Provider } from "../core/run/model-pin.ts";
+import type { ModelPin, Price } from "../core/run/model-pin.ts";
 import { Exchange } from "./exchange.ts";
+import { apiOf, type Outgoing, outgoingFor } from "./outgoing.ts";
 import { type Credentials, keyFor } from "./pins.ts";
 import { wasPromptCut } from "./prompt-size.ts";
-import { mostHopeful, ProviderError } from "./provider-error.ts";
+import { blamesOutputLimit, mostHopeful, ProviderError } from "./provider-error.ts";
 import type { Adapter } from "./providers/adapter.ts";
-import { adapter as openai } from "./providers/openai.ts";
-import { type Delta, DeltaStream, ReplyBuilder, type Usage } from "./reply.ts";
-import type { ChatRequest } from "./request.ts";
-import { redactRequest } from "./request.ts";
+import { adapter as chat } from "./providers/openai.ts";
+import { adapter as responses } from "./providers/openai-responses.ts";
+import { type Delta, DeltaStream, ReplyBuilder, type TokenDetails, type Usage } from "./reply.ts";
+import { type Api, type ChatRequest, redactRequest } from "./request.ts";
 
 export interface ModelCall {
   /** The pins to try, once each, in order. */
@@ -20,7 +23,7 @@ export interface ModelCall {
   request: ChatRequest;
   signal?: AbortSignal;
   /** Awaited before each upstream request. Its clocks start afterwards. */
-  admit?: (pin: ModelPin) => Promise<{ responded(): void; release(): void }>;
+  admit?: (pin: ModelPin, leftOut: string[]) => Promise<{ responded(): void; release(): void }>;
   /** Hears of each request that failed and may be billed, though the provider never said how much. */
   onCutShort?: (pin: ModelPin) => void;
   /** Hears the reply as it arrives. Once it has heard something, a failure no longer falls back. */
@@ -39,17 +42,11 @@ export interface Completion {
   usage: Usage | null;
   cost_usd: number | null;
   latency_ms: number;
-  /** What only a production caller is given, in OpenAI's format. */
-  extras?: { usageDetails?: object; logprobs?: unknown[] };
+  /** What only a production caller is given. */
+  extras?: Pick<ReplyBuilder, "tokenDetails" | "usageDetails" | "logprobs" | "stopSequence">;
 }
 
-const adapters: Partial<Record<Provider, Adapter>> = { openai, openai_compatible: openai };
-
-async function loadAdapter(provider: Provider): Promise<Adapter> {
-  const loading = provider === "anthropic" ? import("./providers/anthropic.ts") : import("./providers/gemini.ts");
-  adapters[provider] = (await loading).adapter;
-  return adapters[provider];
-}
+type Attempt = Omit<Completion, "sent"> | ProviderError;
 
 /** The one way to a model, for production calls, eval answers and judges alike. Throws `ProviderError`. */
 export async function complete(call: ModelCall): Promise<Completion> {
@@ -59,56 +56,102 @@ export async function complete(call: ModelCall): Promise<Completion> {
   const failures: ProviderError[] = [];
   for (const pin of call.route) {
     const stream = call.onDelta && new DeltaStream(restorer, call.onDelta);
-    const outcome = await tryPin(call, pin, request, stream);
+    const outcome = await tryPin({ ...call, request }, pin, stream);
     if (outcome instanceof ProviderError) {
       if (stream?.hasBegun) throw outcome;
       failures.push(outcome);
       continue;
     }
     if (restorer) outcome.reply.message = restorer.restoreMessage(outcome.reply.message);
-    stream?.end(outcome.reply.message);
+    stream?.end();
     return { ...outcome, sent: restorer && request.messages };
   }
   throw mostHopeful(failures);
 }
 
-/** Returns the pin's failure, and throws only what ends the whole route: an abort, or a refusal to admit. */
-async function tryPin(
-  { credentials, signal, admit, onCutShort }: ModelCall,
+/** What to try when a model refuses the default limit. Last comes none, for which some servers choose a very low one. */
+const LOWER_LIMITS = [8192, 4096];
+/** By model, the lowest default that it lately refused whatever the prompt. */
+const refusedLimits = new LRUCache<string, number>({ max: 1000, ttl: 600_000 });
+
+/** A default output limit is Assay's choice and not the user's, so it gives way to what the model allows. */
+async function tryPin(call: ModelCall, pin: ModelPin, stream: DeltaStream | undefined): Promise<Attempt> {
+  const needsLimit = pin.provider === "anthropic";
+  const wanted = call.request.defaultMaxTokens ?? (needsLimit ? DEFAULT_OUTPUT_TOKENS : undefined);
+  const model = `${pin.provider} ${pin.base_url} ${pin.upstream_model}`;
+  const below = (refused: number) => LOWER_LIMITS.find((lower) => lower < refused);
+  let limit = wanted;
+  let refused = refusedLimits.get(model);
+  if (limit && refused && limit >= refused) limit = below(refused);
+  for (;;) {
+    const request = outgoingFor(pin, call.request, limit);
+    const outcome = await tryRequest(call, pin, request, stream);
+    if (!(outcome instanceof ProviderError)) {
+      if (refused) refusedLimits.set(model, refused, { noUpdateTTL: true });
+      return outcome;
+    }
+    const sentDefault = request.maxTokens === undefined ? request.defaultMaxTokens : undefined;
+    if (!sentDefault || stream?.hasBegun || !blamesOutputLimit(outcome, sentDefault)) return outcome;
+    if (outcome.code === "parameter_refused") refused = sentDefault;
+    limit = below(sentDefault);
+    if (!limit && needsLimit) return outcome;
+  }
+}
+
+function tryRequest(call: ModelCall, pin: ModelPin, request: Outgoing, stream?: DeltaStream): Promise<Attempt> {
+  return exchangeWith(call, pin, request, async (exchange, adapter) => {
+    const builder = new ReplyBuilder(exchange, stream);
+    await adapter.send(exchange, request);
+    await exchange.readEvents(adapter.reader(exchange, builder, request));
+    const { usage, tokenDetails, usageDetails, logprobs, stopSequence } = builder;
+    const reply = builder.build();
+    if (
+      call.request.requireWholePrompt &&
+      usage &&
+      wasPromptCut(request.messages, usage.input_tokens, tokenDetails.read)
+    ) {
+      exchange.fail({ code: "prompt_truncated", note: `${usage.input_tokens} tokens` });
+    }
+    return {
+      reply,
+      served_by: pin.name,
+      reported_model: builder.model,
+      left_out: request.leftOut,
+      usage,
+      cost_usd: usage && pin.price && costOf(pin.price, usage, tokenDetails),
+      latency_ms: exchange.elapsedMs,
+      extras: { tokenDetails, usageDetails, logprobs, stopSequence },
+    };
+  });
+}
+
+/** The SDKs of Anthropic and Gemini are loaded when first needed, because they are slow to start. */
+const adapters: Partial<Record<Api, Adapter>> = { chat, responses };
+
+async function loadAdapter(api: Api): Promise<Adapter> {
+  const loading = api === "messages" ? import("./providers/anthropic.ts") : import("./providers/gemini.ts");
+  adapters[api] = (await loading).adapter;
+  return adapters[api];
+}
+
+/** Makes one request. Returns the pin's failure, and throws only what ends a whole route: an abort, or a refusal to admit. */
+export async function exchangeWith<Result>(
+  { credentials, signal, admit, onCutShort }: Pick<ModelCall, "credentials" | "signal" | "admit" | "onCutShort">,
   pin: ModelPin,
-  request: ChatRequest,
-  stream: DeltaStream | undefined,
-): Promise<Omit<Completion, "sent"> | ProviderError> {
+  { params, leftOut }: Pick<Outgoing, "params" | "leftOut">,
+  work: (exchange: Exchange, adapter: Adapter) => Promise<Result>,
+): Promise<Result | ProviderError> {
   signal?.throwIfAborted();
   const apiKey = keyFor(credentials, pin);
   if (!apiKey && pin.base_url === null) return new ProviderError("missing_key", pin.name);
-  const adapter = adapters[pin.provider] ?? (await loadAdapter(pin.provider));
+  const adapter = adapters[apiOf(pin)] ?? (await loadAdapter(apiOf(pin)));
 
-  const ticket = admit && (await admit(pin));
-  const exchange = new Exchange(pin, apiKey, () => ticket?.responded());
-  const builder = new ReplyBuilder(exchange, stream);
+  const ticket = admit && (await admit(pin, leftOut));
+  const exchange = new Exchange({ pin, params }, apiKey, () => ticket?.responded());
   signal?.addEventListener("abort", exchange.abort);
   try {
     signal?.throwIfAborted();
-    await adapter.send(exchange, request);
-    await exchange.readEvents(adapter.reader(exchange, builder));
-    const { usage, usageDetails, logprobs, cachedTokens } = builder;
-    if (request.requireWholePrompt && usage && wasPromptCut(request.messages, usage.input_tokens, cachedTokens)) {
-      exchange.fail({ code: "prompt_truncated", note: `${usage.input_tokens} tokens` });
-    }
-    const { name, price } = pin;
-    const cost_usd = usage && price && (usage.input_tokens * price.input + usage.output_tokens * price.output) / 1e6;
-    const extras = { usageDetails, logprobs };
-    return {
-      reply: builder.build(),
-      served_by: name,
-      reported_model: builder.model,
-      left_out: [],
-      usage,
-      cost_usd,
-      latency_ms: exchange.elapsedMs,
-      extras,
-    };
+    return await work(exchange, adapter);
   } catch (error) {
     if (exchange.mayBeBilled) onCutShort?.(pin);
     exchange.abort();
@@ -122,4 +165,12 @@ async function tryPin(
     exchange.close();
     ticket?.release();
   }
+}
+
+function costOf(price: Price, { input_tokens, output_tokens }: Usage, details: TokenDetails): number {
+  const { input, output, cache_read = input, cache_write = input } = price;
+  const read = Math.min(details.read, input_tokens);
+  const written = Math.min(details.written, input_tokens - read);
+  const cached = read * (cache_read - input) + written * (cache_write - input);
+  return (input_tokens * input + cached + output_tokens * output) / 1e6;
 }

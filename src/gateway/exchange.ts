@@ -7,7 +7,14 @@ import {
   MAX_REPLY_WIRE_BYTES,
 } from "../core/limits.ts";
 import type { ModelPin } from "../core/run/model-pin.ts";
-import { type Diagnosis, diagnoseEvent, diagnoseResponse, ProviderError } from "./provider-error.ts";
+import {
+  type Diagnosis,
+  diagnoseEvent,
+  diagnoseResponse,
+  type FailureCode,
+  ProviderError,
+  type Sent,
+} from "./provider-error.ts";
 
 const WATCH_INTERVAL_MS = 250;
 const ERROR_BODY_CHARS = 16 * KB;
@@ -18,6 +25,7 @@ const ERROR_BODY_CHARS = 16 * KB;
  */
 export class Exchange {
   readonly pin: ModelPin;
+  readonly params: Sent["params"];
   readonly apiKey: string | undefined;
   readonly #onHeaders: (() => void) | undefined;
   readonly #controller = new AbortController();
@@ -29,8 +37,9 @@ export class Exchange {
   #response: Response | undefined;
   #failure: ProviderError | undefined;
 
-  constructor(pin: ModelPin, apiKey: string | undefined, onHeaders?: () => void) {
+  constructor({ pin, params }: Sent, apiKey: string | undefined, onHeaders?: () => void) {
     this.pin = pin;
+    this.params = params;
     this.apiKey = apiKey;
     this.#onHeaders = onHeaders;
   }
@@ -56,8 +65,8 @@ export class Exchange {
   readonly fetch = async (url: RequestInfo | URL, { headers, body }: RequestInit = {}): Promise<Response> => {
     const { signal } = this.#controller;
     this.#wasSent = !signal.aborted;
-    const response = await fetch(url, { method: "POST", headers, body, redirect: "manual", signal }).catch(() =>
-      this.fail({ code: "unreachable" }),
+    const response = await fetch(url, { method: "POST", headers, body, redirect: "manual", signal }).catch((error) =>
+      this.fail({ code: /certificate/i.test(String(error)) ? "untrusted_certificate" : "unreachable" }),
     );
     this.#heardAt = Date.now();
     this.#response = response;
@@ -66,7 +75,7 @@ export class Exchange {
     // The status stands even if the body then breaks off or hangs.
     const text = await this.#readUntilPast(ERROR_BODY_CHARS).catch(() => "");
     this.#failure = undefined;
-    return this.fail(diagnoseResponse(this.pin, response, text));
+    return this.fail(diagnoseResponse(this, response, text));
   };
 
   /** Gives each event of the reply to `onEvent`, parsed. Some servers ignore `stream` and send a single document. */
@@ -75,12 +84,12 @@ export class Exchange {
       if (data === "[DONE]") this.end();
       if (this.#endedAt !== undefined || data === "") return;
       const event = JSON.parse(data);
-      if (event.error) this.fail(diagnoseEvent(this.pin, event.error));
+      if (event.error) this.fail(diagnoseEvent(this, event.error));
       onEvent(event as never);
     };
-    if (this.#response?.headers.get("content-type")?.includes("json")) {
-      const text = await this.#readUntilPast(MAX_REPLY_EVENT_CHARS);
-      return text.length > MAX_REPLY_EVENT_CHARS ? this.#tooLarge() : deliver(text);
+    const type = this.#response?.headers.get("content-type") ?? "";
+    if (type.includes("json") || (this.pin.stream === false && !type.includes("event-stream"))) {
+      return deliver(await this.readDocument(MAX_REPLY_EVENT_CHARS));
     }
     const parser = createParser({
       maxBufferSize: MAX_REPLY_EVENT_CHARS,
@@ -93,6 +102,11 @@ export class Exchange {
     });
     // A server may leave out the blank line after its last event.
     parser.feed("\n\n");
+  }
+
+  async readDocument(maxChars: number, tooLarge: FailureCode = "reply_too_large"): Promise<string> {
+    const text = await this.#readUntilPast(maxChars);
+    return text.length > maxChars ? this.fail({ code: tooLarge }) : text;
   }
 
   /** The reply is whole. Reading goes on briefly, because only a drained connection can be used again. */

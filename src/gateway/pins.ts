@@ -3,7 +3,7 @@ import { and, eq, or, sql } from "drizzle-orm";
 import type { z } from "zod";
 import { commit } from "../audit/commit.ts";
 import { DEFAULT_SILENCE_SECONDS } from "../core/limits.ts";
-import type { ModelPin } from "../core/run/model-pin.ts";
+import type { ModelPin, OpenAiApi } from "../core/run/model-pin.ts";
 import type { NewModel } from "../core/schemas/models.ts";
 import { KEY_VARIABLES } from "../core/secrets.ts";
 import { ApiError, logFault } from "../platform/errors.ts";
@@ -25,8 +25,9 @@ export interface Model {
 export const loadModel = loader(models, "model");
 
 export function toPin(row: Omit<ModelRow, "seq" | "encrypted_key">): ModelPin {
-  const { id, provider, upstream_model, base_url, region, price, params, timeout_seconds } = row;
-  return { name: id, provider, upstream_model, base_url, region, price, params, timeout_seconds };
+  const { id, provider, upstream_model, base_url, region, price, params, timeout_seconds, api, stream } = row;
+  const options = { ...(api && { api }), ...(stream !== null && { stream }) };
+  return { name: id, provider, upstream_model, base_url, region, price, params, timeout_seconds, ...options };
 }
 
 /** Today's models of these names, in one query. A name that stands for none is absent. */
@@ -50,18 +51,33 @@ export function unregisteredPin(name: string): (ModelPin & { provider: Maker }) 
   const [, maker, upstream_model] = /^(openai|anthropic|gemini)\/(\w[\w.:@-]{0,150})$/.exec(name) ?? [];
   if (!upstream_model) return undefined;
   const defaults = { base_url: null, price: null, params: {}, timeout_seconds: DEFAULT_SILENCE_SECONDS };
-  return { name, provider: maker as Maker, upstream_model, region: "global", ...defaults };
+  const pin = { name, provider: maker as Maker, upstream_model, region: "global" as const, ...defaults };
+  return maker === "openai" ? { ...pin, api: "responses" } : pin;
 }
 
-export async function pinModel(
-  context: ActorContext,
+/**
+ * OpenAI's current models take tools only on the Responses API. A pin from before there was a choice stays on Chat
+ * Completions while it names the same model, so that a new key or price does not make its calibrations stale.
+ */
+async function apiFor(
+  tenant: Tenant,
   name: string,
-  { api_key, ...settings }: z.infer<typeof NewModel>,
-) {
+  settings: z.infer<typeof NewModel>,
+): Promise<OpenAiApi | undefined> {
+  const { api, provider, base_url, upstream_model } = settings;
+  if (api || provider !== "openai" || base_url !== null) return api;
+  const old = (await findModels(tenant, [name])).get(name)?.pin;
+  const isSameModel = old?.provider === provider && old.base_url === null && old.upstream_model === upstream_model;
+  return isSameModel && !old.api ? undefined : "responses";
+}
+
+export async function pinModel(context: ActorContext, name: string, { api_key, ...given }: z.infer<typeof NewModel>) {
+  const api = await apiFor(context, name, given);
+  const settings = { ...given, ...(api && { api }) };
   const encrypted_key = api_key ? encryptKey(context, { name, ...settings }, api_key) : null;
   const sameDestination = sql`${models.provider} = ${settings.provider} and ${models.base_url} is ${settings.base_url}`;
   const keptKey = sql`case when ${sameDestination} then ${models.encrypted_key} end`;
-  const row = { ...settings, encrypted_key, updated_at: now() };
+  const row = { api: null, stream: null, ...settings, encrypted_key, updated_at: now() };
   await commit(context, {
     event: { type: "model.pinned", subject: name, data: { ...settings, api_key_changed: api_key !== undefined } },
     writes: [

@@ -1,3 +1,4 @@
+import { AUTO, type ModelPin } from "../core/run/model-pin.ts";
 import { DEFAULT_PROJECT_ID } from "../core/schemas/fields.ts";
 import { compileTemplate } from "../core/templates.ts";
 import { invalid } from "../platform/errors.ts";
@@ -9,7 +10,9 @@ import { loadTemplateVersion } from "../platform/template-store.ts";
 import { loadProject, loadWorkspace, type Tenant } from "../platform/tenant.ts";
 import { type CallRecord, recordCall } from "./call-records.ts";
 import { type Completion, complete, type ModelCall } from "./complete.ts";
+import { type Embeddings, embed } from "./embeddings.ts";
 import { credentialsOf } from "./pins.ts";
+import type { EmbeddingRequest } from "./providers/adapter.ts";
 import { type ChatRequest, type Params, replayedParams } from "./request.ts";
 import { resolveModels } from "./routing.ts";
 
@@ -19,6 +22,8 @@ export interface ProductionRequest extends ChatRequest {
   template_id?: string | null;
   variables?: Params | null;
   metadata?: Params;
+  /** What the caller sent that the gateway's own form has no place for. */
+  leftOut?: ReadonlySet<string>;
 }
 
 /** Where a call belongs. */
@@ -32,13 +37,24 @@ export interface Origin {
 type Settings = Awaited<ReturnType<typeof loadSettings>>;
 
 const PICKS_UPSTREAM = "would choose where the call goes. Put it in the model's params, or use a routing policy";
+const STATEFUL = "needs stored state, and Assay keeps none. Send the whole conversation with each call";
 const LEGACY = "is not supported. Use tools and tool_choice";
 
 /** Fields that cannot be passed on. */
 const REFUSED_FIELDS = new Map([
-  ...["models", "route", "provider", "fallbacks", "api_base", "base_url", "inference_geo", "workspace_id"].map(
-    (name) => [name, PICKS_UPSTREAM] as const,
-  ),
+  ...[
+    "models",
+    "route",
+    "provider",
+    "fallbacks",
+    "api_base",
+    "base_url",
+    "inference_geo",
+    "workspace_id",
+    "storage_routing",
+  ].map((name) => [name, PICKS_UPSTREAM] as const),
+  ["previous_response_id", STATEFUL],
+  ["conversation", STATEFUL],
   ["functions", LEGACY],
   ["function_call", LEGACY],
   ["audio", "is not supported, because spoken answers can be neither restored nor judged. Remove it"],
@@ -49,6 +65,8 @@ export class ProductionCall {
   readonly requestId: string;
   /** The pin being tried, which in the end is the one that served. */
   model = "";
+  /** What the request held that this pin is not sent. */
+  leftOut: string[] = [];
   /** Set when logging is on and the log could not be stored. */
   logFailed = false;
   readonly #tenant: Tenant;
@@ -58,10 +76,7 @@ export class ProductionCall {
 
   /** Applies today's settings. Whatever is refused is refused here, before anything is sent. */
   static async prepare(tenant: Tenant, origin: Origin, request: ProductionRequest): Promise<ProductionCall> {
-    for (const [name, value] of Object.entries(request.params ?? {})) {
-      const refusal = value !== null && REFUSED_FIELDS.get(name);
-      if (refusal) throw invalid(`The field ${name} ${refusal}.`, name);
-    }
+    requireSendable(request.params ?? {});
     const { messages, projectId } = await promptOf(tenant, origin.projectId, request);
     const settings = await loadSettings(tenant, projectId, request.model);
     return new ProductionCall(tenant, origin, settings, { ...request, messages });
@@ -78,35 +93,76 @@ export class ProductionCall {
   /** Resolves once the usage and the log are stored, so that whoever has the whole reply can label or erase it. */
   async run(signal: AbortSignal, onDelta?: ModelCall["onDelta"]): Promise<Completion> {
     const { project, isLogged, ...call } = this.#settings;
-    const record: CallRecord = { usage: [], log: null };
+    const meter = new Meter(this.#tenant, this.requestId, project.id);
+    let log: NewLog | null = null;
     try {
       const completion = await complete({
         ...call,
         request: this.#request,
         signal,
         onDelta,
-        admit: async ({ name }) => {
+        admit: async ({ name }, leftOut) => {
           this.model = name;
+          this.leftOut = [...new Set([...(this.#request.leftOut ?? []), ...leftOut])];
           return { responded() {}, release() {} };
         },
-        onCutShort: ({ name }) => this.#meter(record, { served_by: name, usage: null, cost_usd: null }),
+        onCutShort: meter.addCutShort,
       });
-      this.#meter(record, completion);
-      if (isLogged) record.log = this.#logOf(completion);
+      meter.add(completion);
+      if (isLogged) log = this.#logOf(completion);
       return completion;
     } finally {
-      if (record.usage.length > 0) this.logFailed = !(await recordCall(this.#tenant, project, record));
+      const { usage } = meter;
+      if (usage.length > 0) this.logFailed = !(await recordCall(this.#tenant, project, { usage, log }));
     }
   }
 
-  #meter(
-    { usage: rows }: CallRecord,
-    { served_by, usage, cost_usd }: Pick<Completion, "served_by" | "usage" | "cost_usd">,
-  ): void {
-    rows.push({
-      id: rows.length === 0 ? this.requestId : `${this.requestId} ${rows.length}`,
-      workspace_id: this.#tenant.workspaceId,
-      project_id: this.#settings.project.id,
+  #logOf({ reply, served_by, usage }: Completion): NewLog {
+    const { messages, tools, max_tokens, metadata } = this.#request;
+    const { tag, conversation_id } = this.#origin;
+    const params = replayedParams({ ...this.#request.params, max_tokens });
+    const content = { messages, tools, params, metadata, response: reply.message, finish_reason: reply.finish_reason };
+    return { tag, conversation_id, request_id: this.requestId, model: served_by, usage, content };
+  }
+}
+
+/** Embeds texts under the project's residency and redaction, and meters the call. It is never logged. */
+export async function embedInProduction(
+  tenant: Tenant,
+  { requestId, projectId = DEFAULT_PROJECT_ID }: Origin,
+  { model, ...request }: EmbeddingRequest & { model: string },
+  signal: AbortSignal,
+): Promise<Embeddings> {
+  if (model === AUTO)
+    throw invalid("Different models' vectors cannot be compared, so auto cannot embed. Name a model.", "model");
+  requireSendable(request.params);
+  const { project, route, credentials, redaction } = await loadSettings(tenant, projectId, model);
+  const meter = new Meter(tenant, requestId, projectId);
+  try {
+    const call = { credentials, redaction, signal, onCutShort: meter.addCutShort };
+    const embeddings = await embed(call, route[0] as ModelPin, request);
+    meter.add(embeddings);
+    return embeddings;
+  } finally {
+    if (meter.usage.length > 0) await recordCall(tenant, project, { usage: meter.usage, log: null });
+  }
+}
+
+/** The usage of one call: a row for each upstream request that may be billed. */
+class Meter {
+  readonly usage: CallRecord["usage"] = [];
+  readonly #requestId: string;
+  readonly #owner: { workspace_id: string; project_id: string };
+
+  constructor({ workspaceId }: Tenant, requestId: string, projectId: string) {
+    this.#requestId = requestId;
+    this.#owner = { workspace_id: workspaceId, project_id: projectId };
+  }
+
+  add({ served_by, usage, cost_usd }: Pick<Completion, "served_by" | "usage" | "cost_usd">): void {
+    this.usage.push({
+      ...this.#owner,
+      id: this.usage.length === 0 ? this.#requestId : `${this.#requestId} ${this.usage.length}`,
       at: now(),
       eval_run_id: null,
       model: served_by,
@@ -117,12 +173,13 @@ export class ProductionCall {
     });
   }
 
-  #logOf({ reply, served_by, usage }: Completion): NewLog {
-    const { messages, tools, max_tokens, metadata } = this.#request;
-    const { tag, conversation_id } = this.#origin;
-    const params = replayedParams({ ...this.#request.params, max_tokens });
-    const content = { messages, tools, params, metadata, response: reply.message, finish_reason: reply.finish_reason };
-    return { tag, conversation_id, request_id: this.requestId, model: served_by, usage, content };
+  readonly addCutShort = ({ name }: ModelPin): void => this.add({ served_by: name, usage: null, cost_usd: null });
+}
+
+function requireSendable(params: Params): void {
+  for (const [name, value] of Object.entries(params)) {
+    const refusal = value !== null && REFUSED_FIELDS.get(name);
+    if (refusal) throw invalid(`The field ${name} ${refusal}.`, name);
   }
 }
 
@@ -149,7 +206,7 @@ async function promptOf(tenant: Tenant, projectId: string | undefined, request: 
   const { messages, template_id, variables } = request;
   if (!template_id) {
     if (variables) throw invalid("variables fill a template. Add template_id, or remove them.", "variables");
-    if (messages.length === 0) throw invalid("There is no prompt. Send messages, or template_id.", "messages");
+    if (messages.length === 0) throw invalid("There is no prompt. Send messages or input, or template_id.", "messages");
     return { messages, projectId: projectId ?? DEFAULT_PROJECT_ID };
   }
   if (messages.length > 0) throw invalid("template_id replaces messages. Send only one of them.", "template_id");

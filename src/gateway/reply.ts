@@ -1,3 +1,4 @@
+import { parseJson } from "../core/answers/values.ts";
 import type { Message, Reply } from "../core/chat.ts";
 import { normalizeFinishReason } from "../core/chat.ts";
 import { sanitizeJson } from "../core/input.ts";
@@ -8,15 +9,30 @@ import type { Exchange } from "./exchange.ts";
 
 /** The fields of a message that arrive as pieces of text. */
 export const TEXT_FIELDS = ["content", "refusal", "reasoning_content", "reasoning"] as const;
+export const REASONING_FIELDS = ["reasoning_content", "reasoning"] as const;
 export type TextField = (typeof TEXT_FIELDS)[number];
 
-/** The fields that arrive as items of a list. A streaming caller gets them whole, at the end. */
+/** The fields that arrive as items of a list. */
 export const LIST_FIELDS = ["annotations", "reasoning_details", "thinking_blocks"] as const;
 export type ListField = (typeof LIST_FIELDS)[number];
 
 export interface Usage {
   input_tokens: number;
   output_tokens: number;
+}
+
+/** How many of the input tokens were read from the provider's cache or written to it, and how many were reasoning. */
+export interface TokenDetails {
+  read: number;
+  written: number;
+  reasoning: number;
+}
+
+export const OPENAI_REASONING = "openai-responses-v1";
+
+/** OpenAI's encrypted reasoning as one of a message's `reasoning_details`, in the form that OpenRouter gives it. */
+export function encryptedReasoning(id: string | undefined, data: string) {
+  return { type: "reasoning.encrypted", format: OPENAI_REASONING, id, data };
 }
 
 export type BuiltCall = {
@@ -27,14 +43,6 @@ export type BuiltCall = {
   extra_content?: unknown;
 };
 
-/** Hears a reply as it arrives. */
-export interface ReplyListener {
-  text(field: TextField, piece: string): void;
-  /** A call begins, with no arguments yet. */
-  toolCall(index: number, call: BuiltCall): void;
-  toolArguments(index: number, piece: string): void;
-}
-
 /** A call costs memory even if it holds no text. */
 const CHARS_PER_CALL = 100;
 const MAX_MODEL_NAME_CHARS = 200;
@@ -42,45 +50,58 @@ const MAX_MODEL_NAME_CHARS = 200;
 /** Gathers what any provider streams into one message in OpenAI's format. */
 export class ReplyBuilder {
   readonly #exchange: Exchange;
-  readonly #listener: ReplyListener | undefined;
+  readonly #listener: DeltaStream | undefined;
   readonly #texts: Partial<Record<TextField, string>> = {};
   readonly #lists: Partial<Record<ListField, unknown[]>> = {};
   readonly #calls: BuiltCall[] = [];
+  readonly #callIds = new Set<unknown>();
+  #phase: string | undefined;
   #finishReason: string | undefined;
   #chars = 0;
   /** The model's name in the reply. */
   model: string | null = null;
   usage: Usage | null = null;
-  cachedTokens = 0;
+  tokenDetails: TokenDetails = { read: 0, written: 0, reasoning: 0 };
+  stopSequence: string | undefined;
   /** Breakdowns of the token counts, under OpenAI's names. */
   usageDetails: object | undefined;
   logprobs: unknown[] | undefined;
 
-  constructor(exchange: Exchange, listener?: ReplyListener) {
+  constructor(exchange: Exchange, listener?: DeltaStream) {
     this.#exchange = exchange;
     this.#listener = listener;
   }
 
   text(field: TextField, piece: unknown): void {
-    if (!piece) return;
-    const text = this.#accept(piece);
+    if (piece === undefined || piece === null || piece === "") return;
+    const text = this.#accept(asText(piece));
     this.#texts[field] = (this.#texts[field] ?? "") + text;
     this.#listener?.text(field, text);
   }
 
   items(field: ListField, items: unknown[]): void {
+    this.#requireStorable(items);
     this.#lists[field] ??= [];
     for (const item of items) this.#lists[field].push(item);
+    if (items.length > 0) this.#listener?.items(field, items);
+  }
+
+  /** Whether the text that follows is commentary or the final answer. OpenAI's models do worse if it is not sent back. */
+  phase(phase: unknown): void {
+    if (phase !== "commentary" && phase !== "final_answer") return;
+    this.#phase = phase;
+    this.#listener?.phase(phase);
   }
 
   /** Begins a tool call, and gives its index. */
   toolCall(id: unknown, name: unknown, extra_content?: unknown): number {
     this.#chars += CHARS_PER_CALL;
     const call: BuiltCall = {
-      id: id ? this.#accept(id) : newId("call"),
+      id: id && !this.#callIds.has(id) ? this.#accept(id) : newId("call"),
       type: "function",
       function: { name: this.#accept(name), arguments: "" },
     };
+    this.#callIds.add(id);
     if (extra_content) call.extra_content = extra_content;
     const index = this.#calls.push(call) - 1;
     this.#listener?.toolCall(index, call);
@@ -90,10 +111,15 @@ export class ReplyBuilder {
   /** Takes a piece of JSON text, or the arguments whole as an object. */
   toolArguments(index: number, piece: unknown): void {
     const call = this.#calls[index];
-    if (!call || !piece) return;
-    const text = this.#accept(typeof piece === "object" ? JSON.stringify(piece) : piece);
+    if (!call || piece === undefined || piece === null || piece === "") return;
+    const text = this.#accept(typeof piece === "object" ? JSON.stringify(piece) : asText(piece));
     call.function.arguments += text;
     this.#listener?.toolArguments(index, text);
+  }
+
+  hasWholeArguments(index: number): boolean {
+    const json = this.#calls[index]?.function.arguments ?? "";
+    return json.trimEnd().endsWith("}") && parseJson(json) !== undefined;
   }
 
   finish(reason: unknown): void {
@@ -104,16 +130,19 @@ export class ReplyBuilder {
     if (typeof model === "string" && model) this.model ??= model.slice(0, MAX_MODEL_NAME_CHARS).toWellFormed();
   }
 
-  count(input_tokens: unknown, output_tokens: unknown, cached?: unknown): void {
-    if (isCount(cached)) this.cachedTokens = cached;
+  count(input_tokens: unknown, output_tokens: unknown, details: { [name in keyof TokenDetails]?: unknown }): void {
+    for (const [name, count] of Object.entries(details)) {
+      if (isCount(count)) this.tokenDetails[name as keyof TokenDetails] = count;
+    }
     if (isCount(input_tokens) && isCount(output_tokens)) this.usage = { input_tokens, output_tokens };
   }
 
   build(): Reply {
     if (this.#finishReason === undefined) this.#exchange.fail({ code: "incomplete_reply" });
-    this.#requireStorable([this.#lists, this.#calls, this.usageDetails, this.logprobs]);
+    this.#requireStorable([this.#calls, this.usageDetails, this.logprobs]);
     const reason = normalizeFinishReason(this.#finishReason);
     const message: Message = { role: "assistant", content: null, ...this.#lists };
+    if (this.#phase) message.phase = this.#phase;
     for (const field of TEXT_FIELDS) {
       const text = this.#texts[field];
       if (text !== undefined) message[field] = text.toWellFormed();
@@ -125,6 +154,8 @@ export class ReplyBuilder {
     for (const [index, call] of this.#calls.entries()) {
       // Anthropic streams nothing for a tool that takes no arguments.
       if (call.function.arguments === "" && reason !== "length") this.toolArguments(index, "{}");
+      if (isSeveralObjects(call.function.arguments))
+        this.#exchange.fail({ code: "malformed_reply", note: "tool calls that run together" });
     }
     message.tool_calls = this.#calls;
     return { message, finish_reason: reason === "stop" ? "tool_calls" : reason };
@@ -147,6 +178,17 @@ export class ReplyBuilder {
   }
 }
 
+/** Workers AI streams a token that reads as JSON, such as 0 or true, as that value. */
+function asText(piece: unknown): unknown {
+  return typeof piece === "number" || typeof piece === "boolean" ? String(piece) : piece;
+}
+
+/** A model may write arguments that are not JSON, but whole objects in a row are calls that a server ran together. */
+function isSeveralObjects(json: string): boolean {
+  const listed = json.replaceAll(/}\s*{/g, "},{");
+  return listed !== json && parseJson(json) === undefined && parseJson(`[${listed}]`) !== undefined;
+}
+
 function isCount(value: unknown): value is number {
   return Number.isSafeInteger(value) && (value as number) >= 0;
 }
@@ -157,7 +199,7 @@ export type Delta = Record<string, unknown>;
 const UNCHANGED: Restorer = { push: (piece) => piece, flush: () => "" };
 
 /** Passes a reply on as it arrives, holding back only what may be the start of a placeholder. */
-export class DeltaStream implements ReplyListener {
+export class DeltaStream {
   hasBegun = false;
   readonly #redactor: Redactor | null;
   readonly #onDelta: (delta: Delta) => void;
@@ -170,11 +212,24 @@ export class DeltaStream implements ReplyListener {
   }
 
   text(field: TextField, piece: string): void {
+    if (field === "content") this.#flush(REASONING_FIELDS);
     this.#texts[field] ??= this.#redactor?.textRestorer() ?? UNCHANGED;
     this.#sendText(field, this.#texts[field].push(piece));
   }
 
+  items(field: ListField, items: unknown[]): void {
+    if (field === "thinking_blocks") this.#flush(REASONING_FIELDS);
+    const holder: Message = { role: "assistant", [field]: items };
+    this.#send({ [field]: (this.#redactor?.restoreMessage(holder) ?? holder)[field] });
+  }
+
+  phase(phase: string): void {
+    this.#send({ phase });
+  }
+
+  /** A call begins, with no arguments yet. */
   toolCall(index: number, call: BuiltCall): void {
+    this.#flush(TEXT_FIELDS);
     this.#arguments[index] = this.#redactor?.textRestorer() ?? UNCHANGED;
     this.#send({ tool_calls: [{ index, ...call }] });
   }
@@ -183,11 +238,14 @@ export class DeltaStream implements ReplyListener {
     this.#sendArguments(index, this.#arguments[index]?.push(piece));
   }
 
-  /** Sends what was held back, and the finished message's lists. */
-  end(message: Message): void {
-    for (const [field, restorer] of Object.entries(this.#texts)) this.#sendText(field, restorer.flush());
+  /** Sends what was held back. */
+  end(): void {
+    this.#flush(TEXT_FIELDS);
     for (const [index, restorer] of this.#arguments.entries()) this.#sendArguments(index, restorer.flush());
-    for (const field of LIST_FIELDS) if (message[field]) this.#send({ [field]: message[field] });
+  }
+
+  #flush(fields: readonly TextField[]): void {
+    for (const field of fields) this.#sendText(field, this.#texts[field]?.flush() ?? "");
   }
 
   #sendText(field: string, text: string): void {

@@ -1,16 +1,24 @@
 import { z } from "zod";
 import type { Message, Tool } from "../core/chat.ts";
 import type { Redactor } from "../core/privacy/redactor.ts";
-import type { ModelPin } from "../core/run/model-pin.ts";
 
 export type Params = Record<string, unknown>;
 
+/** The wire formats that providers speak. */
+export type Api = "chat" | "responses" | "messages" | "gemini";
+
+/** The one form of a request, which is OpenAI's chat format. Callers' APIs and providers' are translated at the edges. */
 export interface ChatRequest {
   messages: Message[];
   tools?: Tool[];
+  /** A limit that someone chose. A pin can only lower it. */
   max_tokens?: number;
+  /** The limit if neither the request nor the pin has one. It is lowered for a model that refuses it. */
+  defaultMaxTokens?: number;
   /** The caller's other fields, under OpenAI's names. */
   params?: Params;
+  /** Those of `params` that belong to the caller's API. They go only to a provider that speaks it. */
+  native?: { api: Api; names: ReadonlySet<string> };
   /** Fails the call if the provider read only part of the prompt. Runs set it. */
   requireWholePrompt?: boolean;
 }
@@ -22,7 +30,7 @@ export const NamedTool = z.strictObject({
 });
 
 /** A pin's values for these are defaults. Any other parameter of a pin is the admin's decision, and binds callers. */
-const CALLERS_CHOICE = new Set([
+export const CALLERS_CHOICE = new Set([
   "temperature",
   "top_p",
   "top_k",
@@ -37,16 +45,11 @@ const CALLERS_CHOICE = new Set([
   "parallel_tool_calls",
 ]);
 
-/** The parameters of one call: the pin's and the caller's, with the output limit apart, as each provider names it. */
-export function settingsFor(pin: ModelPin, request: ChatRequest): { params: Params; maxTokens: number | undefined } {
-  const { max_tokens, max_completion_tokens, ...params } = { ...request.params, ...pin.params };
-  for (const name in request.params) if (CALLERS_CHOICE.has(name)) params[name] = request.params[name];
-  return { params, maxTokens: lowestLimit(max_tokens, max_completion_tokens, request.max_tokens) };
-}
+export const LIMIT_NAMES = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
 
-/** A pin's output limit is a ceiling, so that an eval meets the truncation that production would. */
-export function lowestLimit(...limits: unknown[]): number | undefined {
-  const given = limits.filter((limit) => typeof limit === "number");
+/** The lowest output limit among `params`, by any of its names, and `others`. */
+export function limitIn(params: Params, ...others: unknown[]): number | undefined {
+  const given = [...LIMIT_NAMES.map((name) => params[name]), ...others].filter((limit) => typeof limit === "number");
   return given.length > 0 ? Math.min(...given) : undefined;
 }
 
@@ -68,8 +71,16 @@ export function replayedParams(params: Params): Params {
   const kept = Object.entries(params).filter(
     ([name, value]) => value !== null && (CALLERS_CHOICE.has(name) || ALSO_REPLAYED.has(name)),
   );
-  const max_tokens = lowestLimit(params.max_tokens, params.max_completion_tokens, params.max_output_tokens);
+  const max_tokens = limitIn(params);
   return { ...(max_tokens && { max_tokens }), ...Object.fromEntries(kept) };
+}
+
+/**
+ * A logged prompt as a run may send it. Signed and encrypted reasoning is bound to the model, the account and the system
+ * prompt that it was made under, and providers refuse it under any other.
+ */
+export function withoutSignedReasoning(messages: Message[]): Message[] {
+  return messages.map(({ thinking_blocks, reasoning_details, ...message }) => message);
 }
 
 const NamedFormat = z.object({ json_schema: z.object({ name: z.string() }) });

@@ -81,6 +81,9 @@ const bodies = ({ criteria, datasets, logs, models, projects, routing_policies, 
   ],
   "post /v1/evals/suites": [{ name: "x", dataset_id: datasets, metrics: ["exact_match"], models: [models] }],
   "post /v1/chat/completions": [{ model: models, messages: [{ role: "user", content: "x" }] }],
+  "post /v1/messages": [{ model: models, max_tokens: 9, messages: [{ role: "user", content: "x" }] }],
+  "post /v1/responses": [{ model: models, input: "x" }],
+  "post /v1/embeddings": [{ model: models, input: "x" }],
 });
 
 let owner: Awaited<ReturnType<typeof furnish>>;

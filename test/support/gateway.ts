@@ -1,10 +1,19 @@
 import { env } from "cloudflare:workers";
+import Anthropic from "@anthropic-ai/sdk";
 import OpenAI from "openai";
 import { inject } from "vitest";
 import { app } from "../../src/api/app.ts";
 import { client } from "./api.ts";
 
 export const MAKERS = ["openai", "anthropic", "gemini"];
+
+/** A pin's settings for each wire format. */
+export const UPSTREAMS = {
+  openai: { provider: "openai" },
+  responses: { provider: "openai", api: "responses" },
+  anthropic: { provider: "anthropic" },
+  gemini: { provider: "gemini" },
+};
 
 export const user = (content) => [{ role: "user", content }];
 
@@ -38,8 +47,16 @@ export function apiUnder(bindings, key) {
   return client(key, { fetch: (url, init) => app.request(url, init, changed) });
 }
 
+function sdkOptions(api, defaultHeaders) {
+  const fetch = (url, init) => api.fetch(new URL(url).pathname, { ...init, headers: Object.fromEntries(init.headers) });
+  return { apiKey: api.key, fetch, defaultHeaders, maxRetries: 0 };
+}
+
 /** The `openai` package's client, pointed at the Worker. */
 export function openaiClient(api, defaultHeaders = {}) {
-  const fetch = (url, init) => api.fetch(new URL(url).pathname, { ...init, headers: Object.fromEntries(init.headers) });
-  return new OpenAI({ baseURL: "http://assay.test/v1", apiKey: api.key, fetch, defaultHeaders, maxRetries: 0 });
+  return new OpenAI({ baseURL: "http://assay.test/v1", ...sdkOptions(api, defaultHeaders) });
+}
+
+export function anthropicClient(api, defaultHeaders = {}) {
+  return new Anthropic({ baseURL: "http://assay.test", ...sdkOptions(api, defaultHeaders) });
 }

@@ -1,10 +1,11 @@
-// A loopback server that speaks OpenAI's, Anthropic's and Gemini's wire formats, by the path that it is called on.
+// A loopback server that speaks OpenAI's two, Anthropic's and Gemini's wire formats, by the path that it is called on.
 //
 // A test PUTs a script to /NAME, pins a model to the base URL /NAME, and GETs /NAME for the requests that arrived.
 // A script is a reply, `{text, reasoning, calls, finish}`, streamed in the maker's format; `{echo: true}`, which
 // replies with the request's body; or raw, `{status, headers, chunks}`. `pauseMs` separates its chunks, and `ending`
 // is "hang", "drop" or "repeat" (the last chunk, for ever). `cutAfter` keeps only so many chunks, and a null `status`
-// sends no headers.
+// sends no headers. `afterTools` is the script for a request that ends with a tool's result, and `refuse`,
+// `{pattern, ...script}`, for one whose body matches.
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -30,6 +31,53 @@ function openaiEvents({ text, reasoning, calls = [], finish = calls.length ? "to
     data({ ...head, choices: [], usage: { prompt_tokens: 30, completion_tokens: 12, total_tokens: 42 } }),
     "data: [DONE]\n\n",
   ];
+}
+
+function responsesDocument({ text, reasoning, calls = [], finish }) {
+  const summary = [{ type: "summary_text", text: reasoning }];
+  const output = [
+    reasoning && { type: "reasoning", id: "rs_1", summary, encrypted_content: "signed" },
+    text && { type: "message", id: "msg_1", role: "assistant", content: [{ type: "output_text", text }] },
+    ...calls.map(({ name, args }, index) => {
+      return {
+        type: "function_call",
+        id: `fc_${index}`,
+        call_id: `call_${index}`,
+        name,
+        arguments: JSON.stringify(args),
+      };
+    }),
+  ].filter(Boolean);
+  const ending = finish ? { status: "incomplete", incomplete_details: { reason: finish } } : { status: "completed" };
+  return {
+    object: "response",
+    model: "upstream",
+    output,
+    error: null,
+    usage: { input_tokens: 30, output_tokens: 12 },
+    ...ending,
+  };
+}
+
+function responsesEvents(script) {
+  const response = responsesDocument(script);
+  const itemEvents = (item, output_index) => {
+    const [type, text, blank] = {
+      reasoning: ["reasoning_summary_text", script.reasoning, { summary: [], encrypted_content: "partial" }],
+      message: ["output_text", script.text, { content: [] }],
+      function_call: ["function_call_arguments", item.arguments, { arguments: "" }],
+    }[item.type];
+    return [
+      { type: "response.output_item.added", output_index, item: { ...item, ...blank } },
+      ...pieces(text).map((delta) => ({ type: `response.${type}.delta`, item_id: item.id, output_index, delta })),
+      { type: "response.output_item.done", output_index, item },
+    ];
+  };
+  return [
+    { type: "response.created", response: { status: "in_progress", output: [] } },
+    ...response.output.flatMap(itemEvents),
+    { type: `response.${response.status}`, response },
+  ].map((event) => `event: ${event.type}\n${data(event)}`);
 }
 
 function anthropicEvents({ text, reasoning, calls = [], finish = calls.length ? "tool_use" : "end_turn" }) {
@@ -59,11 +107,16 @@ function anthropicEvents({ text, reasoning, calls = [], finish = calls.length ? 
   ].map((event) => `event: ${event.type}\n${data(event)}`);
 }
 
+const geminiCall = (call, index) => ({
+  functionCall: { id: `fn_${index}`, ...call },
+  thoughtSignature: index === 0 ? "signed" : undefined,
+});
+
 function geminiEvents({ text, reasoning, calls = [], finish = "STOP" }) {
   const parts = [
     ...pieces(reasoning).map((piece) => ({ text: piece, thought: true })),
     ...pieces(text).map((piece) => ({ text: piece })),
-    ...calls.map((functionCall, index) => ({ functionCall, thoughtSignature: index === 0 ? "signed" : undefined })),
+    ...calls.map(geminiCall),
   ];
   const usageMetadata = { promptTokenCount: 30, candidatesTokenCount: 8, thoughtsTokenCount: 4, totalTokenCount: 42 };
   return [
@@ -76,11 +129,62 @@ function geminiEvents({ text, reasoning, calls = [], finish = "STOP" }) {
   ].map((event) => `data: ${JSON.stringify(event)}\r\n\r\n`);
 }
 
+function openaiDocument({ text = null, reasoning, calls }) {
+  const tool_calls = calls?.map(({ name, args }, index) => ({
+    id: `call_${index}`,
+    function: { name, arguments: JSON.stringify(args) },
+  }));
+  const choices = [{ message: { content: text, reasoning_content: reasoning, tool_calls }, finish_reason: "stop" }];
+  return { model: "upstream", choices, usage: { prompt_tokens: 30, completion_tokens: 12 } };
+}
+
+function anthropicDocument({ text, reasoning, calls = [] }) {
+  const content = [
+    reasoning && { type: "thinking", thinking: reasoning, signature: "signed" },
+    text && { type: "text", text },
+    ...calls.map(({ name, args }, index) => ({ type: "tool_use", id: `toolu_${index}`, name, input: args })),
+  ].filter(Boolean);
+  return {
+    type: "message",
+    model: "upstream",
+    content,
+    stop_reason: "end_turn",
+    usage: { input_tokens: 30, output_tokens: 12 },
+  };
+}
+
+function geminiDocument({ text, reasoning, calls = [] }) {
+  const parts = [{ text: reasoning, thought: true }, { text }, ...calls.map(geminiCall)];
+  const usageMetadata = { promptTokenCount: 30, candidatesTokenCount: 12 };
+  return { candidates: [{ content: { parts }, finishReason: "STOP" }], usageMetadata, modelVersion: "upstream" };
+}
+
+/** A text's vector is its length and a half. */
+const openaiVectors = (_, { input }) => ({
+  data: input.map((text, index) => ({ index, embedding: [text.length, 0.5] })).reverse(),
+  usage: { prompt_tokens: 30 },
+});
+const geminiVectors = (_, { requests }) => ({
+  embeddings: requests.map(({ content }) => ({ values: [content.parts[0].text.length, 0.5] })),
+  usageMetadata: { promptTokenCount: 30 },
+});
+
+/** A path, its whole reply, and its streamed one. */
 const FORMATS = [
-  [/^\/chat\/completions$/, openaiEvents],
-  [/^\/v1\/messages$/, anthropicEvents],
-  [/^\/v1(beta)?\/models\/[\w.-]+:streamGenerateContent\?alt=sse$/, geminiEvents],
+  [/^\/chat\/completions$/, openaiDocument, openaiEvents],
+  [/^\/responses$/, responsesDocument, responsesEvents],
+  [/^\/v1\/messages$/, anthropicDocument, anthropicEvents],
+  [/^\/v1(beta)?\/models\/[\w.-]+:(generateContent|streamGenerateContent\?alt=sse)$/, geminiDocument, geminiEvents],
+  [/^\/embeddings$/, openaiVectors],
+  [/^\/v1(beta)?\/models\/[\w.-]+:batchEmbedContents$/, geminiVectors],
 ];
+
+function scriptFor(script, body) {
+  if (script.refuse && new RegExp(script.refuse.pattern).test(JSON.stringify(body))) return script.refuse;
+  const last = JSON.stringify((body.messages ?? body.input ?? body.contents)?.at(-1));
+  const hasResult = /"role":"tool"|"tool_result"|"function_call_output"|"functionResponse"/.test(last);
+  return (hasResult && script.afterTools) || script;
+}
 
 async function play(response, { status = 200, headers, pauseMs, ending }, chunks) {
   if (status !== null) response.writeHead(status, { "content-type": "text/event-stream", ...headers }).flushHeaders();
@@ -100,15 +204,20 @@ export async function startWireServer() {
     const [, name, path] = /^\/([^/]*)(.*)$/.exec(request.url);
     const text = Buffer.concat(await request.toArray()).toString();
     if (request.method === "PUT") scenes.set(name, { script: JSON.parse(text), requests: [] });
-    const { script, requests } = scenes.get(name);
+    const { requests, ...scene } = scenes.get(name);
     if (request.method !== "POST") return response.end(JSON.stringify(requests));
 
     const seen = { path, headers: request.headers, body: JSON.parse(text), closed: false };
     requests.push(seen);
     response.on("close", () => Object.assign(seen, { closed: true }));
-    const [, events] = FORMATS.find(([pattern]) => pattern.test(path)) ?? [];
-    if (!events) return response.writeHead(404).end();
-    const chunks = script.chunks ?? events(script.echo ? { text } : script);
+    const script = scriptFor(scene.script, seen.body);
+    const [, document, events] = FORMATS.find(([pattern]) => pattern.test(path)) ?? [];
+    if (!document) return response.writeHead(404).end();
+    const reply = script.echo ? { text } : script;
+    if (!script.chunks && !seen.body.stream && !path.includes(":stream")) {
+      return response.setHeader("content-type", "application/json").end(JSON.stringify(document(reply, seen.body)));
+    }
+    const chunks = script.chunks ?? events(reply);
     await play(response, script, chunks.slice(0, script.cutAfter));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");

@@ -1,79 +1,68 @@
 import { waitUntil } from "cloudflare:workers";
-import type { Completion } from "../../gateway/complete.ts";
-import type { ProductionCall } from "../../gateway/production.ts";
+import { KB } from "../../core/limits.ts";
 import { ProviderError } from "../../gateway/provider-error.ts";
 import { ApiError, type ErrorCode } from "../../platform/errors.ts";
 import { errorResponse } from "../http/error-response.ts";
+import type { Codec, Failure, ReplyContext, SharedBody, StreamEncoder, WriteEvent } from "./codec.ts";
 
 // Both kinds of reply run under `waitUntil`, so that a call whose caller hangs up is still metered.
+
+type Context = ReplyContext<SharedBody>;
 
 const STREAM_HEADERS = { "content-type": "text/event-stream", "cache-control": "no-cache", "x-accel-buffering": "no" };
 const CALLER_HUNG_UP = 499;
 
-export async function respondWhole(call: ProductionCall, signal: AbortSignal): Promise<Response> {
+export async function respondWhole(codec: Codec, context: Context, signal: AbortSignal): Promise<Response> {
+  const { call } = context;
   try {
     const running = call.run(signal);
     waitUntil(running.catch(() => {}));
-    const completion = await running;
-    const choice = { ...ending(completion), message: { refusal: null, ...completion.reply.message } };
-    const body = { ...heading(call, "chat.completion"), choices: [choice], usage: usageOf(completion) };
-    return Response.json(call.logFailed ? { ...body, log_stored: false } : body);
+    return Response.json(codec.encode(context, await running), { headers: leftOutHeader(call.leftOut) });
   } catch (error) {
     return failureResponse(error, call, signal);
   }
 }
 
 /** The headers wait for the first words, so that until then a route can fall back and a failure has its own status. */
-export function respondStreaming(call: ProductionCall, signal: AbortSignal, withUsage: boolean): Promise<Response> {
+export function respondStreaming(codec: Codec, context: Context, signal: AbortSignal): Promise<Response> {
+  const { call } = context;
   const response = Promise.withResolvers<Response>();
   let events: EventWriter | undefined;
-  let opening = "";
+  let encoder: StreamEncoder | undefined;
 
-  function send(choices: object[], rest = ""): void {
-    if (!events) {
-      events = new EventWriter();
-      opening = JSON.stringify(heading(call, "chat.completion.chunk")).slice(0, -1);
-      response.resolve(new Response(events.body, { headers: STREAM_HEADERS }));
-      send([{ index: 0, delta: { role: "assistant" }, finish_reason: null }]);
-    }
-    events.write(`${opening},"choices":${JSON.stringify(choices)}${rest}}`);
+  function opened(): StreamEncoder {
+    if (encoder) return encoder;
+    events = new EventWriter();
+    response.resolve(new Response(events.body, { headers: { ...STREAM_HEADERS, ...leftOutHeader(call.leftOut) } }));
+    encoder = codec.stream(context, events.write);
+    return encoder;
   }
 
   async function relay(): Promise<void> {
     try {
-      const completion = await call.run(signal, (delta) => send([{ index: 0, delta, finish_reason: null }]));
-      send([{ ...ending(completion), delta: {} }], call.logFailed ? `,"log_stored":false` : "");
-      if (withUsage && completion.usage) send([], `,"usage":${JSON.stringify(usageOf(completion))}`);
-      events?.write("[DONE]");
+      const completion = await call.run(signal, (delta) => opened().delta(delta));
+      opened().end(completion);
     } catch (error) {
       const failure = failureResponse(error, call, signal);
-      if (events) events.write(await failure.text());
-      else response.resolve(failure);
+      if (!encoder) response.resolve(failure);
+      else if (failure.body)
+        encoder.fail({ ...(await failure.json<{ error: Failure }>()).error, status: failure.status });
+    } finally {
+      events?.close();
     }
-    events?.close();
   }
 
   waitUntil(relay());
   return response.promise;
 }
 
-/** The id is the request's, so that a client that hides headers can still name the log. */
-function heading({ requestId, model }: ProductionCall, object: string) {
-  return { id: requestId, object, created: Math.floor(Date.now() / 1000), model };
+/** The names may be the caller's own, of any length and with any characters. */
+export function leftOutHeader(names: string[]): Record<string, string> {
+  const list = names.map(encodeURIComponent).join(", ").slice(0, KB);
+  return list ? { "x-assay-left-out": list } : {};
 }
 
-function ending({ reply, extras }: Completion) {
-  const logprobs = extras?.logprobs ? { content: extras.logprobs, refusal: null } : null;
-  return { index: 0, finish_reason: reply.finish_reason, logprobs };
-}
-
-function usageOf({ usage, extras }: Completion) {
-  if (!usage) return undefined;
-  const { input_tokens: prompt_tokens, output_tokens: completion_tokens } = usage;
-  return { prompt_tokens, completion_tokens, total_tokens: prompt_tokens + completion_tokens, ...extras?.usageDetails };
-}
-
-function failureResponse(error: unknown, { requestId }: ProductionCall, signal: AbortSignal): Response {
+export function failureResponse(error: unknown, { requestId }: { requestId: string }, signal: AbortSignal): Response {
   if (signal.aborted) return new Response(null, { status: CALLER_HUNG_UP });
   if (!(error instanceof ProviderError)) return errorResponse(error, requestId);
   const code = codeOf(error);
@@ -109,11 +98,11 @@ class EventWriter {
   #pending = "";
   #isSilent = false;
 
-  write(data: string): void {
+  readonly write: WriteEvent = (data, name) => {
     if (this.#pending === "") queueMicrotask(() => this.#flush());
-    this.#pending += `data: ${data}\n\n`;
+    this.#pending += `${name ? `event: ${name}\n` : ""}data: ${data}\n\n`;
     this.#isSilent = false;
-  }
+  };
 
   close(): void {
     clearInterval(this.#keepAlive);

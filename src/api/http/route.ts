@@ -20,6 +20,8 @@ export interface RouteSpec<
   path: Path;
   summary: string;
   scope: Permission;
+  /** A header that may hold the key in place of `Authorization`. */
+  keyHeader?: string;
   query?: Query;
   body?: Body;
   maxBodyBytes?: number;
@@ -74,7 +76,8 @@ export function route<
   const isRead = spec.method === "get";
   const keyUse = isRead ? "read" : spec.scope === "inference" ? "chat" : "write";
   async function handle(http: Context<AppEnv>): Promise<Response> {
-    const caller = await authenticate(http.env, http.req.header("authorization"), keyUse);
+    const key = spec.keyHeader && http.req.header(spec.keyHeader);
+    const caller = await authenticate(http.env, key ? `Bearer ${key}` : http.req.header("authorization"), keyUse);
     requirePermission(caller, spec.scope);
     spendRequest(caller.keyId, isRead ? "read" : "write");
     const recalled = spec.recall?.(caller, http.req.url);

@@ -10,7 +10,7 @@ import type { Model } from "./eval-file.ts";
 import type { Job } from "./inputs.ts";
 
 const LOOPBACK = ["localhost", "127.0.0.1", "[::1]"];
-const SETTINGS = ["provider", "upstream_model", "base_url", "params", "region", "price"] as const;
+const SETTINGS = ["provider", "upstream_model", "base_url", "params", "region", "price", "api", "stream"] as const;
 
 /** Pins the models that a run uses, and runs the simulated ones. */
 export class Models {
@@ -59,12 +59,15 @@ export class Models {
     const existing = await client.get("/v1/models/{name}", { params: { name } }).catch(orNull);
     const address = model.provider === "simulated" ? await this.#simulate(model, existing) : {};
     const wanted = validate(NewModel, { ...model, ...address });
-    this.#pins.set(name, { name, ...wanted });
 
     if (this.#isShared && existing && !this.#mayRepin) {
-      // A file that gives no price leaves it to the server.
-      const given = SETTINGS.filter((setting) => setting !== "price" || wanted.price);
-      const changed = given.filter((setting) => digestOf(wanted[setting]) !== digestOf(existing[setting]));
+      // A file that gives no price, api or stream leaves it to the server.
+      const given = SETTINGS.filter(
+        (setting) => wanted[setting] !== undefined && (setting !== "price" || wanted.price),
+      );
+      const pinned = { api: "chat", stream: true, ...existing };
+      const changed = given.filter((setting) => digestOf(wanted[setting]) !== digestOf(pinned[setting]));
+      this.#pins.set(name, existing);
       if (changed.length === 0) return;
       throw new InputError(
         `${client.url} pins ${name} with another ${changed.join(" and ")}, and others may rely on it. Rename the model here, or pass --repin to change the server's.`,
@@ -74,10 +77,13 @@ export class Models {
     // A shared server is sent a key only if the file names it. Left out, it keeps the one that it has.
     const variable = api_key_env ?? (this.#isShared ? undefined : usualVariable(wanted));
     const api_key = variable ? keyIn(variable) : this.#isShared ? undefined : null;
-    await client.put("/v1/models/{name}", { params: { name }, body: { ...wanted, api_key } }).catch((error) => {
-      if (!(error instanceof ApiError && error.code === "forbidden")) throw error;
-      throw new InputError(`Only an admin may pin ${name} on ${client.url}. Ask one to, or use a model that it has.`);
-    });
+    const pin = await client
+      .put("/v1/models/{name}", { params: { name }, body: { ...wanted, api_key } })
+      .catch((error) => {
+        if (!(error instanceof ApiError && error.code === "forbidden")) throw error;
+        throw new InputError(`Only an admin may pin ${name} on ${client.url}. Ask one to, or use a model that it has.`);
+      });
+    this.#pins.set(name, pin);
     if (this.#isShared)
       note(
         `Pinned ${name} to ${wanted.upstream_model} on ${client.url}${api_key ? `, with the key in ${variable}` : ""}`,

@@ -104,6 +104,7 @@ function modelResults(
     model: arm.label,
     scores: Object.fromEntries(scores.map((score) => [score.scorer.name, scoreResults(score)])),
     ...{ incomplete, truncated, redacted, served_by, reported_models, latency_ms, null_reasons },
+    ...(tally.left_out_params && { left_out_params: tally.left_out_params }),
     cost_usd: null_reasons.cost_usd ? null : tally.cost_usd,
     judged_pass: judged?.passed ?? 0,
     judged_fail: judged?.failed ?? 0,

@@ -59,6 +59,7 @@ export const ModelResults = z
     redacted: z.int().describe("Answers for which redaction changed the model's or a judge's prompt."),
     served_by: Names.describe("Answers by pin."),
     reported_models: Names.describe("Answers by the name that the provider gave in its reply."),
+    left_out_params: Names.optional().describe("Answers by parameter that their provider does not take."),
     cost_usd: Figure,
     latency_ms: z.object({ p50: Figure, p95: Figure }),
 

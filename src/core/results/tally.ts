@@ -31,6 +31,7 @@ export interface ArmTally {
   assertions: number[];
   served_by: Record<string, number>;
   reported_models: Record<string, number>;
+  left_out_params?: Record<string, number>;
   /** Null if an answer has no price. */
   cost_usd: number | null;
   latency_ms: { p50: number | null; p95: number | null };
@@ -237,6 +238,7 @@ class ArmTotals {
   readonly #incomplete = new Map<Incomplete, number>();
   readonly #servedBy = new Map<string, number>();
   readonly #reported = new Map<string, number>();
+  readonly #leftOutParams = new Map<string, number>();
   readonly #judges = new Map<string, Set<string>>();
   readonly #latencies: number[] = [];
   readonly #assertions: number[];
@@ -254,6 +256,7 @@ class ArmTotals {
     increment(this.#incomplete, answer.incomplete);
     increment(this.#servedBy, answer.served_by);
     increment(this.#reported, answer.reported_model);
+    for (const name of answer.left_out_params ?? []) increment(this.#leftOutParams, name);
     for (const [score, names] of Object.entries(answer.judged_by ?? {})) {
       const seen = this.#judges.get(score) ?? new Set();
       this.#judges.set(score, seen);
@@ -281,6 +284,7 @@ class ArmTotals {
       assertions: this.#assertions,
       served_by: commonest(this.#servedBy),
       reported_models: commonest(this.#reported),
+      ...(this.#leftOutParams.size > 0 && { left_out_params: commonest(this.#leftOutParams) }),
       cost_usd: this.#picodollars === null ? null : Number(this.#picodollars) / PICO,
       latency_ms: { p50: percentile(50), p95: percentile(95) },
     };

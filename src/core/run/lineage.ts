@@ -22,6 +22,7 @@ export const Answer = z.object({
   assertions: z.array(z.boolean()).describe("The run's, then the case's."),
   served_by: z.string().nullable(),
   reported_model: z.string().optional().describe("The name that the provider gave in its reply."),
+  left_out_params: z.array(z.string()).optional().describe("Parameters that the provider does not take."),
   judged_by: z.record(z.string(), z.array(z.string())).optional().describe("The same for the judges, by score."),
   redacted: z.literal(true).optional().describe("Redaction changed what the model or a judge was sent."),
   cost_usd: z.number().nullable(),

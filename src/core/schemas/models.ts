@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { DEFAULT_SILENCE_SECONDS, KB, MAX_CALL_SECONDS, MAX_MODEL_PARAMS_BYTES } from "../limits.ts";
-import { AUTO, ModelPin, Price, Provider, Region, STORED } from "../run/model-pin.ts";
+import { AUTO, ModelPin, OpenAiApi, Price, Provider, Region, STORED } from "../run/model-pin.ts";
 import { Name, resource } from "./fields.ts";
 
 export const ModelName = z
@@ -17,21 +17,24 @@ const BaseUrl = z
     "Must hold no query, fragment or password. Send a key as api_key",
   )
   .transform((text) => new URL(text).href.replace(/\/$/, ""))
-  .refine((url) => !url.endsWith("/chat/completions"), "Must end before /chat/completions, which Assay adds");
+  .refine((url) => !url.endsWith("/chat/completions"), "Must end before /chat/completions, which Assay adds")
+  .refine((url) => !url.endsWith("/v1/responses"), "Must end before /responses, which Assay adds if api is responses");
 
 /** Each call fills these in itself. */
-const NOT_PINNABLE = ["model", "messages", "contents", "system", "tools", "stream", "n", "api_key"];
+const NOT_PINNABLE = ["model", "messages", "input", "contents", "system", "tools", "stream", "n", "api_key"];
 
-const Limit = z.int().positive().optional();
+const Limit = z.int().positive().nullish();
 const Params = z
   .looseObject({
     max_tokens: Limit,
     max_completion_tokens: Limit,
-    store: z.literal(false, "Providers are always told not to store calls. Remove it").optional(),
+    max_output_tokens: Limit,
+    store: z.literal(false, "Providers are always told not to store calls. Remove it").nullish(),
   })
   .superRefine((params, context) => {
     for (const name of NOT_PINNABLE.filter((it) => it in params)) {
-      context.addIssue({ code: "custom", path: [name], input: name, message: "Cannot be pinned. Remove it" });
+      const remedy = name === "stream" ? "Put it beside params" : "Remove it";
+      context.addIssue({ code: "custom", path: [name], input: name, message: `Cannot be pinned. ${remedy}` });
     }
   })
   .refine(
@@ -54,8 +57,14 @@ export const NewModel = z
       ),
     region: Region.default("global").describe("Where the provider processes calls, on the admin's word."),
     price: Price.nullable().default(null),
-    params: Params.default({}).describe("Sent upstream with every call."),
+    params: Params.default({}).describe("Sent upstream with every call. A null leaves that field out."),
     timeout_seconds: z.number().positive().max(MAX_CALL_SECONDS).default(DEFAULT_SILENCE_SECONDS),
+    api: OpenAiApi.optional().describe("Default: `responses` for `openai` without a `base_url`, and otherwise `chat`."),
+    stream: z.boolean().optional().describe("False for an account or a server that cannot stream."),
+  })
+  .refine(({ provider, api }) => !api || provider === "openai" || provider === "openai_compatible", {
+    path: ["api"],
+    error: "Only openai and openai_compatible models have a choice of API. Remove it",
   })
   .refine(({ provider, base_url }) => provider !== "openai_compatible" || base_url !== null, {
     path: ["base_url"],

@@ -113,7 +113,10 @@ function ModelForm({ model, onDone }: { model?: Model; onDone(): void }) {
     // A PUT replaces the whole model, so it repeats all that the user has not changed.
     const { current, headers } = await readForEdit(api, "/v1/models/{name}", { params });
     const { id, object, name: _, created_at, updated_at, has_api_key, ...settings } = current;
-    return api.put("/v1/models/{name}", { params, headers, body: { ...settings, ...changesFrom(current) } });
+    const edited = { ...settings, ...changesFrom(current) };
+    const price = edited.price && { ...current.price, ...edited.price };
+    const kept = { price, api: edited.provider === current.provider ? current.api : undefined };
+    return api.put("/v1/models/{name}", { params, headers, body: { ...edited, ...kept } });
   }
   const isMoved = model && ["provider", "base_url"].some(form.isDirty);
   return (

@@ -1,6 +1,6 @@
 import { finalAnswer } from "../../core/answers/final-answer.ts";
 import type { Message, Reply } from "../../core/chat.ts";
-import { JUDGE_OUTPUT_TOKENS, MAX_NAME_LENGTH } from "../../core/limits.ts";
+import { DEFAULT_OUTPUT_TOKENS, MAX_NAME_LENGTH } from "../../core/limits.ts";
 import type { Answer } from "../../core/run/lineage.ts";
 import type { Sample, StoredAnswer } from "../../core/run/sample.ts";
 import { promptFor, sharedPrompt, storedAnswerOf } from "../../core/run/sample.ts";
@@ -11,6 +11,7 @@ import type { JudgedAnswer, ScoringInput } from "../../core/scorers/kind.ts";
 import { applies, findScorer, kindOf, type Scorer } from "../../core/scorers/scorers.ts";
 import type { Completion } from "../../gateway/complete.ts";
 import { loadCredentials } from "../../gateway/pins.ts";
+import { withoutSignedReasoning } from "../../gateway/request.ts";
 import { retryStorage } from "../../platform/retry.ts";
 import type { RunRow } from "../../platform/schema/runs.ts";
 import type { Tenant } from "../../platform/tenant.ts";
@@ -106,6 +107,7 @@ export async function generate(context: TaskContext, task: number, lane: Lane): 
     ...{ ...place, ...provenanceOf(result), served_by, cost_usd, latency_ms, incomplete, error: null },
     status: incomplete ? "incomplete" : "ok",
     truncated: final.truncated,
+    left_out_params: "left_out" in result && result.left_out.length > 0 ? result.left_out : undefined,
     limit_unknown: (stored && final.truncated && typeof params?.max_tokens !== "number") || undefined,
     ...exactScores(scorers, { final, sample, stored, piiTerms: context.piiTerms }),
   };
@@ -115,10 +117,12 @@ export async function generate(context: TaskContext, task: number, lane: Lane): 
 /** A log is replayed with its caller's parameters, so that the run measures what production would do. */
 function ask({ grid: { run }, models }: TaskContext, sample: Sample, lane: Lane, messages: Message[]) {
   const { max_tokens, ...params } = sample.params ?? {};
+  const runsLimit = run.max_output_tokens === DEFAULT_OUTPUT_TOKENS ? undefined : run.max_output_tokens;
   return models.call(lane.route, {
-    messages,
+    messages: withoutSignedReasoning(messages),
     tools: sample.tools,
-    max_tokens: typeof max_tokens === "number" ? max_tokens : run.max_output_tokens,
+    max_tokens: typeof max_tokens === "number" ? max_tokens : runsLimit,
+    defaultMaxTokens: DEFAULT_OUTPUT_TOKENS,
     params,
     requireWholePrompt: true,
   });
@@ -182,7 +186,7 @@ export async function judge(context: TaskContext, assignment: Assignment, lane: 
   for (const messages of [question, retryMessages(question)]) {
     const result = await context.models.call(lane.route, {
       messages,
-      max_tokens: JUDGE_OUTPUT_TOKENS,
+      defaultMaxTokens: DEFAULT_OUTPUT_TOKENS,
       requireWholePrompt: true,
     });
     if ("failure" in result)

@@ -1,14 +1,31 @@
 import { LRUCache } from "lru-cache";
+import { MAX_EMBEDDINGS_CHARS } from "../../core/limits.ts";
 import type { Exchange } from "../exchange.ts";
+import type { Outgoing } from "../outgoing.ts";
 import type { ReplyBuilder } from "../reply.ts";
-import type { ChatRequest } from "../request.ts";
+import type { Params } from "../request.ts";
 
 /** One provider's wire format. */
 export interface Adapter {
   /** Has the maker's SDK send the request through `exchange.fetch`. Throws `InputError` for what it cannot express. */
-  send(exchange: Exchange, request: ChatRequest): Promise<unknown>;
+  send(exchange: Exchange, request: Outgoing): Promise<unknown>;
   /** A function that takes each event of one reply. */
-  reader(exchange: Exchange, reply: ReplyBuilder): (event: never) => void;
+  reader(exchange: Exchange, reply: ReplyBuilder, request: Outgoing): (event: never) => void;
+  embed?(exchange: Exchange, request: EmbeddingRequest): Promise<{ vectors: Vector[]; tokens: unknown }>;
+}
+
+export interface EmbeddingRequest {
+  /** Texts, or their tokens. */
+  inputs: (string | number[])[];
+  params: Params;
+  isBase64: boolean;
+}
+
+/** Numbers, or their 32-bit form in base64. */
+export type Vector = number[] | string;
+
+export async function readEmbeddings<Reply>(exchange: Exchange): Promise<Reply> {
+  return JSON.parse(await exchange.readDocument(MAX_EMBEDDINGS_CHARS, "too_many_vectors"));
 }
 
 /** The SDKs insist on a key. This one stands in where a server needs none, and is never sent. */

@@ -5,9 +5,19 @@ import type { Message, Tool } from "../../core/chat.ts";
 import { messageText } from "../../core/chat.ts";
 import { InputError } from "../../core/input.ts";
 import type { ModelPin } from "../../core/run/model-pin.ts";
-import { type ChatRequest, lowestLimit, type Params, settingsFor } from "../request.ts";
-import { type Adapter, clientCache, NO_KEY } from "./adapter.ts";
-import { argumentsOf, isInstruction, joinTurns, type Piece, piecesOf, splitParams } from "./translate.ts";
+import type { Exchange } from "../exchange.ts";
+import type { Outgoing } from "../outgoing.ts";
+import { limitIn, type Params } from "../request.ts";
+import { type Adapter, clientCache, NO_KEY, readEmbeddings } from "./adapter.ts";
+import {
+  argumentsOf,
+  instructionText,
+  isInstruction,
+  joinTurns,
+  type Piece,
+  piecesOf,
+  splitParams,
+} from "./translate.ts";
 
 // The SDK's web build reads nothing from the environment.
 const clientFor = clientCache((baseUrl, apiKey = NO_KEY) => {
@@ -16,23 +26,42 @@ const clientFor = clientCache((baseUrl, apiKey = NO_KEY) => {
   return new GoogleGenAI({ apiKey, apiVersion, httpOptions: root ? { baseUrl: root } : undefined });
 });
 
+function fetchThrough(exchange: Exchange): Exchange["fetch"] {
+  return async (url, init) => {
+    if (!exchange.apiKey && init?.headers instanceof Headers) init.headers.delete("x-goog-api-key");
+    await exchange.fetch(url, init);
+    // The exchange reads the reply, so the SDK gets an empty one.
+    return Response.json({});
+  };
+}
+
 export const adapter: Adapter = {
   send(exchange, request) {
-    const { contents, body } = geminiRequest(exchange.pin, request);
-    const fetch: typeof exchange.fetch = (url, init) => {
-      if (!exchange.apiKey && init?.headers instanceof Headers) init.headers.delete("x-goog-api-key");
-      return exchange.fetch(url, init);
+    const { pin } = exchange;
+    const { contents, body } = geminiRequest(pin, request);
+    const config = {
+      // The SDK's own config would silently drop a parameter that it does not know.
+      httpOptions: { fetch: fetchThrough(exchange), extraBody: body },
+      automaticFunctionCalling: { disable: true },
+      automaticContinuation: false,
     };
-    return clientFor(exchange).models.generateContentStream({
-      model: exchange.pin.upstream_model,
-      contents,
-      config: {
-        // The SDK's own config would silently drop a parameter that it does not know.
-        httpOptions: { fetch, extraBody: body },
-        automaticFunctionCalling: { disable: true },
-        automaticContinuation: false,
-      },
+    const method = pin.stream === false ? "generateContent" : "generateContentStream";
+    return clientFor(exchange).models[method]({ model: pin.upstream_model, contents, config });
+  },
+
+  async embed(exchange, { inputs, params: { dimensions, ...others } }) {
+    const model = exchange.pin.upstream_model;
+    const requests = inputs.map((text) => {
+      if (typeof text !== "string") throw new InputError("it embeds only text, and not tokens");
+      const name = model.includes("/") ? model : `models/${model}`;
+      return { outputDimensionality: dimensions, ...others, model: name, content: { parts: [{ text }] } };
     });
+    // The body replaces the SDK's own, which for some models makes one vector of all the texts.
+    const config = { httpOptions: { fetch: fetchThrough(exchange), extraBody: { requests } } };
+    await clientFor(exchange).models.embedContent({ model, contents: "-", config });
+    type Reply = { embeddings: { values: number[] }[]; usageMetadata?: { promptTokenCount?: number } };
+    const { embeddings, usageMetadata } = await readEmbeddings<Reply>(exchange);
+    return { vectors: embeddings.map(({ values }) => values), tokens: usageMetadata?.promptTokenCount };
   },
 
   reader(exchange, reply) {
@@ -41,11 +70,10 @@ export const adapter: Adapter = {
       if (promptFeedback?.blockReason) exchange.fail({ code: "blocked", detail: JSON.stringify(promptFeedback) });
       if (usage) {
         // Thinking is billed as output, but counted apart.
-        reply.count(
-          usage.promptTokenCount,
-          (usage.candidatesTokenCount ?? 0) + (usage.thoughtsTokenCount ?? 0),
-          usage.cachedContentTokenCount,
-        );
+        reply.count(usage.promptTokenCount, (usage.candidatesTokenCount ?? 0) + (usage.thoughtsTokenCount ?? 0), {
+          read: usage.cachedContentTokenCount,
+          reasoning: usage.thoughtsTokenCount,
+        });
       }
       const candidate = candidates?.find(({ index }) => !index);
       for (const { text, thought, functionCall, thoughtSignature } of candidate?.content?.parts ?? []) {
@@ -69,14 +97,13 @@ const UNSIGNED = "skip_thought_signature_validator";
 const SignedCall = z.object({ extra_content: z.object({ google: z.object({ thought_signature: z.string() }) }) });
 
 /** The conversation, and the rest of the body in the REST API's own shape. */
-function geminiRequest(pin: ModelPin, request: ChatRequest): { contents: Content[]; body: Params } {
-  const { params, maxTokens } = settingsFor(pin, request);
-  const { stop, toolChoice, forcedTool, format, rest } = splitParams(params);
-  const { parallel_tool_calls: _noSuchSetting, reasoning_effort, ...others } = rest;
+function geminiRequest(pin: ModelPin, request: Outgoing): { contents: Content[]; body: Params } {
+  const { stop, toolChoice, forcedTool, format, rest } = splitParams(request.params);
+  const { reasoning_effort, ...others } = rest;
 
   const body: Params = { store: false };
   const config: Params = { stopSequences: stop };
-  if (reasoning_effort) config.thinkingConfig = { thinkingLevel: String(reasoning_effort).toUpperCase() };
+  if (reasoning_effort) config.thinkingConfig = thinkingFor(pin, String(reasoning_effort));
   if (format && format.type !== "text") {
     config.responseMimeType = "application/json";
     config.responseJsonSchema = format.json_schema?.schema;
@@ -88,16 +115,33 @@ function geminiRequest(pin: ModelPin, request: ChatRequest): { contents: Content
     if (name === "generationConfig") Object.assign(config, value);
     else (TOP_LEVEL.has(name) ? body : config)[name] = value;
   }
-  body.generationConfig = { ...config, maxOutputTokens: lowestLimit(maxTokens, config.maxOutputTokens) };
+  const maxOutputTokens = limitIn({}, request.maxTokens, config.maxOutputTokens) ?? request.defaultMaxTokens;
+  body.generationConfig = { ...config, maxOutputTokens };
 
-  const instructions = request.messages.filter(isInstruction).map(messageText).join("\n\n");
+  const instructions = instructionText(request.messages.filter(isInstruction).flatMap(piecesOf));
   if (instructions) body.systemInstruction = { parts: [{ text: instructions }] };
-  if (request.tools?.length) {
+  if (request.tools) {
     body.tools = [{ functionDeclarations: request.tools.map(toDeclaration) }];
+    if (typeof toolChoice === "object" && !forcedTool)
+      throw new InputError("tool_choice must name a mode or one function");
     if (forcedTool) body.toolConfig = { functionCallingConfig: { mode: "ANY", allowedFunctionNames: [forcedTool] } };
     if (typeof toolChoice === "string") body.toolConfig = { functionCallingConfig: { mode: TOOL_MODES[toolChoice] } };
   }
-  return { contents: toContents(request.messages), body };
+  return { contents: toContents(request.messages), body: { ...body, ...request.unset } };
+}
+
+/** Gemini 2 takes a budget in place of a level. These are the ones that Google's own OpenAI endpoint uses. */
+const BUDGETS = new Map([
+  ["minimal", 1024],
+  ["low", 1024],
+  ["medium", 8192],
+]);
+const HIGHEST_BUDGET = 24_576;
+
+function thinkingFor({ upstream_model }: ModelPin, effort: string): Params {
+  if (effort === "none") return { thinkingBudget: 0 };
+  if (/gemini-2\./.test(upstream_model)) return { thinkingBudget: BUDGETS.get(effort) ?? HIGHEST_BUDGET };
+  return { thinkingLevel: effort === "max" ? "XHIGH" : effort.toUpperCase() };
 }
 
 function isPinned(pin: ModelPin, name: string): boolean {
@@ -105,14 +149,19 @@ function isPinned(pin: ModelPin, name: string): boolean {
 }
 
 function toContents(messages: Message[]): Content[] {
-  // Gemini matches a result to its call by name, where OpenAI does so by id.
+  // Gemini matches a result to its call by id and by name, where OpenAI needs only the id.
   const toolNames = new Map<string | undefined, string>();
 
   function toTurn(message: Message): ["user" | "model", Part[]] {
     if (message.role === "tool") {
       const name = toolNames.get(message.tool_call_id);
       if (!name) throw new InputError("a tool message's tool_call_id matches no earlier call");
-      return ["user", [{ functionResponse: { name, response: { output: messageText(message) } } }]];
+      const response = { [message.is_error ? "error" : "output"]: messageText(message) };
+      const media = piecesOf(message)
+        .filter(({ kind }) => kind !== "text")
+        .map(toPart);
+      const parts = media.length > 0 ? media : undefined;
+      return ["user", [{ functionResponse: { id: message.tool_call_id, name, response, parts } }]];
     }
     const parts = piecesOf(message).map(toPart);
     for (const [position, call] of (message.tool_calls ?? []).entries()) {
@@ -120,7 +169,7 @@ function toContents(messages: Message[]): Content[] {
       const signature = SignedCall.safeParse(call).data?.extra_content.google.thought_signature;
       const thoughtSignature = signature ?? (position === 0 ? UNSIGNED : undefined);
       toolNames.set(call.id, name);
-      parts.push({ functionCall: { name, args: argumentsOf(call) }, thoughtSignature });
+      parts.push({ functionCall: { id: call.id, name, args: argumentsOf(call) }, thoughtSignature });
     }
     return [message.role === "assistant" ? "model" : "user", parts];
   }

@@ -1,12 +1,23 @@
 import OpenAI from "openai";
 import type { ChatCompletionChunk } from "openai/resources/chat/completions";
+import type { CreateEmbeddingResponse } from "openai/resources/embeddings";
+import type { Tool } from "../../core/chat.ts";
+import type { Exchange } from "../exchange.ts";
 import { LIST_FIELDS, type ReplyBuilder, TEXT_FIELDS } from "../reply.ts";
-import { type Params, settingsFor } from "../request.ts";
-import { type Adapter, clientCache, NO_KEY, SHARED_CLIENT_OPTIONS, through } from "./adapter.ts";
+import type { Params } from "../request.ts";
+import {
+  type Adapter,
+  clientCache,
+  type EmbeddingRequest,
+  NO_KEY,
+  readEmbeddings,
+  SHARED_CLIENT_OPTIONS,
+  through,
+} from "./adapter.ts";
 
 /** Every option that the SDK would otherwise read from the environment is given. */
 class Client extends OpenAI {
-  #blank: Awaited<ReturnType<OpenAI["buildRequest"]>> | undefined;
+  readonly #blanks = new Map<string, Awaited<ReturnType<OpenAI["buildRequest"]>>>();
 
   constructor(baseUrl: string | null, apiKey?: string) {
     const unset = { adminAPIKey: null, organization: null, project: null, webhookSecret: null };
@@ -15,10 +26,11 @@ class Client extends OpenAI {
     this._options.defaultHeaders = apiKey ? undefined : { authorization: null };
   }
 
-  /** Every call of a client has the same address and headers, which are slow to build in this runtime. */
+  /** Every call to a path has the same address and headers, which are slow to build in this runtime. */
   override async buildRequest({ body, fetchOptions, ...options }: Parameters<OpenAI["buildRequest"]>[0]) {
-    this.#blank ??= await super.buildRequest({ ...options, body: {} });
-    const { req, url, timeout } = this.#blank;
+    const blank = this.#blanks.get(options.path) ?? (await super.buildRequest({ ...options, body: {} }));
+    this.#blanks.set(options.path, blank);
+    const { req, url, timeout } = blank;
     return { req: { ...req, ...(fetchOptions as object), body: JSON.stringify(body) }, url, timeout };
   }
 
@@ -30,6 +42,22 @@ class Client extends OpenAI {
 
 const clientFor = clientCache((baseUrl, apiKey) => new Client(baseUrl, apiKey));
 
+/** The SDK's own methods would watch every value being serialised, only to learn whether to stream. */
+export function post(exchange: Exchange, path: string, body: Params): Promise<unknown> {
+  return clientFor(exchange)
+    .post(path, { body, ...through(exchange) })
+    .asResponse();
+}
+
+export async function embed(exchange: Exchange, { inputs, params, isBase64 }: EmbeddingRequest) {
+  const { pin } = exchange;
+  const encoding_format = isBase64 && pin.params.encoding_format !== null ? "base64" : undefined;
+  await post(exchange, "/embeddings", { encoding_format, ...params, model: pin.upstream_model, input: inputs });
+  const { data, usage } = await readEmbeddings<Partial<CreateEmbeddingResponse>>(exchange);
+  const vectors = (data ?? []).toSorted((a, b) => a.index - b.index).map(({ embedding }) => embedding);
+  return { vectors, tokens: usage?.prompt_tokens ?? usage?.total_tokens };
+}
+
 type CallDelta = Partial<ChatCompletionChunk.Choice.Delta.ToolCall> & { extra_content?: unknown };
 type Delta = Params & { tool_calls?: CallDelta[] | null };
 type Choice = Omit<ChatCompletionChunk.Choice, "delta"> & { delta?: Delta; message?: Delta };
@@ -38,73 +66,133 @@ type Chunk = Pick<ChatCompletionChunk, "usage" | "model"> & { choices?: Choice[]
 export const adapter: Adapter = {
   send(exchange, request) {
     const { pin } = exchange;
-    const { params, maxTokens } = settingsFor(pin, request);
     const isOpenAI = pin.provider === "openai";
+    const stream = pin.stream !== false;
     // Reasoning models refuse max_tokens, while many compatible servers know no other name and refuse `store`.
     const limitName = isOpenAI || "max_completion_tokens" in pin.params ? "max_completion_tokens" : "max_tokens";
-    const body = {
-      stream_options: { include_usage: true },
-      ...params,
+    return post(exchange, "/chat/completions", {
+      stream_options: stream ? { include_usage: true } : undefined,
+      ...request.params,
       model: pin.upstream_model,
       messages: request.messages,
-      tools: request.tools?.length ? request.tools : undefined,
-      [limitName]: maxTokens,
-      store: isOpenAI || "store" in params ? false : undefined,
-      stream: true,
-    };
-    // `chat.completions.create` would watch every value being serialised, only to learn whether to stream.
-    return clientFor(exchange)
-      .post("/chat/completions", { body, ...through(exchange) })
-      .asResponse();
+      tools: request.tools,
+      [limitName]: request.maxTokens ?? request.defaultMaxTokens,
+      store: isOpenAI || "store" in pin.params ? false : undefined,
+      stream,
+      ...request.unset,
+    });
   },
 
-  reader(exchange, reply) {
-    const readCall = callReader(reply);
+  embed,
+
+  reader(exchange, reply, { tools }) {
+    const calls = new CallReader(reply, tools);
+    let hasFinished = false;
     return ({ choices, usage, model, timings }: Chunk) => {
       reply.name(model);
       if (usage) {
-        const { prompt_tokens, completion_tokens, prompt_tokens_details, completion_tokens_details } = usage;
-        reply.count(prompt_tokens, completion_tokens, prompt_tokens_details?.cached_tokens ?? timings?.cache_n);
-        reply.usageDetails = { prompt_tokens_details, completion_tokens_details };
+        const { prompt_tokens_details: input, completion_tokens_details: output } = usage;
+        const cache = { read: input?.cached_tokens ?? timings?.cache_n, written: input?.cache_write_tokens };
+        reply.count(usage.prompt_tokens, usage.completion_tokens, { ...cache, reasoning: output?.reasoning_tokens });
+        reply.usageDetails = { prompt_tokens_details: input, completion_tokens_details: output };
       }
       const choice = choices?.find(({ index }) => !index);
       if (!choice) return;
       const delta = choice.delta ?? choice.message;
-      if (delta) readDelta(delta, reply, readCall);
+      if (delta) readDelta(delta, reply);
+      for (const [index, call] of delta?.tool_calls?.entries() ?? []) {
+        // A whole message's calls are each whole, whatever their numbers.
+        calls.read(choice.delta ? call : { ...call, index });
+      }
       for (const token of choice.logprobs?.content ?? []) {
         reply.logprobs ??= [];
         reply.logprobs.push(token);
       }
       if ((choice.finish_reason as string) === "error") exchange.fail({ code: "unavailable" });
       reply.finish(choice.finish_reason);
+      hasFinished ||= Boolean(choice.finish_reason);
+      if (hasFinished) calls.announce();
     };
   },
 };
 
-function readDelta(delta: Delta, reply: ReplyBuilder, readCall: (call: CallDelta) => void): void {
+function readDelta(delta: Delta, reply: ReplyBuilder): void {
   for (const field of TEXT_FIELDS) {
     const value = delta[field];
     // Mistral's reasoning models send content as parts.
-    if (Array.isArray(value)) for (const part of value) reply.text(field, part.type === "text" && part.text);
+    if (Array.isArray(value)) for (const part of value) reply.text(field, part.type === "text" ? part.text : "");
     else reply.text(field, value);
   }
   for (const field of LIST_FIELDS) {
     const items = delta[field];
     if (Array.isArray(items)) reply.items(field, items);
   }
-  if (delta.tool_calls) for (const call of delta.tool_calls) readCall(call);
 }
 
-/** Some servers give every call the same index, or none: a name with a new id, or with no index, begins a new call. */
-function callReader(reply: ReplyBuilder): (call: CallDelta) => void {
-  let open: Map<number | undefined, { id: string | undefined; index: number }> | undefined;
-  return ({ index, id, function: fn, extra_content }) => {
-    open ??= new Map();
-    let call = open.get(index);
-    if (!call || (fn?.name && (id ? id !== call.id : index === undefined))) {
-      call = { id, index: reply.toolCall(id, fn?.name, extra_content) };
-      open.set(index, call);
+interface OpenCall {
+  id: string | undefined;
+  name: string;
+  extra_content?: unknown;
+  /** Its index in the reply, once it has been announced. */
+  index?: number;
+  /** It may only be its predecessor's name, sent again. Arguments show that it is a call. */
+  isDoubtful?: boolean;
+}
+
+/**
+ * Assembles streamed tool calls. Some servers give every call the same index or none, some send no ids, and some send a
+ * name in pieces or with every piece of the arguments. So a call is announced only when its name has to be whole.
+ */
+class CallReader {
+  readonly #reply: ReplyBuilder;
+  readonly #tools: Tool[];
+  readonly #open = new Map<number | undefined, OpenCall>();
+  #unannounced: OpenCall | undefined;
+
+  constructor(reply: ReplyBuilder, tools: Tool[] = []) {
+    this.#reply = reply;
+    this.#tools = tools;
+  }
+
+  read({ index, id, function: fn, extra_content }: CallDelta): void {
+    const { name, arguments: piece } = fn ?? {};
+    let call = this.#open.get(index);
+    if (!call || (name && this.#beginsAnother(call, id, name, index))) {
+      this.announce();
+      const isDoubtful = !id && index !== undefined && name === call?.name;
+      call = this.#unannounced = { id, name: "", isDoubtful };
+      this.#open.set(index, call);
     }
-    reply.toolArguments(call.index, fn?.arguments);
-  };
+    if (name && name !== call.name) {
+      if (call.index !== undefined || typeof name !== "string") throw new Error("A call's name changed.");
+      call.name += name;
+    }
+    call.id ||= id;
+    call.extra_content ??= extra_content;
+    if (piece === undefined || piece === null || piece === "") return;
+    call.isDoubtful = false;
+    if (call.index === undefined) this.announce();
+    if (call.index === undefined) throw new Error("Arguments arrived for no call.");
+    this.#reply.toolArguments(call.index, piece);
+  }
+
+  announce(): void {
+    const call = this.#unannounced;
+    if (!call || call.isDoubtful) return;
+    this.#unannounced = undefined;
+    call.index = this.#reply.toolCall(call.id, call.name || undefined, call.extra_content);
+  }
+
+  #beginsAnother(call: OpenCall, id: string | undefined, name: string, index: number | undefined): boolean {
+    if (call.name === "") return false;
+    if (id && id !== call.id) return true;
+    const hasWholeArguments = call.index !== undefined && this.#reply.hasWholeArguments(call.index);
+    if (id) return hasWholeArguments && name !== call.name;
+    if (hasWholeArguments) return true;
+    if (name === call.name) return index === undefined;
+    // Two calls without arguments look like one name in two pieces. The tools on offer tell them apart.
+    const names = this.#tools.map((tool) => tool.function.name);
+    if (names.some((known) => known.startsWith(call.name + name))) return false;
+    return index === undefined || names.includes(call.name);
+  }
 }

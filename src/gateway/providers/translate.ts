@@ -4,21 +4,25 @@ import { isReasoningPart } from "../../core/chat.ts";
 import { InputError } from "../../core/input.ts";
 import { NamedTool, type Params } from "../request.ts";
 
-// What the translations of OpenAI's request into Anthropic's and Gemini's have in common.
+// What the translations of OpenAI's request into other APIs have in common.
 
 export type Piece =
-  { kind: "text"; text: string } | { kind: "inline"; mediaType: string; data: string } | { kind: "link"; url: string };
+  | { kind: "text"; text: string }
+  | { kind: "inline"; mediaType: string; data: string }
+  | { kind: "link"; url: string; isFile: boolean };
 
 const MediaPart = z.union([
   z.object({ image_url: z.object({ url: z.string() }) }).transform(({ image_url }) => image_url.url),
   z.object({ file: z.object({ file_data: z.string() }) }).transform(({ file }) => file.file_data),
+  z.object({ file: z.object({ file_url: z.string() }) }).transform(({ file }) => file.file_url),
 ]);
 
 /** A message's content, without another model's reasoning, or the empty text that both providers refuse. */
-export function piecesOf({ content }: Message): Piece[] {
-  const parts = typeof content === "string" ? [{ type: "text", text: content }] : (content ?? []);
+export function piecesOf({ content }: Message): (Piece & { cache_control?: unknown })[] {
+  const parts: ContentPart[] = typeof content === "string" ? [{ type: "text", text: content }] : (content ?? []);
   const shown = parts.filter((part) => !isReasoningPart(part));
-  return shown.map(toPiece).filter((piece) => piece.kind !== "text" || piece.text !== "");
+  const pieces = shown.map((part) => ({ ...toPiece(part), cache_control: part.cache_control }));
+  return pieces.filter((piece) => piece.kind !== "text" || piece.text !== "");
 }
 
 function toPiece(part: ContentPart): Piece {
@@ -28,11 +32,19 @@ function toPiece(part: ContentPart): Piece {
   const url = MediaPart.safeParse(part).data;
   if (!url) throw new InputError("only text, image_url and inline file parts can be translated for it");
   const [prefix, mediaType] = /^data:([\w.+/-]{1,100});base64,/.exec(url) ?? [];
-  return prefix && mediaType ? { kind: "inline", mediaType, data: url.slice(prefix.length) } : { kind: "link", url };
+  return prefix && mediaType
+    ? { kind: "inline", mediaType, data: url.slice(prefix.length) }
+    : { kind: "link", url, isFile: part.type === "file" };
 }
 
 export function isInstruction({ role }: Message): boolean {
   return role === "system" || role === "developer";
+}
+
+export function instructionText(pieces: Piece[]): string {
+  const texts = pieces.flatMap((piece) => (piece.kind === "text" ? piece.text : []));
+  if (texts.length < pieces.length) throw new InputError("a system message may hold only text");
+  return texts.join("\n\n");
 }
 
 /** Both providers want roles to alternate, and the results of parallel calls in one turn. */
@@ -58,17 +70,13 @@ const SharedParams = z.looseObject({
   stop: z.union([z.string().transform((text) => [text]), z.array(z.string())]).optional(),
   tool_choice: z.union([z.enum(["auto", "none", "required"]), z.looseObject({})]).optional(),
   response_format: z
-    .object({ type: z.string(), json_schema: z.object({ schema: z.unknown().optional() }).optional() })
+    .object({ type: z.string(), json_schema: z.looseObject({ schema: z.unknown().optional() }).optional() })
     .optional(),
 });
 
-/** OpenAI's hints about billing and caching. They do not change an answer, so other providers can do without. */
-const HINTS = /^(user|safety_identifier|prompt_cache_\w+|prediction|store|stream_options)$/;
-
-/** Takes out the parameters that need translating. A null means "not set" to OpenAI, and is an error to the others. */
+/** Takes out the parameters that need translating. */
 export function splitParams(params: Params) {
-  const kept = Object.entries(params).filter(([name, value]) => value !== null && !HINTS.test(name));
-  const parsed = SharedParams.safeParse(Object.fromEntries(kept));
+  const parsed = SharedParams.safeParse(params);
   if (!parsed.success) throw new InputError(`${String(parsed.error.issues[0]?.path[0])} is not in OpenAI's format`);
   const { stop, tool_choice, response_format, ...rest } = parsed.data;
   const forcedTool = typeof tool_choice === "object" ? NamedTool.safeParse(tool_choice).data?.function.name : undefined;

@@ -1,6 +1,6 @@
 import { sql } from "drizzle-orm";
 import { index, integer, primaryKey, real, sqliteTable, text } from "drizzle-orm/sqlite-core";
-import type { Price, Provider, Region } from "../../core/run/model-pin.ts";
+import type { OpenAiApi, Price, Provider, Region } from "../../core/run/model-pin.ts";
 import { json, ownedColumns, ownedIndexes } from "./columns.ts";
 
 export const STRATEGIES = ["ordered", "cheapest"] as const;
@@ -18,6 +18,9 @@ export const models = sqliteTable(
     price: json<Price>(),
     params: json<Record<string, unknown>>().notNull(),
     timeout_seconds: real().notNull(),
+    /** Null for Chat Completions where nobody chose it, and for providers that have one API. */
+    api: text().$type<OpenAiApi>(),
+    stream: integer({ mode: "boolean" }),
     encrypted_key: text(),
   },
   (table) => ownedIndexes("models", table),

@@ -135,9 +135,10 @@ describe("redaction", () => {
     });
     const { body } = await server.last();
     expect(JSON.stringify(body)).not.toMatch(/pat@|4111|Heron|evr_mine|"store":true/);
-    expect(JSON.stringify(body)).toMatch(/\[EMAIL_1\].*"seed":4242424242424242|"seed":4242424242424242.*\[EMAIL_1\]/);
-    expect(JSON.stringify(body)).toContain(KEPT);
-    expect(JSON.stringify(body)).toContain('"temperature":0.30000000000000004');
+    for (const text of ["[EMAIL_1]", KEPT]) expect(JSON.stringify(body)).toContain(text);
+    for (const text of ['"seed":4242424242424242', '"temperature":0.30000000000000004']) {
+      expect(JSON.stringify(body).includes(text)).toBe(provider !== "anthropic");
+    }
     expect((await api.get("/v1/usage")).body).toMatchObject({
       production: { calls: 1 },
       eval: { calls: 0 },

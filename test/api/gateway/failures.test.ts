@@ -5,7 +5,7 @@ import { loadCredentials } from "../../../src/gateway/pins.ts";
 import { findPins } from "../../../src/gateway/routing.ts";
 import { tenantOf } from "../../../src/platform/tenant.ts";
 import { newWorkspace } from "../../support/api.ts";
-import { events, failing, MAKERS, pinScript, upstream, user } from "../../support/gateway.ts";
+import { events, failing, MAKERS, pinScript, UPSTREAMS, upstream, user } from "../../support/gateway.ts";
 
 // What the engine is told when a provider fails, which decides between a retry, an unscored sample and a stopped run.
 
@@ -96,11 +96,27 @@ it.each([
   ["openai", { chunks: [`:${"x".repeat(2 ** 20)}\n`], ending: "repeat" }, "reply_too_large"],
   ["openai", openaiError(403, 403, "Your input was flagged by moderation"), "blocked"],
   ["openai", events({ error: { code: 429, message: "Slow down" } }), "rate_limited"],
-  ["openai", events({ choices: [{ delta: { content: 7 }, finish_reason: "stop" }] }), "malformed_reply"],
+  ["openai", events({ choices: [{ delta: { content: { text: 7 } }, finish_reason: "stop" }] }), "malformed_reply"],
   [
     "openai",
     { ...events({ choices: [{ delta: { content: "x".repeat(2 ** 16) } }] }), ending: "repeat" },
     "reply_too_large",
+  ],
+  ["openai", openaiError(403, "unsupported_country_region_territory"), "location_refused"],
+  ["openai", failing(526), "untrusted_certificate"],
+  ["responses", events({ type: "error", code: "rate_limit_exceeded", message: "" }), "rate_limited"],
+  [
+    "responses",
+    events({ type: "response.failed", response: { status: "failed", error: { code: "server_error" } } }),
+    "unavailable",
+  ],
+  ["responses", { text: "Half an answer", cutAfter: 4 }, "incomplete_reply"],
+  ["responses", events({ type: "response.function_call_arguments.delta", delta: "{}" }), "malformed_reply"],
+  ["anthropic", anthropicError(403, "forbidden", "Request not allowed"), "location_refused"],
+  [
+    "gemini",
+    geminiError(400, "FAILED_PRECONDITION", "User location is not supported for the API use."),
+    "location_refused",
   ],
   ["anthropic", anthropicError(400, "invalid_request_error", "Your credit balance is too low"), "quota_spent"],
   [
@@ -117,7 +133,7 @@ it.each([
   ["gemini", geminiQuota("GenerateRequestsPerMinutePerProjectPerModel"), "rate_limited"],
   ["gemini", events({ promptFeedback: { blockReason: "PROHIBITED_CONTENT" } }), "blocked"],
 ])("reads %s's own errors (%#)", async (provider, script, code) => {
-  expect((await failureOf(script, { provider, params: { temperature: 0 } })).code).toBe(code);
+  expect((await failureOf(script, { ...UPSTREAMS[provider], params: { temperature: 0 } })).code).toBe(code);
 });
 
 it.each([
@@ -268,5 +284,65 @@ describe("a prompt that the server cut", () => {
     ["earlier reasoning that was left out", [...user("Hi"), thought, ...user("Well?")], 25],
   ])("is not mistaken for %s", async (_, messages, tokens, more = {}) => {
     expect(await ask(messages, Math.ceil(tokens), more)).toHaveProperty("reply");
+  });
+});
+
+it.each([
+  ["Your organization must be verified to stream this model.", /stream: false/],
+  [
+    "Function tools with reasoning_effort are not supported in /v1/chat/completions. Please use /v1/responses instead.",
+    /api: "responses"/,
+  ],
+  ["Unrecognized request argument supplied: stream_options", /stream_options.*set it to null/],
+  ["Unsupported parameter: 'top_p' is not supported with this model.", /top_p.*set it to null/],
+])("ends a run, with the remedy, on: %s", async (said, remedy) => {
+  const { run } = await routeOver([openaiError(400, null, said)]);
+  const failure = { kind: "fatal", code: "parameter_refused", message: expect.stringMatching(remedy) };
+  await expect(run({ request: { messages: user("Hi"), params: { top_p: 1 } } })).rejects.toMatchObject(failure);
+});
+
+it("fails only the one call whose own value is out of range", async () => {
+  const { run } = await routeOver([openaiError(400, null, "top_p must be at most 1")]);
+  await expect(run({ request: { messages: user("Hi"), params: { top_p: 2 } } })).rejects.toMatchObject({
+    kind: "rejected",
+  });
+});
+
+describe("a default output limit", () => {
+  async function limitsSent(script, settings = {}, more = {}) {
+    const { run, servers } = await routeOver([{ text: "Hello", ...script }], settings);
+    const request = { messages: user("Hi"), defaultMaxTokens: 32_000, ...more };
+    const outcome = await run({ request })
+      .then(() => run({ request }))
+      .then(
+        () => "answered",
+        ({ code }) => code,
+      );
+    const bodies = (await servers[0].requests()).map(({ body }) => body);
+    return [outcome, ...bodies.map((body) => body.max_tokens ?? body.generationConfig?.maxOutputTokens)];
+  }
+  const refusing = (pattern, said) => ({ refuse: { pattern, ...openaiError(400, null, said) } });
+  const overMaximum = refusing("32000", "max_tokens is too large. This model supports at most 16384 completion tokens");
+
+  it("gives way to a pin's limit, higher or lower, and to one that was chosen", async () => {
+    expect(await limitsSent({}, { params: { max_tokens: 64_000 } })).toEqual(["answered", 64_000, 64_000]);
+    const gemini = { provider: "gemini", params: { generationConfig: { maxOutputTokens: 64_000 } } };
+    expect(await limitsSent({}, gemini)).toEqual(["answered", 64_000, 64_000]);
+    expect(await limitsSent({}, { params: { max_tokens: 64_000 } }, { max_tokens: 9 })).toEqual(["answered", 9, 9]);
+  });
+
+  it("is lowered, and stays so, for a model whose maximum is below it", async () => {
+    expect(await limitsSent(overMaximum)).toEqual(["answered", 32_000, 8192, 8192]);
+  });
+
+  it("is left to a server whose context cannot hold it", async () => {
+    const tries = [32_000, 8192, 4096, undefined];
+    const script = refusing("max_tokens", "'max_tokens' is too large. This model's maximum context length is 2048");
+    expect(await limitsSent(script)).toEqual(["answered", ...tries, ...tries]);
+  });
+
+  it("is not blamed for a long prompt, and a chosen limit is never lowered", async () => {
+    expect(await limitsSent(refusing("Hi", "prompt is too long"))).toEqual(["too_long", 32_000]);
+    expect(await limitsSent(overMaximum, {}, { max_tokens: 32_000 })).toEqual(["parameter_refused", 32_000]);
   });
 });

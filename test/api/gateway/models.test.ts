@@ -1,5 +1,6 @@
 import { env } from "cloudflare:workers";
 import { describe, expect, it } from "vitest";
+import { pinIdentity } from "../../../src/core/run/model-pin.ts";
 import { complete } from "../../../src/gateway/complete.ts";
 import { keyFor, loadCredentials } from "../../../src/gateway/pins.ts";
 import { findPins, resolveRoute } from "../../../src/gateway/routing.ts";
@@ -146,4 +147,20 @@ describe("routing", () => {
     await api.patch("/v1/projects/prj_default", { routing_policy_id: null, judge_model: null });
     for (const name of ["dear", "cheap"]) expect((await api.delete(`/v1/models/${name}`)).status).toBe(200);
   });
+});
+
+it("calls OpenAI's Responses API for new pins, and leaves older ones and their fingerprints as they were", async () => {
+  const api = await newWorkspace();
+  const settings = { provider: "openai", upstream_model: "gpt", api_key: "sk" };
+  const pin = async (more = {}) => (await api.put("/v1/models/m", { ...settings, ...more })).body;
+  const identity = { provider: "openai", upstream_model: "gpt", base_url: null, params: {} };
+  expect(pinIdentity(await pin())).toStrictEqual({ ...identity, api: "responses" });
+  expect(pinIdentity(await pin({ api: "chat", stream: false }))).toStrictEqual(identity);
+  expect(await pin()).toMatchObject({ api: "responses" });
+
+  await env.DB.prepare("update models set api = null where workspace_id = ?").bind(api.id).run();
+  expect(pinIdentity(await pin({ api_key: "rotated" }))).toStrictEqual(identity);
+  expect(await pin({ upstream_model: "newer" })).toMatchObject({ api: "responses" });
+  expect(await pin({ base_url: "http://localhost:1/v1" })).not.toHaveProperty("api");
+  expect((await pin({ provider: "gemini", api: "chat" })).error.param).toBe("api");
 });

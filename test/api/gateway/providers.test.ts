@@ -1,6 +1,6 @@
 import { describe, expect, it, vi } from "vitest";
 import { expectError, newWorkspace } from "../../support/api.ts";
-import { events, MAKERS, openaiClient, pinScript, user } from "../../support/gateway.ts";
+import { events, failing, openaiClient, pinScript, UPSTREAMS, user } from "../../support/gateway.ts";
 
 // Each maker's wire format, both ways, as seen by the `openai` client.
 
@@ -18,18 +18,24 @@ const parameters = { type: "object", properties: { n: { type: "integer" } } };
 const tools = [{ type: "function", function: { name: "find_order", description: "Finds one.", parameters } }];
 const calls = [1, 2].map((n) => ({ name: "find_order", args: { n } }));
 
-describe.each(MAKERS)("%s", (provider) => {
-  describe.each(Object.entries(MODES))("%s", (_, ask) => {
+describe.each(Object.entries(UPSTREAMS))("%s", (_, upstream) => {
+  describe.each([
+    ["plain", MODES.plain, upstream],
+    ["streamed", MODES.streamed, upstream],
+    ["streamed, from a pin that cannot", MODES.streamed, { ...upstream, stream: false }],
+  ])("%s", (_, ask, settings) => {
     it("keeps reasoning apart from the text, and counts tokens", async () => {
-      await pinScript(api, "m", { reasoning: "Hm.", text: "Paris 🗼, naturally" }, { provider });
+      const server = await pinScript(api, "m", { reasoning: "Hm.", text: "Paris 🗼, naturally" }, settings);
       const { choices, usage, model } = await ask();
+      const { path, body } = await server.last();
+      expect(/"stream(":true|_options)|:stream/.test(path + JSON.stringify(body))).toBe(settings.stream !== false);
       const message = { role: "assistant", content: "Paris 🗼, naturally", reasoning_content: "Hm." };
       expect(choices).toMatchObject([{ message, finish_reason: "stop" }]);
       expect([model, usage]).toEqual(["m", { prompt_tokens: 30, completion_tokens: 12, total_tokens: 42 }]);
     });
 
     it("gives parallel tool calls, each with an id", async () => {
-      await pinScript(api, "m", { calls }, { provider });
+      await pinScript(api, "m", { calls }, settings);
       const [{ message, finish_reason }] = (await ask({ tools })).choices;
       expect([message.content, finish_reason]).toEqual([null, "tool_calls"]);
       expect(message.tool_calls.map((call) => call.function.arguments)).toEqual(['{"n":1}', '{"n":2}']);
@@ -43,7 +49,7 @@ describe.each(MAKERS)("%s", (provider) => {
       vi.stubEnv(`${maker}_CUSTOM_HEADERS`, "x-extra: ambient");
     }
     const keyHeaders = async (api_key) => {
-      const server = await pinScript(api, "m", { text: "Hello" }, { provider, api_key });
+      const server = await pinScript(api, "m", { text: "Hello" }, { ...upstream, api_key });
       await MODES.plain();
       const { headers } = await server.last();
       expect(JSON.stringify(headers)).not.toMatch(/ambient|assay_sk/);
@@ -51,7 +57,7 @@ describe.each(MAKERS)("%s", (provider) => {
     };
     try {
       const expected = { openai: ["Bearer sesame"], anthropic: ["Bearer sesame", "sesame"], gemini: ["sesame"] };
-      expect(await keyHeaders("sesame")).toEqual(expected[provider]);
+      expect(await keyHeaders("sesame")).toEqual(expected[upstream.provider]);
       expect(await keyHeaders(null)).toEqual([]);
     } finally {
       vi.unstubAllEnvs();
@@ -67,10 +73,13 @@ it.each([
   ["anthropic", "refusal", "content_filter"],
   ["anthropic", "pause_turn", "pause_turn"],
   ["gemini", "MAX_TOKENS", "length"],
+  ["gemini", "CONTINUATION", "length"],
+  ["responses", "max_output_tokens", "length"],
+  ["responses", "content_filter", "content_filter"],
   ["gemini", "SAFETY", "content_filter"],
   ["gemini", "MALFORMED_FUNCTION_CALL", "MALFORMED_FUNCTION_CALL"],
 ])("reports %s's %s, with no text, as %s", async (provider, finish, finish_reason) => {
-  await pinScript(api, "m", { finish }, { provider });
+  await pinScript(api, "m", { finish }, UPSTREAMS[provider]);
   expect((await MODES.plain()).choices).toMatchObject([{ message: { content: "" }, finish_reason }]);
 });
 
@@ -89,9 +98,11 @@ describe("requests", () => {
     expect(await sent({ provider: "anthropic" })).toEqual({
       model: "upstream",
       messages: user([{ type: "text", text: "Hi" }]),
-      max_tokens: 4096,
+      max_tokens: 32_000,
       stream: true,
     });
+    const input = [{ type: "message", role: "user", content: "Hi" }];
+    expect(await sent(UPSTREAMS.responses)).toEqual({ model: "upstream", input, store: false, stream: true });
     const contents = [{ role: "user", parts: [{ text: "Hi" }] }];
     expect(await sent({ provider: "gemini" })).toEqual({ contents, generationConfig: {}, store: false });
   });
@@ -105,7 +116,7 @@ describe("requests", () => {
 
   /** The second request of a tool loop, built from the first reply as a client would. */
   async function secondTurn(provider, params) {
-    await pinScript(api, "m", { reasoning: "Look.", calls }, { provider });
+    await pinScript(api, "m", { reasoning: "Look.", calls }, UPSTREAMS[provider]);
     const [{ message }] = (await MODES.streamed({ tools })).choices;
     const results = message.tool_calls.map(({ id }, n) => ({ role: "tool", tool_call_id: id, content: `Order ${n}` }));
     const image = { type: "image_url", image_url: { url: "data:image/png;base64,AAAA" } };
@@ -120,7 +131,7 @@ describe("requests", () => {
       user: "u1",
       parallel_tool_calls: false,
     };
-    return sent({ provider, params }, { messages, tools, tool_choice, response_format, ...settings });
+    return sent({ ...UPSTREAMS[provider], params }, { messages, tools, tool_choice, response_format, ...settings });
   }
 
   it("translates a tool loop for Anthropic, signed thinking included", async () => {
@@ -145,18 +156,26 @@ describe("requests", () => {
       tools: [{ name: "find_order", description: "Finds one.", input_schema: parameters }],
       tool_choice: { type: "tool", name: "find_order", disable_parallel_tool_use: true },
       output_config: { format: { type: "json_schema", schema: parameters } },
-      ...{ thinking, stop_sequences: ["END"], top_p: 0.5, max_tokens: 9, stream: true },
+      ...{ thinking, stop_sequences: ["END"], max_tokens: 9, stream: true },
     });
   });
 
   it("translates a tool loop for Gemini, thought signature included", async () => {
     const safetySettings = [{ category: "HARM_CATEGORY_HARASSMENT", threshold: "OFF" }];
-    const result = (n) => ({ functionResponse: { name: "find_order", response: { output: `Order ${n}` } } });
+    const result = (n) => ({
+      functionResponse: { id: `fn_${n}`, name: "find_order", response: { output: `Order ${n}` } },
+    });
     expect(await secondTurn("gemini", { safetySettings, generationConfig: { topK: 3 } })).toEqual({
       systemInstruction: { parts: [{ text: "Be brief." }] },
       contents: [
         { role: "user", parts: [{ inlineData: { mimeType: "image/png", data: "AAAA" } }] },
-        { role: "model", parts: [{ functionCall: calls[0], thoughtSignature: "signed" }, { functionCall: calls[1] }] },
+        {
+          role: "model",
+          parts: [
+            { functionCall: { id: "fn_0", ...calls[0] }, thoughtSignature: "signed" },
+            { functionCall: { id: "fn_1", ...calls[1] } },
+          ],
+        },
         { role: "user", parts: [0, 1].map(result) },
       ],
       tools: [
@@ -172,7 +191,69 @@ describe("requests", () => {
     });
   });
 
+  it("translates a tool loop for the Responses API, encrypted reasoning included", async () => {
+    const used = (n) => ({
+      type: "function_call",
+      call_id: `call_${n}`,
+      name: "find_order",
+      arguments: `{"n":${n + 1}}`,
+    });
+    const result = (n) => ({ type: "function_call_output", call_id: `call_${n}`, output: `Order ${n}` });
+    const image = { type: "input_image", image_url: "data:image/png;base64,AAAA", detail: "auto" };
+    expect(await secondTurn("responses", { reasoning_effort: "low", reasoning: { summary: "auto" } })).toEqual({
+      model: "upstream",
+      input: [
+        { type: "message", role: "system", content: "Be brief." },
+        { type: "message", role: "user", content: [image] },
+        { type: "reasoning", id: "rs_1", summary: [], encrypted_content: "signed" },
+        ...[used(0), used(1), result(0), result(1)],
+      ],
+      tools: [{ type: "function", name: "find_order", description: "Finds one.", parameters, strict: false }],
+      tool_choice: { type: "function", name: "find_order" },
+      text: { format: { type: "json_schema", name: "order", schema: parameters } },
+      reasoning: { effort: "low", summary: "auto" },
+      ...{ top_p: 0.5, max_output_tokens: 9, user: "u1", parallel_tool_calls: false, store: false, stream: true },
+    });
+  });
+
+  const SAMPLING = { temperature: 0.2, top_p: 0.9, top_k: 5, seed: 1, frequency_penalty: 1, stop: "X", min_p: 0.1 };
+
   it.each([
+    ["openai", ["top_k", "min_p"]],
+    ["responses", ["top_k", "seed", "frequency_penalty", "stop", "min_p"]],
+    ["anthropic", ["temperature", "top_p", "top_k", "seed", "frequency_penalty", "min_p"]],
+    ["gemini", ["min_p"]],
+    ["openai_compatible", []],
+  ])("sends %s only what it takes, and names the rest", async (provider, listed) => {
+    const names = listed.toSorted();
+    const server = await pinScript(api, "m", { text: "Hello" }, UPSTREAMS[provider]);
+    const { body, headers } = await api.post("/v1/chat/completions", { model: "m", messages: user("Hi"), ...SAMPLING });
+    expect([body.left_out ?? [], headers.get("x-assay-left-out") ?? ""]).toEqual([names, names.join(", ")]);
+    const wire = JSON.stringify((await server.last()).body)
+      .replaceAll("_", "")
+      .toLowerCase();
+    expect(Object.keys(SAMPLING).filter((name) => !wire.includes(`"${name.replace("_", "")}`))).toEqual(listed);
+  });
+
+  it("leaves out what a pin sets to null, whoever would have sent it", async () => {
+    const params = { stream_options: null, temperature: null, store: null, max_tokens: null };
+    const server = await pinScript(api, "m", { text: "Hello" }, { provider: "openai", params });
+    expect((await MODES.plain({ temperature: 1, max_tokens: 9 })).left_out).toEqual(["max_tokens", "temperature"]);
+    expect((await server.last()).body).toEqual({ model: "upstream", messages: user("Hi"), stream: true });
+  });
+
+  it.each([
+    ["gemini", "gemini-3.5-flash", "none", { generationConfig: { thinkingConfig: { thinkingBudget: 0 } } }],
+    ["gemini", "gemini-3.5-flash", "low", { generationConfig: { thinkingConfig: { thinkingLevel: "LOW" } } }],
+    ["gemini", "gemini-2.5-flash", "low", { generationConfig: { thinkingConfig: { thinkingBudget: 1024 } } }],
+    ["anthropic", "claude", "none", { thinking: { type: "disabled" } }],
+    ["anthropic", "claude", "minimal", { output_config: { effort: "low" } }],
+  ])("tells %s's %s the effort %s", async (provider, upstream_model, reasoning_effort, expected) => {
+    expect(await sent({ provider, upstream_model }, { reasoning_effort })).toMatchObject(expected);
+  });
+
+  it.each([
+    ["responses", user([{ type: "input_audio", input_audio: {} }]), /only text, image_url/],
     ["anthropic", user([{ type: "input_audio", input_audio: {} }]), /only text, image_url/],
     [
       "anthropic",
@@ -182,7 +263,7 @@ describe("requests", () => {
     ["gemini", [{ role: "tool", tool_call_id: "x", content: "1" }], /matches no earlier call/],
     ["gemini", user(""), /not empty/],
   ])("refuses what cannot be put to %s (%#)", async (provider, messages, message) => {
-    const server = await pinScript(api, "m", { text: "Hello" }, { provider });
+    const server = await pinScript(api, "m", { text: "Hello" }, UPSTREAMS[provider]);
     expectError(await api.post("/v1/chat/completions", { model: "m", messages }), 400, message);
     expect(await server.requests()).toEqual([]);
   });
@@ -195,7 +276,24 @@ describe("compatible servers", () => {
   const whole = JSON.stringify({ choices: [{ message: { content: "Whole" }, finish_reason: "stop" }] });
   const twoCalls = { tool_calls: [{ id: "a" }, { id: "b" }] };
 
+  const piece = (name, json, id = "") => ({ tool_calls: [{ index: 0, id, function: { name, arguments: json } }] });
+  const made = (...pairs) => ({ tool_calls: pairs.map(([name, json]) => ({ function: { name, arguments: json } })) });
+  const [one, two] = ['{"n":1}', '{"n":2}'];
+
   it.each([
+    ["sends a number as content", finished({ content: 1 }, { content: 0 }, { content: false }), { content: "10false" }],
+    ["gives two calls one index and no id", finished(piece("f", one), piece("f", two)), made(["f", one], ["f", two])],
+    [
+      "does so in pieces",
+      finished(piece("f", ""), piece("", one), piece("f", ""), piece("", two)),
+      made(["f", one], ["f", two]),
+    ],
+    [
+      "sends a name in pieces",
+      finished(piece("find_", "", "a"), piece("order", ""), piece("", one)),
+      made(["find_order", one]),
+    ],
+    ["repeats the name", finished(piece("f", '{"n"'), piece("f", ":1}"), piece("f", "")), made(["f", one])],
     ["ignores stream", { headers: { "content-type": "application/json" }, chunks: [whole] }, { content: "Whole" }],
     ["ends without a blank line", { chunks: [`data: ${whole}`] }, { content: "Whole" }],
     ["numbers no call", finished({ tool_calls: [call("a"), call("b")] }), twoCalls],
@@ -207,10 +305,49 @@ describe("compatible servers", () => {
     ],
     ["sends parts", finished({ content: [{ type: "thinking" }, { type: "text", text: "A" }] }), { content: "A" }],
     ["refuses", finished({ refusal: "No" }, { refusal: "." }), { content: null, refusal: "No." }],
-    ["sends a lone surrogate", finished({ content: "a\ud83d" }), { content: "a\ufffd" }],
   ])("reads one that %s", async (_, script, message) => {
     await pinScript(api, "m", script);
-    const { choices, usage } = await MODES.plain();
-    expect([choices[0].message, usage]).toMatchObject([message, undefined]);
+    for (const ask of Object.values(MODES)) {
+      const { choices, usage } = await ask();
+      expect([choices[0].message, usage]).toMatchObject([message, undefined]);
+    }
   });
+
+  it("mends a lone surrogate", async () => {
+    await pinScript(api, "m", finished({ content: "a\ud83d" }));
+    expect((await MODES.plain()).choices[0].message.content).toBe("a\ufffd");
+  });
+
+  it("tells two calls without arguments from a name in pieces", async () => {
+    await pinScript(api, "m", finished(piece("list", ""), piece("count", "")));
+    const offered = ["list", "count"].map((name) => ({ type: "function", function: { name } }));
+    expect((await MODES.plain({ tools: offered })).choices[0].message).toMatchObject(
+      made(["list", "{}"], ["count", "{}"]),
+    );
+  });
+
+  it.each([
+    ["arguments of two calls run together", finished(piece("f", one), piece("", two))],
+    ["a name that changes", finished(piece("f", '{"n"'), piece("g", ":1}"))],
+    ["a call without a name", finished(piece("", one, "a"))],
+  ])("fails on %s", async (_, script) => {
+    await pinScript(api, "m", script);
+    for (const ask of Object.values(MODES)) await expect(ask()).rejects.toThrow(/cannot be read/);
+  });
+});
+
+it("prices cached input by the pin's own rates", async () => {
+  const workspace = await newWorkspace();
+  const usage = {
+    input_tokens: 100,
+    cache_creation_input_tokens: 200,
+    cache_read_input_tokens: 700,
+    output_tokens: 10,
+  };
+  const script = failing(200, { type: "message", content: [], stop_reason: "end_turn", usage });
+  const price = { input: 2, output: 10, cache_read: 0.2, cache_write: 2.5 };
+  await pinScript(workspace, "m", script, { provider: "anthropic", price });
+  await workspace.post("/v1/chat/completions", { model: "m", messages: user("Hi") });
+  const { input_tokens, cost_usd } = (await workspace.get("/v1/usage")).body.production;
+  expect([input_tokens, cost_usd * 1e6]).toEqual([1000, expect.closeTo(200 + 500 + 140 + 100)]);
 });

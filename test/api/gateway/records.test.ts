@@ -3,7 +3,7 @@ import { afterEach, describe, expect, it, vi } from "vitest";
 import { DEFAULT_WORKSPACE_ID } from "../../../src/platform/ids.ts";
 import { writesWell } from "../../../src/simulator/marks.ts";
 import { expectError, newWorkspace } from "../../support/api.ts";
-import { newCriterion, range, runEval } from "../../support/evals.ts";
+import { newCriterion, range, runEval, settled } from "../../support/evals.ts";
 import { apiUnder, openaiClient, pinScript, user } from "../../support/gateway.ts";
 import { storedText } from "../../support/storage.ts";
 
@@ -218,4 +218,27 @@ it("turns live traffic into labels, a calibrated judge and a certified run", asy
       { eval_run_id: criterion.calibration_run_id, calls: 60 },
     ],
   });
+});
+
+it("lets a pin raise a run's default output limit and a judge's, but not one that the run chose", async () => {
+  const api = await newWorkspace();
+  const params = { max_tokens: 64_000 };
+  const [plain, raised] = [
+    await pinScript(api, "plain", { text: "A" }),
+    await pinScript(api, "raised", { text: "A" }, { params }),
+  ];
+  const judge = await pinScript(api, "judge", { text: '{"reason": "Fine.", "verdict": "pass"}' }, { params });
+  const criterion = await api.create("/v1/criteria", {
+    name: "fine",
+    judge_model: "judge",
+    judge_prompt: "Is it fine?",
+  });
+  const sample_filters = { dataset_id: (await api.upload([{ input: "Hi" }])).id };
+  const body = { baseline_model: "plain", candidate_models: ["raised"], criterion_id: criterion.id, sample_filters };
+  async function limitsOf(choices) {
+    await settled(api, (await api.create("/v1/evals", { ...body, ...choices })).id);
+    return Promise.all([plain, raised, judge].map(async (server) => (await server.last()).body.max_tokens));
+  }
+  expect(await limitsOf({})).toEqual([32_000, 64_000, 64_000]);
+  expect(await limitsOf({ max_output_tokens: 4096 })).toEqual([4096, 4096, 64_000]);
 });
