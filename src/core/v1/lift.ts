@@ -179,7 +179,19 @@ export function liftTally(spec: RunSpec, results: StoredTally): Tally {
       assertions: arm.assertions.map(({ passed }) => passed),
     };
   });
-  return { format: FORMAT, sample_count, per_model, slices: [], confusion };
+  const labels = confusion && {
+    pass: count(0, confusion.tp + confusion.fn),
+    fail: count(0, confusion.tn + confusion.fp),
+  };
+  const isGrouped = labels && (labels.pass.size < labels.pass.n || labels.fail.size < labels.fail.n);
+  const effective = isGrouped && { effective_labels: { pass: labels.pass.size, fail: labels.fail.size } };
+  return {
+    format: FORMAT,
+    sample_count,
+    per_model,
+    slices: [],
+    confusion: confusion && { ...confusion, ...effective },
+  };
 }
 
 /** The results that the run's claim states. */
