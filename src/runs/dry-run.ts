@@ -63,6 +63,7 @@ export async function dryRun({ draft, samples, complete, systems, piiTerms }: La
     sample_count: count,
     required_samples,
     estimated_cost_usd: unpriced.size > 0 ? null : cost,
+    system_digests: run.arms.map(({ source }) => (source.kind === "model" ? source.system_digest : null)),
     redacted_prompts,
     null_reasons,
     certified: run.certified,

@@ -13,12 +13,11 @@ import { loadCriterion } from "../judges/calibration-status.ts";
 import { loadDataset } from "../platform/dataset-store.ts";
 import { ApiError, invalid } from "../platform/errors.ts";
 import { requireSameProject } from "../platform/rows.ts";
-import type { CriterionRow } from "../platform/schema/runs.ts";
 import type { ProjectRow } from "../platform/schema/tenancy.ts";
 import type { ActorContext, Tenant } from "../platform/tenant.ts";
 import { loadProject } from "../platform/tenant.ts";
 import { mostSamples, planRun } from "./plan.ts";
-import { resolveSetup } from "./setup.ts";
+import { type NamedCriterion, resolveSetup } from "./setup.ts";
 import type { Source } from "./sources.ts";
 import { datasetSource, sampledLogs } from "./sources.ts";
 import { requestWarnings, samplesRequired, tagList } from "./warnings.ts";
@@ -85,8 +84,19 @@ export async function planEval(context: ActorContext, body: NewRun): Promise<Lau
   return body.consume_dataset ? { ...launch, datasetId: null } : launch;
 }
 
-async function criteriaOf(tenant: Tenant, { criterion_id, criterion_ids }: NewRun): Promise<CriterionRow[]> {
+async function criteriaOf(
+  tenant: Tenant,
+  { criterion_id, criterion_ids, criteria }: NewRun,
+): Promise<NamedCriterion[]> {
   if (criterion_id && criterion_ids) throw invalid("Give criterion_id or criterion_ids, not both.", "criterion_ids");
+  if (criteria) {
+    if (criterion_id || criterion_ids) throw invalid("Give criteria or the criteria's ids, not both.", "criteria");
+    const load = async ([score, id]: [string, string]) => ({
+      ...(await loadCriterion(tenant, id, `criteria.${score}`)),
+      score,
+    });
+    return Promise.all(Object.entries(criteria).map(load));
+  }
   if (criterion_id) return [await loadCriterion(tenant, criterion_id, "criterion_id")];
   return Promise.all(
     (criterion_ids ?? []).map((id, position) => loadCriterion(tenant, id, `criterion_ids[${position}]`)),

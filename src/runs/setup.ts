@@ -23,6 +23,9 @@ import type { Tenant } from "../platform/tenant.ts";
 
 export const RUBRIC_PREFIX = "rubric_";
 
+/** `score` is the name of its score, where that is not its own. */
+export type NamedCriterion = CriterionRow & { score?: string };
+
 export interface SetupRequest {
   /** `param` is the field that a refusal blames. */
   arms: { arm: ArmRequest; param: string }[];
@@ -31,7 +34,7 @@ export interface SetupRequest {
   template_version?: number | undefined;
   /** For `auto` to follow in place of the project's. */
   routing_policy_id?: string | null;
-  criteria?: CriterionRow[];
+  criteria?: NamedCriterion[];
   assertions?: Assertion[];
   /** False for assertions whose values are to be taken as they are. */
   templated?: boolean;
@@ -66,7 +69,8 @@ export async function resolveSetup(tenant: Tenant, project: ProjectRow, request:
   const main = template_id === null ? null : await names.template(template_id, "template_id", template_version);
 
   const scorers: Scorer[] = [];
-  for (const criterion of criteria) scorers.push(await names.criterion(criterion, criterion.name, "criterion_id"));
+  for (const criterion of criteria)
+    scorers.push(await names.criterion(criterion, criterion.score ?? criterion.name, "criterion_id"));
   if (assertions.length > 0 && !metrics.includes("assertions")) {
     scorers.push({ name: "assertions", metric: false, kind: "assertions", assertions });
   }

@@ -74,6 +74,11 @@ export const NewRun = z
     candidate_models: z.array(ArmRequest).max(MAX_CANDIDATES).default([]),
     criterion_id: Name.optional(),
     criterion_ids: distinct(Name, MAX_CRITERIA).optional(),
+    criteria: z
+      .record(Name, Name)
+      .refine((byName) => Object.keys(byName).length <= MAX_CRITERIA, `Takes up to ${MAX_CRITERIA}`)
+      .optional()
+      .describe("Ids of criteria, by the names that their scores are to have."),
     metrics: Metrics.default([]),
     rubric: Instructions.optional(),
     judge_model: Name.optional(),
@@ -127,6 +132,7 @@ export const DryRun = z
     sample_count: z.int(),
     required_samples: z.int().nullable().describe("For a paired test between equally good models."),
     estimated_cost_usd: z.number().nullable(),
+    system_digests: z.array(z.string().nullable()).describe("Each arm's `system_digest`, as a run would show it."),
     redacted_prompts: z.int().describe("Samples whose prompt redaction would change."),
     null_reasons: z.record(z.string(), z.string()),
     certified: z.boolean(),
