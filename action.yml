@@ -8,6 +8,12 @@ inputs:
   allow-underpowered:
     description: With `true`, a gate that cannot decide gives a warning, and the step succeeds.
     default: "false"
+  revision:
+    description: What is being tested. Another revision is not a retry. By default it is the job's commit.
+    default: ""
+  github-token:
+    description: With a token that may write to pull requests, one comment there shows the latest result.
+    default: ""
 
 outputs:
   decision:
@@ -29,6 +35,8 @@ runs:
       env:
         INPUT_FILE: ${{ inputs.file }}
         INPUT_ALLOW_UNDERPOWERED: ${{ inputs.allow-underpowered }}
+        INPUT_REVISION: ${{ inputs.revision }}
+        INPUT_GITHUB_TOKEN: ${{ inputs.github-token }}
         # No dependency needs its install script, and the step's environment holds the providers' keys.
         npm_config_ignore_scripts: "true"
       run: exec node "$GITHUB_ACTION_PATH/scripts/launcher/launch.js" scripts/action/main.ts

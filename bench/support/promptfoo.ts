@@ -18,8 +18,6 @@ const OFFLINE = {
   PROMPTFOO_DISABLE_UPDATE: "1",
   PROMPTFOO_DISABLE_SHARING: "1",
   PROMPTFOO_DISABLE_REMOTE_GENERATION: "1",
-  // Some verdicts are meant to be fails, which is no fault of the benchmark.
-  PROMPTFOO_FAILED_TEST_EXIT_CODE: "0",
 };
 
 /** Outside the project, so that it is none of its dependencies. */
@@ -37,33 +35,43 @@ export async function timePromptfoo(rig: Rig, work: Workload): Promise<number> {
   return (await evaluate(rig, work)) - Math.min(...startUps);
 }
 
-async function evaluate({ folder, provider }: Rig, work: Workload): Promise<number> {
-  const cwd = mkdtempSync(join(folder, "promptfoo-"));
+function evaluate(rig: Rig, work: Workload): Promise<number> {
   const model = (name: string) => ({
     id: `openai:chat:${name}`,
-    config: { apiBaseUrl: provider.url, apiKey: "unused" },
+    config: { apiBaseUrl: rig.provider.url, apiKey: "unused" },
   });
   const assert = [
     { type: "contains", value: CHECKS.contains },
     { type: "regex", value: CHECKS.pattern },
     { type: "llm-rubric", value: CHECKS.rubric, provider: model(work.judge) },
   ];
-  const config = {
-    prompts: ["{{input}}"],
-    providers: [model(work.writer)],
-    defaultTest: { assert },
-    tests: "file://cases.jsonl",
-  };
-  writeFileSync(join(cwd, "promptfooconfig.json"), JSON.stringify(config));
+  const config = { providers: [model(work.writer)], defaultTest: { assert } };
+  // Some verdicts are meant to be fails, which is no fault of the benchmark.
+  return runPromptfoo(rig, config, promptsOf(work), { concurrency: CALLS_IN_FLIGHT, mustPass: false });
+}
+
+/** The seconds that the whole command takes. */
+export async function runPromptfoo(
+  { folder, provider }: Rig,
+  config: object,
+  inputs: string[],
+  { concurrency, mustPass }: { concurrency: number; mustPass: boolean },
+): Promise<number> {
+  const cwd = mkdtempSync(join(folder, "promptfoo-"));
   writeFileSync(
-    join(cwd, "cases.jsonl"),
-    promptsOf(work)
-      .map((input) => JSON.stringify({ vars: { input } }))
-      .join("\n"),
+    join(cwd, "promptfooconfig.json"),
+    JSON.stringify({ prompts: ["{{input}}"], tests: "file://cases.jsonl", ...config }),
   );
-  const flags = ["--no-cache", "--no-table", "--no-progress-bar", "--max-concurrency", String(CALLS_IN_FLIGHT)];
+  writeFileSync(join(cwd, "cases.jsonl"), inputs.map((input) => JSON.stringify({ vars: { input } })).join("\n"));
+  const flags = ["--no-cache", "--no-table", "--no-progress-bar", "--max-concurrency", String(concurrency)];
   // It still reports that its telemetry is off. As its proxy, the simulated server drops that call.
   const proxy = { HTTPS_PROXY: new URL(provider.url).origin, https_proxy: "", NO_PROXY: "127.0.0.1", no_proxy: "" };
-  const env = { ...process.env, ...OFFLINE, ...proxy, PROMPTFOO_CONFIG_DIR: cwd };
+  const env = {
+    ...process.env,
+    ...OFFLINE,
+    ...proxy,
+    PROMPTFOO_CONFIG_DIR: cwd,
+    PROMPTFOO_FAILED_TEST_EXIT_CODE: mustPass ? "100" : "0",
+  };
   return (await timed(() => run(process.execPath, [program, "eval", ...flags], { cwd, env }))).seconds;
 }

@@ -7,6 +7,7 @@ on:
 
 permissions:
   contents: read
+  pull-requests: write
 
 concurrency:
   group: prompt-gate-${{ github.ref }}
@@ -43,6 +44,7 @@ jobs:
         uses: ./.github/actions/assay
         with:
           file: evals/eval.yaml
+          github-token: ${{ github.token }}
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
 

@@ -4,10 +4,13 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { printable } from "../../src/cli/terminal.ts";
 import { gateJUnit, markdownText } from "../../src/core/gate/format.ts";
+import { keepComment } from "./comment.ts";
 import { failure, type Outcome, runAssay } from "./run-assay.ts";
 
 const { INPUT_FILE = "", INPUT_ALLOW_UNDERPOWERED = "", RUNNER_TEMP = tmpdir() } = process.env;
-const { GITHUB_OUTPUT, GITHUB_STEP_SUMMARY } = process.env;
+const { INPUT_GITHUB_TOKEN, INPUT_REVISION, GITHUB_OUTPUT, GITHUB_SHA, GITHUB_STEP_SUMMARY } = process.env;
+// The eval's applications inherit the environment.
+delete process.env.INPUT_GITHUB_TOKEN;
 
 // New folders outside the workspace: no earlier pass can be in them, and no file of the user's is overwritten.
 const results = mkdtempSync(join(RUNNER_TEMP, "assay-results-"));
@@ -30,7 +33,14 @@ if (GITHUB_OUTPUT) {
   const outputs = [`decision=${outcome.decision}`, `run-id=${outcome.runId}`, `results=${results}`];
   appendFileSync(GITHUB_OUTPUT, `${outputs.map(printable).join("\n")}\n`);
 }
-if (outcome.decision !== "pass") annotate(outcome);
+if (INPUT_GITHUB_TOKEN) {
+  await keepComment(INPUT_GITHUB_TOKEN, INPUT_FILE, markdown).catch(({ message }: Error) =>
+    annotate("warning", `The pull request's comment was not written, and may show an earlier result. ${message}`),
+  );
+}
+if (outcome.decision !== "pass") {
+  annotate(outcome.exitCode === 0 ? "warning" : "error", `Assay gate: ${outcome.decision}. ${outcome.reason}`);
+}
 process.exitCode = outcome.exitCode;
 
 async function decide(): Promise<Outcome> {
@@ -40,7 +50,8 @@ async function decide(): Promise<Outcome> {
   }
   const allowance = INPUT_ALLOW_UNDERPOWERED === "true" ? ["--allow-underpowered"] : [];
   const files = ["--data", data, "--summary", summary, "--junit", junit, "--evidence", evidence];
-  return runAssay([...files, ...allowance, "--", INPUT_FILE]);
+  const revision = INPUT_REVISION || GITHUB_SHA;
+  return runAssay([...files, ...allowance, ...(revision ? [`--revision=${revision}`] : []), "--", INPUT_FILE]);
 }
 
 /** Replaces what the command wrote, which is a pass if it was only the evidence that failed. */
@@ -49,7 +60,6 @@ function writeErrorFiles({ decision, reason }: Outcome): void {
   writeFileSync(junit, gateJUnit({ id: "assay", name: INPUT_FILE }, { decision, reason, checks: [] }));
 }
 
-function annotate({ exitCode, decision, reason }: Outcome): void {
-  const text = printable(`Assay gate: ${decision}. ${reason}`).replaceAll("%", "%25");
-  console.log(`::${exitCode === 0 ? "warning" : "error"}::${text}`);
+function annotate(level: "warning" | "error", text: string): void {
+  console.log(`::${level}::${printable(text).replaceAll("%", "%25")}`);
 }

@@ -7,6 +7,7 @@ import { note } from "./terminal.ts";
 
 export interface Connection {
   client: Assay;
+  apiKey: string | undefined;
   /** Whether others may rely on the workspace, as opposed to it being the CLI's own. */
   isShared: boolean;
 }
@@ -19,7 +20,7 @@ interface Needs {
 
 /** Lends the server of `ASSAY_URL`, or else the CLI's own workspace in the data folder. */
 export async function connected<T>({ data, onlyReads }: Needs, use: (to: Connection) => Promise<T>): Promise<T> {
-  if (process.env.ASSAY_URL) return use({ client: new Assay(), isShared: true });
+  if (process.env.ASSAY_URL) return use({ client: new Assay(), apiKey: process.env.ASSAY_API_KEY, isShared: true });
 
   const keyFile = secretFile(data, "CLI_KEY");
   if (onlyReads && !existsSync(keyFile)) {
@@ -31,10 +32,17 @@ export async function connected<T>({ data, onlyReads }: Needs, use: (to: Connect
   const { url, adminKey, close } = await localServer(data);
   try {
     const client = (await openWorkspace(url, keyFile)) ?? (await createWorkspace(url, adminKey, "CLI", keyFile));
-    return await use({ client, isShared: false });
+    return await use({ client, apiKey: readKey(keyFile), isShared: false });
   } finally {
     await close();
   }
+}
+
+/** The CLI's own workspace serves every eval, so one that says nothing must not inherit another's choice. */
+export async function setRedaction(client: Assay, id: string, redact_pii = true): Promise<void> {
+  const params = { id };
+  const project = await client.get("/v1/projects/{id}", { params });
+  if (project.redact_pii !== redact_pii) await client.patch("/v1/projects/{id}", { params, body: { redact_pii } });
 }
 
 /** An embedded server, or the `assay serve` that already has the folder. */

@@ -14,11 +14,14 @@ const COMMANDS: Record<string, () => Promise<Command>> = {
   verify: async () => (await import("./commands/evidence.ts")).verifyCommand,
   report: async () => (await import("./commands/report.ts")).reportCommand,
   import: async () => (await import("./commands/import.ts")).importCommand,
+  exec: async () => (await import("./commands/exec.ts")).execCommand,
   serve: async () => (await import("./commands/serve.ts")).serveCommand,
 };
 
 const program = new Command("assay")
   .description("Tells you whether a model, prompt or routing change is safe to ship.")
+  // So that `exec` can leave a program its own options.
+  .enablePositionalOptions()
   .version(VERSION);
 const called = new Map(Object.entries(COMMANDS)).get(process.argv[2] ?? "");
 

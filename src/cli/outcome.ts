@@ -1,8 +1,9 @@
 // How `run` and `gate` end: the results, the decision, the files for CI and the exit code.
 import { resolve } from "node:path";
 import type { Command } from "commander";
-import type { Assay, Gate, GateQuestion, ModelResults, Results, Run, RunSample } from "../client/index.ts";
-import { messageText } from "../core/chat.ts";
+import { type Failures, failureLines, findFailures } from "../client/failures.ts";
+import type { Assay, Gate, GateQuestion, ModelResults, Results, Run } from "../client/index.ts";
+import type { Row } from "../client/outputs.ts";
 import { markdownText } from "../core/gate/format.ts";
 import { InputError } from "../core/input.ts";
 import { writeFile } from "./files.ts";
@@ -11,7 +12,9 @@ import { note, print, printJson, table, withInterval } from "./terminal.ts";
 
 const EXIT_CODES: Partial<Record<Gate["decision"], number>> = { pass: 0, fail: 1, underpowered: 3 };
 const LET_THROUGH = "The gate did NOT pass: it is underpowered, and --allow-underpowered lets it through.";
-const MAX_QUOTE_LENGTH = 300;
+/** Of the cases that explain a gate that did not pass: how many are printed, and how many a summary names. */
+const PRINTED_CASES = 5;
+const NAMED_CASES = 50;
 
 export interface OutcomeOptions extends ServerOptions {
   allowUnderpowered?: boolean;
@@ -25,7 +28,7 @@ export interface OutcomeOptions extends ServerOptions {
 export function endingInGate(command: Command): Command {
   command
     .option("--allow-underpowered", "exit 0, with a warning, when the gate cannot decide")
-    .option("--failures <count>", "also print that many failing samples", parseCount)
+    .option("--failures <count>", "print that many failing samples, even after a pass", parseCount)
     .option("--summary <file>", "write the gate and the results as Markdown", parseNonEmpty)
     .option("--junit <file>", "write the gate as JUnit XML", parseNonEmpty)
     .option("--evidence <file>", "write the evidence, without content", parseNonEmpty)
@@ -42,17 +45,36 @@ export function emptyOutputs({ summary, junit, evidence }: OutcomeOptions, input
   for (const path of paths) writeFile(path, "");
 }
 
-export async function conclude(client: Assay, run: Run, question: GateQuestion, options: OutcomeOptions) {
+/** `rows` are the cases with the outputs that this command supplied, if it did. */
+export async function conclude(client: Assay, run: Run, question: GateQuestion, options: OutcomeOptions, rows?: Row[]) {
   const gate = await client.evals.gate(run.id, question);
   const isLetThrough = gate.decision === "underpowered" && options.allowUnderpowered;
-  const failures = options.failures && run.results ? await failingSamples(client, run, options.failures) : undefined;
+  let failures: Failures | undefined;
+  if (options.failures)
+    failures = await findFailures(client, run, { count: options.failures, filter: "failures", rows });
+  else if (!gate.pass && !options.json) {
+    // Logs are what customers wrote, so their text is printed only on request.
+    const withContent = run.sample_filters.dataset_id !== undefined;
+    failures = await findFailures(client, run, { count: PRINTED_CASES, withContent, rows });
+  }
 
-  if (options.json) printJson({ run, gate, failures });
-  else print(...resultLines(run), ...(failures ?? []).flatMap(sampleLines), ...gateLines(gate));
+  if (options.json) printJson({ run, gate, failures: failures?.samples });
+  else print(...resultLines(run), ...(failures ? failureLines(failures, gate) : []), ...gateLines(gate));
 
   if (options.summary) {
-    const gateText = await client.evals.gateText(run.id, "markdown", question);
-    writeFile(options.summary, gateText + (isLetThrough ? `\n**${LET_THROUGH}**\n` : "") + resultsMarkdown(run));
+    const parts = [
+      await client.evals.gateText(run.id, "markdown", question),
+      isLetThrough ? `\n**${LET_THROUGH}**\n` : "",
+      casesMarkdown(
+        await findFailures(client, run, {
+          count: NAMED_CASES,
+          withContent: false,
+          filter: gate.pass ? "regressions" : undefined,
+        }),
+      ),
+      resultsMarkdown(run),
+    ];
+    writeFile(options.summary, parts.join(""));
   }
   if (options.junit) writeFile(options.junit, await client.evals.gateText(run.id, "junit", question));
   if (options.evidence && run.status === "DONE") await saveEvidence(client, run, options.evidence);
@@ -74,7 +96,11 @@ async function saveEvidence(client: Assay, { id }: Run, file: string): Promise<v
 function resultLines({ id, name, results }: Run): string[] {
   const title = name ? `${name} (${id})` : id;
   if (!results) return ["", title];
-  return ["", `${title}: ${results.sample_count} samples, with 95% intervals`, "", ...table(resultRows(results))];
+  return [
+    "",
+    `${title}: ${results.sample_count} samples, with 95% intervals`,
+    ...resultTables(results).flatMap((rows) => ["", ...table(rows)]),
+  ];
 }
 
 function gateLines({ decision, reason, checks }: Gate): string[] {
@@ -83,64 +109,80 @@ function gateLines({ decision, reason, checks }: Gate): string[] {
   return checks.length > 1 ? ["", ...each, ...lastWord] : lastWord;
 }
 
+function casesMarkdown({ areRegressions, samples, hasMore }: Failures): string {
+  if (samples.length === 0) return "";
+  const ids = samples.map(({ source_id }) => markdownText(source_id)).join(", ");
+  return `\n### Cases that ${areRegressions ? "regressed" : "failed"}\n\nIds: ${ids}${hasMore ? ", and more" : ""}\n`;
+}
+
 function resultsMarkdown({ results }: Run): string {
-  const [titles, ...rows] = results ? resultRows(results).map((row) => row.map(markdownText)) : [];
-  if (!titles) return "";
-  const lines = [titles, titles.map(() => "---"), ...rows].map((cells) => `| ${cells.join(" | ")} |`);
-  return `\n### Results\n\n${lines.join("\n")}\n`;
+  if (!results) return "";
+  const tables = resultTables(results).map(([titles = [], ...rows]) => {
+    const lines = [titles, titles.map(() => "---"), ...rows].map(
+      (cells) => `| ${cells.map(markdownText).join(" | ")} |`,
+    );
+    return `\n${lines.join("\n")}\n`;
+  });
+  return `\n### Results\n${tables.join("")}`;
 }
 
-async function failingSamples(client: Assay, { id }: Run, count: number): Promise<RunSample[]> {
-  const found: RunSample[] = [];
-  for await (const sample of client.evals.samples(id, { filter: "failures", with_content: true })) {
-    if (found.push(sample) === count) break;
-  }
-  return found;
+type Cells = Record<string, string | null>;
+
+/** The scores, the same for each slice, and what else there is to say of the arms. */
+function resultTables(results: Results): string[][][] {
+  const bySlice = results.slices.flatMap((slice) =>
+    scoreRows(slice).map((row) => ({
+      Slice: `${slice.key}: ${slice.value}`,
+      Samples: String(slice.sample_count),
+      ...row,
+    })),
+  );
+  const byArm = results.per_model.map((arm) => armRow(arm, results));
+  const hasMoreToSay = byArm.some(({ Model: _, ...cells }) => Object.values(cells).some(Boolean));
+  return [scoreRows(results), bySlice, hasMoreToSay ? byArm : []].flatMap((rows) =>
+    rows.length > 0 ? [tableOf(rows)] : [],
+  );
 }
 
-function sampleLines({ source_id, prompt, arms }: RunSample): string[] {
-  const quote = (title: string, text: string | null | undefined) =>
-    text ? [`  ${title}: ${text.length > MAX_QUOTE_LENGTH ? `${text.slice(0, MAX_QUOTE_LENGTH)}…` : text}`] : [];
-  const lastTurn = prompt?.at(-1);
-  return [
-    "",
-    `Sample ${source_id}`,
-    ...quote("Prompt", lastTurn && messageText(lastTurn)),
-    ...arms.flatMap(({ model, verdict, error, assertions, answer, reason }) => {
-      const broken = assertions.flatMap((passed, position) => (passed ? [] : `fails assertion ${position + 1}`));
-      const state = [verdict ?? error ?? [], broken].flat().join(", ") || "no fault";
-      return [...quote(`Arm ${model} (${state})`, answer ?? "(no text)"), ...quote("  Judge", reason)];
+function scoreRows({ per_model, per_candidate }: Pick<Results, "per_model" | "per_candidate">): Cells[] {
+  return Object.keys(per_model[0]?.scores ?? {}).flatMap((name) =>
+    per_model.flatMap(({ model, scores }) => {
+      const score = scores[name];
+      const pairs = per_candidate.find((candidate) => candidate.model === model)?.scores[name];
+      if (!score) return [];
+      return {
+        Score: name,
+        Model: model,
+        Observed: withInterval(score.rate, score.ci),
+        Corrected:
+          withInterval(score.corrected_rate, score.corrected_ci) ??
+          (score.rate === null ? null : score.correction_refused),
+        Difference: pairs ? withInterval(pairs.difference, pairs.ci) : null,
+        Unscored: countOf(score.unscored),
+        "Left out": countOf(score.left_out),
+      };
     }),
-  ];
+  );
 }
 
-type Column = [title: string, cell: (arm: ModelResults, results: Results) => string | null];
+function armRow({ model, incomplete, redacted, cost_usd }: ModelResults, { per_candidate }: Results): Cells {
+  const pairs = per_candidate.find((candidate) => candidate.model === model);
+  return {
+    Model: model,
+    "Win rate": pairs ? withInterval(pairs.win_rate, pairs.win_rate_ci) : null,
+    Incomplete:
+      Object.entries(incomplete)
+        .flatMap(([kind, count]) => (count > 0 ? `${count} ${kind}` : []))
+        .join(", ") || null,
+    Redacted: countOf(redacted),
+    Cost: cost_usd === null ? null : `$${cost_usd.toFixed(4)}`,
+  };
+}
 
-const COLUMNS: Column[] = [
-  ["Model", ({ model }) => model],
-  ["Observed", (arm) => withInterval(arm.observed_pass_rate, arm.observed_ci)],
-  [
-    "Corrected",
-    (arm) =>
-      withInterval(arm.corrected_pass_rate, arm.corrected_ci) ??
-      (arm.observed_pass_rate === null ? null : arm.correction_refused),
-  ],
-  [
-    "Win rate",
-    ({ model }, { per_candidate }) => {
-      const pairs = per_candidate.find((candidate) => candidate.model === model);
-      return pairs ? withInterval(pairs.win_rate, pairs.win_rate_ci) : null;
-    },
-  ],
-  ["Assertions", (arm) => withInterval(arm.assertion_pass_rate, null)],
-  ["Unscored", ({ unscored }) => (unscored > 0 ? String(unscored) : null)],
-  ["Truncated", ({ truncated }) => (truncated > 0 ? String(truncated) : null)],
-  ["Cost", ({ cost_usd }) => (cost_usd === null ? null : `$${cost_usd.toFixed(4)}`)],
-];
+const countOf = (count: number) => (count > 0 ? String(count) : null);
 
-/** A heading and a row for each arm, without the columns in which no arm has a figure. */
-function resultRows(results: Results): string[][] {
-  const columns = COLUMNS.filter(([, cell]) => results.per_model.some((arm) => cell(arm, results) !== null));
-  const rows = results.per_model.map((arm) => columns.map(([, cell]) => cell(arm, results) ?? "-"));
-  return [columns.map(([title]) => title), ...rows];
+/** A heading and the rows, without the columns in which no row has a figure. */
+function tableOf(rows: Cells[]): string[][] {
+  const titles = Object.keys(rows[0] ?? {}).filter((title) => rows.some((row) => row[title] !== null));
+  return [titles, ...rows.map((row) => titles.map((title) => row[title] ?? "-"))];
 }

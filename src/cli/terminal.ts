@@ -39,8 +39,19 @@ export function withInterval(rate: number | null, ci: Interval | null): string |
   return ci ? `${percent(rate)} (${ci.map((end) => (100 * end).toFixed(1)).join(" to ")})` : percent(rate);
 }
 
-export function judgeRecord({ trust, calibration }: Pick<Criterion, "trust" | "calibration">): string {
-  if (calibration?.tpr == null || calibration.tnr === null) return `The judge is ${trust}.`;
+const TRUST: Record<Criterion["trust"], string> = {
+  trusted: "is trusted",
+  stale: "is NOT trusted, because its calibration is stale",
+  unmeasured: "is NOT trusted, because it has not been measured",
+  under_measured: "is NOT trusted, because it has too few labels",
+  no_signal: "is NOT trusted, because it does not tell good answers from bad ones",
+};
+
+export function judgeRecord(
+  { trust, calibration }: Pick<Criterion, "trust" | "calibration">,
+  who = "The judge",
+): string {
+  if (calibration?.tpr == null || calibration.tnr === null) return `${who} ${TRUST[trust]}.`;
   const { tp, fn, tn, fp, tpr, tnr } = calibration;
-  return `The judge is ${trust}: it passes ${percent(tpr)} of ${tp + fn} good answers, and ${percent(1 - tnr)} of ${tn + fp} bad ones.`;
+  return `${who} ${TRUST[trust]}: it passes ${percent(tpr)} of ${tp + fn} good answers, and ${percent(1 - tnr)} of ${tn + fp} bad ones.`;
 }

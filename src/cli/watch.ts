@@ -8,10 +8,10 @@ import { note } from "./terminal.ts";
 const LOG_LINE_EVERY_MS = 15_000;
 const PATIENCE_MS = 5000;
 
-/** Waits for a run to end, with a progress bar. Without a terminal it prints a line now and then. */
-export async function watchRun(client: Assay, id: string, title: string): Promise<Run> {
-  const bar = new SingleBar({
-    format: `${title.padEnd(11)} {bar} {percentage}%  {value}/{total} steps  {duration_formatted}`,
+/** Without a terminal it prints a line now and then. */
+export function progressBar(title: string, unit: string): SingleBar {
+  return new SingleBar({
+    format: `${title.padEnd(11)} {bar} {percentage}%  {value}/{total} ${unit}  {duration_formatted}`,
     barsize: 24,
     barCompleteChar: "█",
     barIncompleteChar: "░",
@@ -21,6 +21,11 @@ export async function watchRun(client: Assay, id: string, title: string): Promis
     // In a log there is nothing to clear, and this spares a blank line.
     clearOnComplete: !process.stderr.isTTY,
   });
+}
+
+/** Waits for a run to end, with a progress bar. */
+export async function watchRun(client: Assay, id: string, title: string): Promise<Run> {
+  const bar = progressBar(title, "steps");
   function onProgress({ status, progress: { done, total } }: Run): void {
     if (bar.isActive) bar.update(done);
     else if (status === "RUNNING") bar.start(total, done);
@@ -36,11 +41,13 @@ export async function cancelledOnSignal<T>(
   client: Assay,
   start: () => Promise<string>,
   follow: (id: string) => Promise<T>,
+  onCancel?: () => void,
 ): Promise<T> {
   let ending: Promise<never> | undefined;
   // A terminal and npm each pass the same Ctrl-C on, so a second signal is no sign of impatience.
   const onSignal = (signal: NodeJS.Signals) => {
     ending ??= cancel().then(() => {
+      onCancel?.();
       stopListening();
       process.kill(process.pid, signal);
       return new Promise(() => {});

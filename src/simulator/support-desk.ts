@@ -1,3 +1,4 @@
+import { CATALOGUE_JUDGES, catalogueVerdict } from "./catalogue.ts";
 import { uniform } from "./marks.ts";
 import { type Reply, replyByMarks, say } from "./models.ts";
 import { startProvider } from "./provider.ts";
@@ -146,7 +147,7 @@ export function brokenRule(text: string): Topic["rule"] | undefined {
 }
 
 export const JUDGE = "simulated-judge";
-export const DESK_MODELS = [...AGENTS, JUDGE];
+export const DESK_MODELS = [...AGENTS, JUDGE, ...CATALOGUE_JUDGES.keys()];
 
 /** The judge is lenient: it passes nearly every right answer, and most wrong ones too. */
 const CHANCE_OF_A_PASS = { right: 0.98, wrong: 0.6 };
@@ -167,7 +168,7 @@ function reply(model: string, texts: string[]): Reply {
   const last = texts.at(-1) ?? "";
   if (model === JUDGE) return say(JSON.stringify(judge(last)));
   const agent = AGENTS.find((name) => name === model);
-  return agent ? say(answer(agent, last)) : replyByMarks(model, texts);
+  return agent ? say(answer(agent, last)) : (catalogueVerdict(model, last) ?? replyByMarks(model, texts));
 }
 
 function judge(prompt: string): { reason: string; verdict: string } {

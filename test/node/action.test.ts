@@ -8,7 +8,8 @@ import { parse } from "yaml";
 import { PACKAGE_ROOT } from "../../src/cli/package.ts";
 import { answer } from "../../src/simulator/marks.ts";
 import { startProvider } from "../../src/simulator/provider.ts";
-import { evalProject, labels, numbered, project } from "./cli-support.ts";
+import { service } from "./application-support.ts";
+import { evalProject, labels, numbered, project, sharedServer } from "./cli-support.ts";
 import { blocks, read, shell } from "./docs-support.ts";
 import { scratchFolder, startProcess } from "./support.ts";
 
@@ -127,6 +128,58 @@ test("cancelling the job cancels the run", async () => {
   running.child.kill("SIGINT");
   expectError(await running, /ended with SIGINT/);
   expect(await Array.fromAsync(job.client.evals.list())).toMatchObject([{ status: "CANCELLED" }]);
+});
+
+test("it tests an application at the job's commit, and keeps one comment on the pull request", async () => {
+  const comments = numbered(100, (id) => ({ id, body: "Looks good", user: { login: "reviewer", type: "User" } }));
+  let mayWrite = true;
+  const github = await service(({ method, url, body }, response) => {
+    const { pathname, searchParams } = new URL(url, github.url);
+    if (pathname === "/user" || (method !== "GET" && !mayWrite)) return response.writeHead(403).end("{}");
+    if (method === "PATCH")
+      return Object.assign(comments[/^\/repos\/o\/r\/issues\/comments\/(\d+)$/.exec(url)[1]], body);
+    expect(pathname).toBe("/repos/o/r/issues/7/comments");
+    if (method === "GET") return comments.slice(100 * (searchParams.get("page") - 1), 100 * searchParams.get("page"));
+    return comments.push({ id: comments.length, ...body, user: { login: "github-actions[bot]", type: "Bot" } });
+  });
+  const { env, client, keyWith } = await sharedServer();
+  const arms = {
+    baseline_model: { exec: "echo yes" },
+    candidate_models: [{ exec: 'cat answer; printf %s "$(printenv INPUT_GITHUB_TOKEN)"' }],
+  };
+  const checks = { assertions: [{ type: "regex_match", value: "^yes$" }], gate: { min_assertion_pass_rate: 1 } };
+  const { cwd, write } = project({
+    "eval.yaml": { dataset: "cases.csv", ...arms, ...checks },
+    "cases.csv": "id,input\n@team,Ready?\n",
+    "event.json": JSON.stringify({ pull_request: { number: 7 } }),
+  });
+  const runner = {
+    GITHUB_API_URL: github.url,
+    GITHUB_REPOSITORY: "o/r",
+    GITHUB_EVENT_PATH: "event.json",
+    GITHUB_SHA: "abc123",
+  };
+  const job = { cwd, env: { ...env, ...runner, ASSAY_API_KEY: await keyWith("evals:write") } };
+  const answering = (text) => {
+    write("answer", text);
+    return runAction(job, { "github-token": "job-token" });
+  };
+
+  const failed = await answering("no");
+  expect((await client.evals.get(failed["run-id"])).revision).toBe("abc123");
+  expect(comments[100].body).toMatch(/gate: fail[\s\S]*Cases that regressed\n\nIds: @&#8203;team\n/);
+  expect(github.requests.at(-1).headers.authorization).toBe("Bearer job-token");
+
+  // A person's copy of the comment is not the action's to edit.
+  const copy = comments[100].body;
+  comments[0].body = copy;
+  job.env.GITHUB_SHA = "def456";
+  const passed = await answering("yes");
+  expect([passed.decision, comments.length, comments[0].body]).toEqual(["pass", 101, copy]);
+  expect(comments[100].body).toContain(passed.summary);
+
+  mayWrite = false;
+  expect(await answering("yes")).toMatchObject({ code: 0, commands: expect.stringMatching(/^::warning::.*403/) });
 });
 
 test("the example workflow passes a harmless prompt change and fails a harmful one", { timeout: 120_000 }, async () => {

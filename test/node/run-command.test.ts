@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { createServer, request as forward } from "node:http";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { isCalibrated } from "../../src/cli/eval/judges.ts";
-import { raw } from "../../src/simulator/marks.ts";
-import { evalProject, jsonl, labels, project, sharedServer } from "./cli-support.ts";
+import { answer, raw } from "../../src/simulator/marks.ts";
+import { evalProject, jsonl, labels, numbered, project, sharedServer } from "./cli-support.ts";
 import { expectMistake, testServer } from "./support.ts";
 
 const JUDGE = "judge-tpr100-tnr100";
@@ -221,7 +221,8 @@ test("a run that ended in an error resumes, if the file still describes it", asy
     name,
     { ...pin, price: { input: 100, output: 100 } },
   ]);
-  const settings = { models: Object.fromEntries(priced), concurrency: 2 };
+  const baseline_model = { model: "writer", system: "Be brief." };
+  const settings = { models: Object.fromEntries(priced), baseline_model, concurrency: 2 };
   edit({ ...settings, max_cost_usd: 0.3 });
   const stopped = await run("run");
   const [, id] = /--resume (\w+)/.exec(lastLine(stopped));
@@ -232,6 +233,8 @@ test("a run that ended in an error resumes, if the file still describes it", asy
     edit({ ...settings, [field]: value });
     expect(lastLine(await run("run", "--resume", id))).toContain(`differ in their ${field}`);
   }
+  edit({ ...settings, baseline_model: { ...baseline_model, system: "Be kind." } });
+  expect(lastLine(await run("run", "--resume", id))).toContain("differ in their arms");
   edit(settings);
   expect((await run("run", "--resume", id)).code).toBe(0);
   expect(provider.stats["writer-p100"].calls).toBe(60);
@@ -254,4 +257,59 @@ test("an output never replaces one of the eval's own files", async () => {
   const prompt = read("prompt.txt");
   await expectMistake(start(["run", "--summary", "./prompt.txt"]), /would be overwritten/);
   expect(read("prompt.txt")).toBe(prompt);
+});
+
+test("criteria, metrics, slices and repeats are shown, and an untrusted judge is named plainly", async () => {
+  const { run, edit, write, spec, model } = await evalProject();
+  write("cases.csv", ["input,topic", ...numbered(30, (n) => `Question ${n},${n % 2 ? "odd" : "even"}`)].join("\n"));
+  edit({
+    ...{ dataset: "cases.csv", criterion: undefined, slice_by: ["topic"], repeats: 2, metrics: ["pii_leak"] },
+    models: { ...spec.models, lenient: model("judge-tpr100-tnr0") },
+    criteria: { right: spec.criterion, kind: { ...spec.criterion, judge_model: "lenient" } },
+    gate: { scores: { right: { min_pass_rate: 0.5 }, kind: { min_pass_rate: 0.5 } } },
+  });
+  const { code, stdout, stderr } = await run("run");
+  expect(code).toBe(2);
+  expect(stderr).toMatch(/judge of right is trusted[\s\S]*judge of kind is NOT trusted, because it does not tell good/);
+  expect(stdout).toMatch(/60 samples[\s\S]*^right [\s\S]*^kind [\s\S]*^pii_leak [\s\S]*^topic: odd +30 +right/m);
+  expect(stdout).toMatch(/\[refused\] .*kind.*\n.*\[pass\] .* on right /);
+});
+
+test("a rerun of an unchanged file that did not pass is a retry", async () => {
+  const { run } = await evalProject({ gate: { min_pass_rate: 0.99 }, template: { prompt: "Say: {{ input }}" } });
+  const attempt = async (...args) => JSON.parse((await run("run", "--json", ...args)).stdout).run.attempt;
+  expect([await attempt(), await attempt("--recalibrate")]).toEqual([1, 2]);
+});
+
+test("on its own workspace, redaction that would change many prompts needs a choice", async () => {
+  const { start, run, edit, write, provider, model } = await evalProject();
+  const own = (...args) => start(["run", ...args], { ASSAY_URL: "", ASSAY_API_KEY: "" }).ended;
+  const mailing = (count) =>
+    jsonl(numbered(40, (n) => ({ input: n < count ? `Write to user${n}@example.com` : `Question ${n}` })));
+  const checks = { assertions: [{ type: "completed" }], gate: { min_assertion_pass_rate: 1 } };
+  const plain = { models: { writer: model("echo-record") }, criterion: undefined, ...checks };
+  const sent = () => JSON.stringify(provider.seen.splice(0));
+  write("cases.jsonl", mailing(3));
+  expect(lastLine(await own())).toMatch(/would change 3 of the 40 prompts.*redact_pii: false/);
+  expect(provider.stats).toEqual({});
+
+  edit({ ...plain, redact_pii: false });
+  expect([(await own()).code, sent()]).toEqual([0, expect.stringContaining("user1@example.com")]);
+  expect(lastLine(await run("run"))).toMatch(/^error: eval.yaml:\d+: .*has redact_pii true/);
+  write("cases.jsonl", mailing(2));
+  edit(plain);
+  expect([(await own()).code, sent()]).toEqual([0, expect.not.stringContaining("user1@example.com")]);
+});
+
+test("a run of an application resumes without asking it again, unless its arm has changed", async () => {
+  const { run, edit, spec, read, model } = await evalProject();
+  const models = { judge: { ...model(JUDGE), price: { input: 100, output: 100 } } };
+  const baseline_model = { exec: `printf x >> calls; echo '${answer(true, "a")}'` };
+  const settings = { models, baseline_model, criterion: spec.criterion, concurrency: 2 };
+  edit({ ...settings, max_cost_usd: 0.3 });
+  const [, id] = /--resume (\w+)/.exec(lastLine(await run("run")));
+  edit({ ...settings, baseline_model: { exec: "echo other" } });
+  expect(lastLine(await run("run", "--resume", id))).toContain("differ in their cases");
+  edit(settings);
+  expect([(await run("run", "--resume", id)).code, read("calls").length]).toEqual([0, 60]);
 });

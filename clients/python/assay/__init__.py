@@ -1,13 +1,18 @@
 """A client of Assay's API."""
 
+from collections.abc import Iterable, Mapping
+
+from ._evaluate import Arms, Evaluation, evaluate
 from ._groups import Criteria, Evals
 from ._records import (
     ApiError,
+    ApplicationDownError,
     AssayConnectionError,
     AssayError,
     Criterion,
     Dataset,
     Gate,
+    GateError,
     Record,
     Report,
     Run,
@@ -19,12 +24,15 @@ from ._routes import Routes
 
 __all__ = [
     "ApiError",
+    "ApplicationDownError",
     "Assay",
     "AssayConnectionError",
     "AssayError",
     "Criterion",
     "Dataset",
+    "Evaluation",
     "Gate",
+    "GateError",
     "Record",
     "Report",
     "Run",
@@ -48,3 +56,19 @@ class Assay(Routes):
     @property
     def criteria(self) -> Criteria:
         return Criteria(self)
+
+    def evaluate(
+        self,
+        cases: Iterable[Mapping[str, object]],
+        arms: Arms,
+        *,
+        repeats: int = 1,
+        timeout_seconds: float = 120,
+        tag: str | None = None,
+        **fields: object,
+    ) -> Evaluation:
+        """Calls each arm that is a function on every case's `input`, scores all arms, and waits for the gate.
+
+        `arms` is a list, or a dict by label, whose first is the baseline. `fields` are those of `POST /v1/evals`.
+        """
+        return evaluate(self, cases, arms, repeats=repeats, timeout_seconds=timeout_seconds, tag=tag, fields=fields)

@@ -119,6 +119,18 @@ class WaitTimeoutError(AssayError):
     __module__ = "assay"
 
 
+class ApplicationDownError(AssayError):
+    """A function given to `evaluate` failed on case after case, so no run was started."""
+
+    __module__ = "assay"
+
+
+class GateError(AssayError, AssertionError):
+    """A gate did not pass. The message gives its reason and the failing cases."""
+
+    __module__ = "assay"
+
+
 class ApiError(AssayError):
     """Assay refused the request. The message names the cause and the remedy."""
 

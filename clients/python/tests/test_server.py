@@ -1,16 +1,18 @@
 """Against the real server. `npm run test:python` starts one, with the simulated models that these tests name."""
 
+import asyncio
 import json
 import os
 import pickle
 import tempfile
+import threading
 import typing
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import assay
-from assay import ApiError, Assay, AssayError, WaitTimeoutError
+from assay import ApiError, ApplicationDownError, Assay, AssayError, GateError, WaitTimeoutError
 
 COMPLETED = {"assertions": [{"type": "completed"}], "gate": {"min_assertion_pass_rate": 1}}
 
@@ -39,6 +41,53 @@ class ServerTest(unittest.TestCase):
         with self.assertRaises(ApiError) as caught:
             call()
         return caught.exception
+
+    def test_evaluate_lists_the_cases_that_regressed_and_loses_no_other(self):
+        cases = [{"id": f"c{n}", "input": str(n), "expected": str(n)} for n in range(30)]
+        never = threading.Event()
+        self.addCleanup(never.set)
+        wrong = {"3": None, "4": {"anwser": "4"}, "5": {"answer": "5", "steps": [{"role": "user"}]}, "6": {6}, "7": "8"}
+
+        def flawed(text):
+            if text == "1":
+                raise SystemExit("No database")
+            if text == "2":
+                never.wait()
+            return wrong.get(text, text)
+
+        async def sound(text):
+            await asyncio.sleep(0)
+            return {"answer": text, "scores": {"polite": True}}
+
+        key = self.client.post("/v1/keys", {"actor": "ci", "scopes": ["evals:write"]}).secret
+        with Assay(api_key=key) as client:
+            gate = {"scores": {"exact_match": {"min": 1}, "polite": {"min": 1}}}
+            passed = client.evaluate(cases, [sound], metrics=["exact_match"], gate=gate, repeats=2)
+            del gate["scores"]["polite"]
+            arms = {"old": "gpt", "new": flawed}
+            failed = client.evaluate(cases, arms, metrics=["exact_match"], gate=gate, timeout_seconds=1)
+
+        passed.assert_passed()
+        self.assertEqual((bool(passed), passed.run.sample_count, bool(failed)), (True, 60, False))
+        score = failed.run.results.per_model[1].scores["exact_match"]
+        self.assertEqual((score.passed, score.failed, score.unscored), (23, 1, 6))
+        causes = "regressed.*No database.*within 1 seconds.*no answer.*anwser.*steps must.*set is not JSON"
+        with self.assertRaisesRegex(GateError, rf"(?s){causes}.*c7.*Arm new \(fails exact_match\): 8$"):
+            failed.assert_passed()
+        self.assertNotIn("outputs.jsonl", [dataset.name for dataset in self.evals.datasets.list()])
+
+    def test_evaluate_stops_at_a_mistake_or_a_dead_function(self):
+        cases, calls = [{"input": str(n)} for n in range(500)], []
+
+        def dead(text):
+            calls.append(text)
+            raise ConnectionRefusedError
+
+        self.assertEqual(self.refusal(lambda: self.client.evaluate(cases, [dead], gaet={})).param, "gaet")
+        self.assertEqual(calls, [])
+        with self.assertRaisesRegex(ApplicationDownError, "dead failed on .* cases in a row.*ConnectionRefusedError"):
+            self.client.evaluate(cases, [dead], concurrency=1, **COMPLETED)
+        self.assertEqual(len(calls), 20)
 
     def test_a_suite_from_its_creation_to_its_report(self):
         checks = {"metrics": ["exact_match"], "promote_if": {"exact_match": {"min": 0.8}}}

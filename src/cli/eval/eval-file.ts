@@ -6,11 +6,12 @@ import { ApiError } from "../../client/index.ts";
 import { ColumnChoices } from "../../core/cases/schema.ts";
 import { Message } from "../../core/chat.ts";
 import { InputError, sanitizeJson, validate } from "../../core/input.ts";
-import { MAX_JSON_DEPTH } from "../../core/limits.ts";
+import { MAX_CRITERIA, MAX_JSON_DEPTH } from "../../core/limits.ts";
 import { NewCriterion } from "../../core/schemas/criteria.ts";
 import { Name } from "../../core/schemas/fields.ts";
 import { ModelName, NewModel } from "../../core/schemas/models.ts";
 import { Instructions, NewRun } from "../../core/schemas/runs.ts";
+import { Callers, DefaultTimeout, Timeout } from "../applications/settings.ts";
 import { PlacedError, readText } from "../files.ts";
 
 const Path = z.string().min(1).describe("Relative to the eval file.");
@@ -50,7 +51,6 @@ const Model = z.strictObject({
 export type Model = z.infer<typeof Model>;
 
 const Criterion = z.strictObject({
-  name: NewCriterion.shape.name.optional(),
   judge_prompt: Text,
   judge_model: NewCriterion.shape.judge_model,
   labels: Cases.optional().describe("Cases with an output and a person's label, on which the judge is calibrated."),
@@ -59,9 +59,11 @@ const Criterion = z.strictObject({
 export type Criterion = z.infer<typeof Criterion>;
 
 /** Where both are given, one would be ignored. */
-function eitherOf(...pairs: [string, string][]) {
+function eitherOf(...groups: string[][]) {
   return (value: Record<string, unknown>, context: z.RefinementCtx) => {
-    for (const [one, other] of pairs.filter((pair) => pair.every((name) => value[name] !== undefined))) {
+    for (const group of groups) {
+      const [one, other] = group.filter((name) => value[name] !== undefined);
+      if (other === undefined) continue;
       context.addIssue({
         code: "custom",
         path: [other],
@@ -72,16 +74,46 @@ function eitherOf(...pairs: [string, string][]) {
   };
 }
 
-const [ArmName, ArmDetails] = NewRun.shape.baseline_model.options;
-const Arm = z.union([
-  ArmName,
-  ArmDetails.extend({ system: Text.optional(), template: Template.optional() }).superRefine(
-    eitherOf(["template", "template_id"]),
-  ),
-]);
-export type Arm = z.infer<typeof Arm>;
+const [ArmName, ModelArm, StoredArm] = NewRun.shape.baseline_model.options;
+const CALLERS = Callers.keyof().options;
+const SOURCES = ["model", "stored", ...CALLERS] as const;
+/** The sources that each further field of an arm goes with. */
+const GOES_WITH: Record<string, readonly string[]> = {
+  ...{ system: ["model"], system_mode: ["model"], template: ["model"], template_id: ["model"] },
+  timeout_seconds: CALLERS,
+};
 
-export const EvalSpec = NewRun.omit({ dry_run: true })
+// One object for every kind of arm, since a union could not say which field is wrong.
+const ArmDetails = ModelArm.extend({
+  model: ModelArm.shape.model.optional(),
+  system: Text.optional(),
+  template: Template.optional(),
+  stored: z
+    .union([StoredArm.shape.stored, z.strictObject({ file: Path })])
+    .optional()
+    .describe("A column of the cases, or {file: PATH} with rows of {id, output}."),
+  ...Callers.shape,
+  timeout_seconds: Timeout.optional(),
+})
+  .superRefine(eitherOf([...SOURCES], ["template", "template_id"]))
+  .superRefine((arm, context) => {
+    const source = SOURCES.find((name) => arm[name] !== undefined);
+    if (!source) return context.addIssue({ code: "custom", input: arm, message: `Give one of ${SOURCES.join(", ")}` });
+    for (const [field, input] of Object.entries(arm)) {
+      if (GOES_WITH[field]?.includes(source) !== false) continue;
+      context.addIssue({ code: "custom", path: [field], input, message: `Has no effect beside ${source}. Remove it` });
+    }
+  });
+export type Arm = z.infer<typeof ArmDetails>;
+
+/** An arm whose outputs the CLI supplies. */
+export type ApplicationArm = Arm & { stored?: { file: string } };
+
+export function isApplication(arm: Arm): arm is ApplicationArm {
+  return arm.model === undefined && typeof arm.stored !== "string";
+}
+
+export const EvalSpec = NewRun.omit({ dry_run: true, consume_dataset: true })
   .extend({
     models: z
       .record(ModelName, Model, {
@@ -92,12 +124,28 @@ export const EvalSpec = NewRun.omit({ dry_run: true })
     dataset: Cases.optional().describe("A file of cases: JSONL, JSON, CSV or TSV."),
     sample_filters: NewRun.shape.sample_filters.unwrap().optional(),
     template: Template.optional(),
-    criterion: Criterion.optional(),
-    baseline_model: Arm,
-    candidate_models: z.array(Arm).default([]),
+    criterion: Criterion.extend({ name: NewCriterion.shape.name.optional() }).optional(),
+    criteria: z
+      .record(Name, z.union([Criterion, Name.describe("The id of a criterion on the server.")]))
+      .refine((byName) => Object.keys(byName).length <= MAX_CRITERIA, `Takes up to ${MAX_CRITERIA}`)
+      .optional()
+      .describe("Several criteria, by the names of their scores."),
+    baseline_model: z.union([ArmName, ArmDetails]),
+    candidate_models: z.array(z.union([ArmName, ArmDetails])).default([]),
     rubric: Text.optional(),
+    timeout_seconds: DefaultTimeout,
+    redact_pii: z
+      .boolean()
+      .optional()
+      .describe("Whether personal data is replaced before a model or a judge is called."),
   })
-  .superRefine(eitherOf(["dataset", "sample_filters"], ["template", "template_id"], ["criterion", "criterion_id"]))
+  .superRefine(
+    eitherOf(
+      ["dataset", "sample_filters"],
+      ["template", "template_id"],
+      ["criterion", "criteria", "criterion_id", "criterion_ids"],
+    ),
+  )
   .refine(({ dataset, sample_filters }) => dataset ?? sample_filters, {
     path: ["dataset"],
     error: "Give a file of cases, or sample_filters to use what the server has",
@@ -121,7 +169,10 @@ const YAML_ADVICE: Record<string, string> = {
 export async function pathsNamedIn(path: string): Promise<string[]> {
   const paths = [resolve(path)];
   visit(parseDocument(await readText(path).catch(() => "")), {
-    Scalar: (_, { value }) => void paths.push(resolve(dirname(path), String(value))),
+    Scalar: (_, { value }) => {
+      // A function is named after its file, and a command holds its file as a word.
+      for (const part of [String(value), ...String(value).split(/[\s:]/)]) paths.push(resolve(dirname(path), part));
+    },
   });
   return paths;
 }
@@ -158,6 +209,26 @@ export class EvalFile {
       const { message, param } = error as InputError;
       throw this.mistake(param ?? "", message.replace(" against /docs", ""));
     }
+  }
+
+  /** The baseline first. */
+  get arms(): { field: string; arm: Arm }[] {
+    return [this.spec.baseline_model, ...this.spec.candidate_models].map((arm, at) => ({
+      field: at === 0 ? "baseline_model" : `candidate_models[${at - 1}]`,
+      arm: typeof arm === "string" ? { model: arm } : arm,
+    }));
+  }
+
+  /** The outputs that arms take from the cases themselves. */
+  get storedNames(): string[] {
+    return this.arms.flatMap(({ arm }) => (typeof arm.stored === "string" ? arm.stored : []));
+  }
+
+  /** Each is defined here, or is the id of one on the server. */
+  get criteria(): { field: string; name: string; criterion: Criterion | string }[] {
+    const { criterion, criteria = {} } = this.spec;
+    if (criterion) return [{ field: "criterion", name: criterion.name ?? "criterion", criterion }];
+    return Object.entries(criteria).map(([name, criterion]) => ({ field: `criteria.${name}`, name, criterion }));
   }
 
   /** `field` is a path such as `candidate_models[1].system`. */

@@ -1,7 +1,9 @@
 // Datasets and templates get ids made from their content, which is how an unchanged one is found again.
 import { basename } from "node:path";
-import { ApiError, type Assay, type Dataset, type Message, orNull } from "../../client/index.ts";
+import { ApiError, type Assay, type Case, type Dataset, type Message, orNull } from "../../client/index.ts";
 import { CaseFile } from "../../core/cases/case-file.ts";
+import { GATHERED_FIELDS } from "../../core/cases/columns.ts";
+import type { ColumnChoices, GivenCase } from "../../core/cases/schema.ts";
 import { digestOf } from "../../core/digest.ts";
 import { counted } from "../../core/gate/wording.ts";
 import { openCases, reading } from "../files.ts";
@@ -12,6 +14,8 @@ import type { Cases, EvalFile, Template } from "./eval-file.ts";
 export interface Job {
   client: Assay;
   file: EvalFile;
+  /** Whether others may rely on the workspace. */
+  isShared: boolean;
 }
 
 interface Reuse<T> {
@@ -37,18 +41,44 @@ export async function reuseOrCreate<T>({ prefix, content, get, create, isUnchang
 
 export type CheckedCases = Awaited<ReturnType<typeof checkCases>>;
 
+interface Needs {
+  /** Keys that the run wants in each case's `metadata` and `outputs`, which a table has as columns. */
+  wanted?: Partial<Record<"metadata" | "outputs", string[]>>;
+  /** Whether to hold the cases in memory. */
+  keep?: boolean;
+}
+
 /** Reads a file of cases as the server will, which finds its mistakes and its digest without an upload. */
-export function checkCases(file: EvalFile, field: string, cases: Cases) {
-  const { file: name, sheet, tag, columns } = typeof cases === "string" ? { file: cases } : cases;
+export function checkCases(file: EvalFile, field: string, cases: Cases, { wanted = {}, keep = false }: Needs = {}) {
+  const { file: name, sheet, tag, columns: chosen } = typeof cases === "string" ? { file: cases } : cases;
   const path = file.pathOf(name);
+  async function read(source: Awaited<ReturnType<typeof openCases>>, columns: ColumnChoices | undefined) {
+    const caseFile = new CaseFile(source.filename, columns);
+    const kept: GivenCase[] = [];
+    const lacking = { metadata: new Set(wanted.metadata), outputs: new Set(wanted.outputs) };
+    for await (const batch of caseFile.read(source.file.stream())) {
+      for (const json of keep || lacking.metadata.size + lacking.outputs.size > 0 ? batch : []) {
+        const each: GivenCase = JSON.parse(json);
+        if (keep) kept.push(each);
+        for (const part of GATHERED_FIELDS) for (const key in each[part]) lacking[part].delete(key);
+      }
+    }
+    return { ...caseFile.summary(), columns, kept, lacking };
+  }
+
   return file.at(field, () =>
     reading(path, async () => {
       const source = await openCases(path, sheet);
-      const caseFile = new CaseFile(source.filename, columns);
-      for await (const _ of caseFile.read(source.file.stream()));
-      const { digest, fields, warnings } = caseFile.summary();
+      let found = await read(source, chosen);
+      const added = GATHERED_FIELDS.flatMap((part) => {
+        const [listed = [], lacking] = [chosen?.[part], found.lacking[part]];
+        return Array.isArray(listed) && lacking.size > 0 ? [[part, [...new Set([...listed, ...lacking])]]] : [];
+      });
+      if (added.length > 0) found = await read(source, { ...chosen, ...Object.fromEntries(added) });
+      const { columns, digest, fields, warnings, kept, id_prefix } = found;
       for (const { message } of warnings) note(`warning: ${path}: ${message}`);
-      return { field, path, source, tag, columns, digest, fields };
+      const cases = kept.map((each, at) => ({ id: `${id_prefix}${at + 1}`, ...each }) as Case);
+      return { field, path, source, tag, columns, digest, fields, cases };
     }),
   );
 }

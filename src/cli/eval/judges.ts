@@ -1,5 +1,5 @@
 // The criteria that an eval file defines, and their calibrations.
-import { ApiError, type Assay, type Dataset, type NewRun, type Run } from "../../client/index.ts";
+import { ApiError, type Assay, type Criterion, type Dataset, type Run } from "../../client/index.ts";
 import { digestOf } from "../../core/digest.ts";
 import { STALE_AFTER_MS } from "../../core/stats/calibration.ts";
 import { judgeRecord, note } from "../terminal.ts";
@@ -8,14 +8,23 @@ import type { Criterion as CriterionSpec } from "./eval-file.ts";
 import { type CheckedCases, ensureDataset, ensureTemplate, type Job, reuseOrCreate } from "./inputs.ts";
 import type { Models } from "./models.ts";
 
+const REMEDIES: Partial<Record<Criterion["trust"], string>> = {
+  under_measured: "Label more answers, both good and bad ones.",
+  no_signal: "Use a stronger judge_model or a clearer judge_prompt, and check the labels.",
+};
+
 /** A criterion, and what it is to be calibrated on. */
 export interface Judge {
+  /** Its place in the eval file. */
+  field: string;
+  /** Of its score. */
+  name: string;
   id: string;
   labels: Dataset | undefined;
   templateId: string | undefined;
 }
 
-interface Context {
+interface Context extends Pick<Judge, "field" | "name"> {
   models: Models;
   labels: CheckedCases | undefined;
   baselineTemplateId: string | undefined;
@@ -24,45 +33,45 @@ interface Context {
 /** Each judge and set of labels has a criterion of its own, so that branches and jobs never disturb each other's. */
 export async function ensureCriterion(job: Job, spec: CriterionSpec, context: Context): Promise<Judge> {
   const { client, file } = job;
+  const { field, name } = context;
   const labels = context.labels && (await ensureDataset(job, context.labels));
   const settings = {
     project_id: file.spec.project_id,
-    judge_prompt: await file.text("criterion.judge_prompt", spec.judge_prompt),
-    judge_model: await context.models.use("criterion.judge_model", spec.judge_model),
+    judge_prompt: await file.text(`${field}.judge_prompt`, spec.judge_prompt),
+    judge_model: await context.models.use(`${field}.judge_model`, spec.judge_model),
     population: labels?.tag ?? null,
   };
   let templateId = spec.template === null ? undefined : context.baselineTemplateId;
-  if (spec.template) templateId = await ensureTemplate(job, "criterion.template", spec.template);
+  if (spec.template) templateId = await ensureTemplate(job, `${field}.template`, spec.template);
 
   const content = { ...settings, labels: labels && { digest: labels.digest, templateId } };
   // A suite finds its judge by name, so this one must not take the name of a criterion that a team relies on.
-  const name = `${(spec.name ?? "criterion").slice(0, 100)} (${digestOf(content).slice(0, 8)})`;
-  const { id } = await file.at("criterion", () =>
+  const ownName = `${name.slice(0, 100)} (${digestOf(content).slice(0, 8)})`;
+  const { id } = await file.at(field, () =>
     reuseOrCreate({
       prefix: "crt",
       content,
       get: client.criteria.get,
-      create: (id) => client.criteria.create({ id, name, ...settings }),
+      create: (id) => client.criteria.create({ id, name: ownName, ...settings }),
       isUnchanged: (found) =>
         digestOf({ ...found, ...settings }) === digestOf(found) && (labels !== undefined || !found.calibration),
     }),
   );
-  return { id, labels, templateId };
+  return { field, name, id, labels, templateId };
 }
 
 /** Reuses the judge's calibration, continues one that failed, or else pays for a new one. */
-export async function ensureCalibration(job: Job, body: NewRun, judge: Judge, isForced: boolean): Promise<void> {
-  const { client, file } = job;
+export async function ensureCalibration(job: Job, judge: Judge, isForced: boolean): Promise<void> {
+  const { client } = job;
   const latest = await latestCalibration(client, judge);
   const earlier = isForced ? undefined : latest;
   const isReused = earlier?.status === "DONE";
-  if (!isReused) {
-    // A mistake in the run should show before the calibration is paid for.
-    await file.at("", () => client.evals.dryRun(body).catch(unless("judge_not_trusted")));
-    await calibrate(job, judge, earlier);
-  }
+  if (!isReused) await calibrate(job, judge, earlier);
   const criterion = await client.criteria.get(judge.id);
-  note(judgeRecord(criterion) + (isReused ? ` Calibration of ${earlier.created_at.slice(0, 10)} reused.` : ""));
+  const reuse = isReused ? ` Calibration of ${earlier.created_at.slice(0, 10)} reused.` : "";
+  note(judgeRecord(criterion, `The judge of ${judge.name}`) + reuse);
+  const remedy = REMEDIES[criterion.trust];
+  if (remedy) note(`warning: A threshold that needs this judge's calibration cannot pass. ${remedy}`);
 }
 
 /** Whether `ensureCalibration` would call no model. */
@@ -100,13 +109,14 @@ async function calibrate(job: Job, judge: Judge, earlier: Run | undefined): Prom
     if (!(error instanceof ApiError)) throw error;
     const anotherJobDidIt = error.code === "conflict" && (await isCalibrated(client, judge));
     if (anotherJobDidIt) return;
-    const advice = error.param === "template_id" ? " The labels' own is criterion.template, which may be null." : "";
-    throw file.mistake("criterion.labels", error.message + advice);
+    const advice =
+      error.param === "template_id" ? ` The labels' own is ${judge.field}.template, which may be null.` : "";
+    throw file.mistake(`${judge.field}.labels`, error.message + advice);
   }
 }
 
 /** For `.catch`: lets one kind of refusal go. */
-function unless(code: ApiError["code"]) {
+export function unless(code: ApiError["code"]) {
   return (error: unknown): undefined => {
     if (!(error instanceof ApiError && error.code === code)) throw error;
   };

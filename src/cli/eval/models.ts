@@ -15,23 +15,21 @@ const SETTINGS = ["provider", "upstream_model", "base_url", "params", "region", 
 /** Pins the models that a run uses, and runs the simulated ones. */
 export class Models {
   readonly #job: Job;
-  readonly #isShared: boolean;
   readonly #mayRepin: boolean;
   readonly #pins = new Map<string, ModelPin>();
   #simulator: Awaited<ReturnType<typeof startDeskModels>> | undefined;
 
-  constructor(job: Job, { isShared, mayRepin }: { isShared: boolean; mayRepin: boolean }) {
+  constructor(job: Job, { mayRepin }: { mayRepin: boolean }) {
     this.#job = job;
-    this.#isShared = isShared;
     this.#mayRepin = mayRepin;
   }
 
   /** Pins a model that `field` names, if the file defines it. Gives the name that the server knows it by. */
   async use(field: string, name: string): Promise<string> {
-    const { file } = this.#job;
+    const { file, isShared } = this.#job;
     const defined = Object.hasOwn(file.spec.models, name) ? file.spec.models[name] : undefined;
-    const model = defined ?? (this.#isShared ? undefined : makersModel(name));
-    if (!model && !this.#isShared && name !== "__stored__") {
+    const model = defined ?? (isShared ? undefined : makersModel(name));
+    if (!model && !isShared && name !== "__stored__") {
       throw file.mistake(field, `There is no model ${name}. Define it under models, or write a name like openai/NAME.`);
     }
     if (!model) return name;
@@ -55,12 +53,12 @@ export class Models {
   }
 
   async #pin(name: string, { api_key_env, ...model }: Model): Promise<void> {
-    const { client } = this.#job;
+    const { client, isShared } = this.#job;
     const existing = await client.get("/v1/models/{name}", { params: { name } }).catch(orNull);
     const address = model.provider === "simulated" ? await this.#simulate(model, existing) : {};
     const wanted = validate(NewModel, { ...model, ...address });
 
-    if (this.#isShared && existing && !this.#mayRepin) {
+    if (isShared && existing && !this.#mayRepin) {
       // A file that gives no price, api or stream leaves it to the server.
       const given = SETTINGS.filter(
         (setting) => wanted[setting] !== undefined && (setting !== "price" || wanted.price),
@@ -75,8 +73,8 @@ export class Models {
     }
 
     // A shared server is sent a key only if the file names it. Left out, it keeps the one that it has.
-    const variable = api_key_env ?? (this.#isShared ? undefined : usualVariable(wanted));
-    const api_key = variable ? keyIn(variable) : this.#isShared ? undefined : null;
+    const variable = api_key_env ?? (isShared ? undefined : usualVariable(wanted));
+    const api_key = variable ? keyIn(variable) : isShared ? undefined : null;
     const pin = await client
       .put("/v1/models/{name}", { params: { name }, body: { ...wanted, api_key } })
       .catch((error) => {
@@ -84,7 +82,7 @@ export class Models {
         throw new InputError(`Only an admin may pin ${name} on ${client.url}. Ask one to, or use a model that it has.`);
       });
     this.#pins.set(name, pin);
-    if (this.#isShared)
+    if (isShared)
       note(
         `Pinned ${name} to ${wanted.upstream_model} on ${client.url}${api_key ? `, with the key in ${variable}` : ""}`,
       );

@@ -1,83 +1,153 @@
 // From an eval file to the body of its run.
-import type { Assay, NewRun, Run } from "../../client/index.ts";
+import { defaultLabel } from "../../client/evaluate.ts";
+import type { Assay, DryRun, NewRun, Run } from "../../client/index.ts";
 import { digestOf } from "../../core/digest.ts";
-import type { Arm, EvalFile } from "./eval-file.ts";
-import { checkCases, ensureDataset, ensureTemplate, type Job } from "./inputs.ts";
+import { Applications } from "../applications/applications.ts";
+import { type Arm, type EvalFile, isApplication } from "./eval-file.ts";
+import { type CheckedCases, checkCases, ensureDataset, ensureTemplate, type Job } from "./inputs.ts";
 import { ensureCriterion, type Judge } from "./judges.ts";
 import type { Models } from "./models.ts";
 
-type CaseFiles = Awaited<ReturnType<typeof checkCaseFiles>>;
+interface CaseFiles {
+  cases: CheckedCases | undefined;
+  /** By the name of their criterion. */
+  labels: Map<string, CheckedCases>;
+}
 
-export async function checkCaseFiles(file: EvalFile) {
-  const { dataset, criterion } = file.spec;
-  const cases = dataset === undefined ? undefined : await checkCases(file, "dataset", dataset);
-  const labels =
-    criterion?.labels === undefined ? undefined : await checkCases(file, "criterion.labels", criterion.labels);
-  const missing = (["output", "label"] as const).find((field) => labels && !labels.fields.includes(field));
-  if (missing) {
-    const remedy = `If its column has another name, write labels: {file: PATH, columns: {${missing}: NAME}}.`;
-    throw file.mistake("criterion.labels", `No case of ${labels?.path} has the field ${missing}. ${remedy}`);
+type FullArm = Exclude<NewRun["baseline_model"], string>;
+type Body = NewRun & { baseline_model: FullArm; candidate_models: FullArm[] };
+
+/** A run that is ready to be asked for. */
+export interface RunRequest {
+  body: Body;
+  judges: Judge[];
+  applications: Applications | undefined;
+  dryRun(changes?: Partial<NewRun>): Promise<DryRun>;
+  start(): Promise<Run>;
+}
+
+export async function checkCaseFiles(file: EvalFile): Promise<CaseFiles> {
+  const { dataset, slice_by } = file.spec;
+  const application = file.arms.find(({ arm }) => isApplication(arm));
+  if (application && dataset === undefined) {
+    throw file.mistake(
+      application.field,
+      "This arm needs the cases on this machine. Give dataset in place of sample_filters.",
+    );
+  }
+  const needs = { wanted: { metadata: slice_by, outputs: file.storedNames }, keep: application !== undefined };
+  const cases = dataset === undefined ? undefined : await checkCases(file, "dataset", dataset, needs);
+
+  const labels = new Map<string, CheckedCases>();
+  for (const { field, name, criterion } of file.criteria) {
+    if (typeof criterion === "string" || criterion.labels === undefined) continue;
+    const checked = await checkCases(file, `${field}.labels`, criterion.labels);
+    const missing = (["output", "label"] as const).find((each) => !checked.fields.includes(each));
+    if (missing) {
+      const remedy = `If its column has another name, write labels: {file: PATH, columns: {${missing}: NAME}}.`;
+      throw file.mistake(checked.field, `No case of ${checked.path} has the field ${missing}. ${remedy}`);
+    }
+    labels.set(name, checked);
   }
   return { cases, labels };
 }
 
 /** Puts on the server what the file defines, and gives the run's body with ids in their place. */
-export async function buildRequest(
-  job: Job,
-  models: Models,
-  { cases, labels }: CaseFiles,
-): Promise<{ body: NewRun; judge: Judge | undefined }> {
-  const { file } = job;
-  const { models: _, dataset: __, template, criterion, rubric, judge_model, ...asInApi } = file.spec;
+export async function buildRequest(job: Job, models: Models, { cases, labels }: CaseFiles): Promise<RunRequest> {
+  const { client, file } = job;
+  const { models: _, dataset, timeout_seconds, criterion, template, rubric, judge_model, ...asInApi } = file.spec;
+  const hasApplications = cases && file.arms.some(({ arm }) => isApplication(arm));
+  const applications = hasApplications ? await Applications.load(job, cases) : undefined;
 
-  async function armOf(field: string, arm: Arm) {
-    const { model, label = model, system, template, template_id } = typeof arm === "string" ? { model: arm } : arm;
-    return {
-      model: await models.use(field, model),
-      label,
-      system: system && (await file.text(`${field}.system`, system)),
-      template_id: template ? await ensureTemplate(job, `${field}.template`, template) : template_id,
-    };
-  }
-
-  const baseline_model = await armOf("baseline_model", asInApi.baseline_model);
-  const candidate_models = await Array.fromAsync(asInApi.candidate_models, (arm, at) =>
-    armOf(`candidate_models[${at}]`, arm),
-  );
+  const arms = await Array.fromAsync(file.arms, ({ field, arm }, at) => armOf(job, models, field, arm, at));
+  const [baseline_model, ...candidate_models] = arms as [FullArm, ...FullArm[]];
   const template_id = template ? await ensureTemplate(job, "template", template) : asInApi.template_id;
-  const sample_filters = cases ? { dataset_id: (await ensureDataset(job, cases)).id } : asInApi.sample_filters;
-  const baselineTemplateId = baseline_model.template_id ?? template_id;
-  const judge = criterion && (await ensureCriterion(job, criterion, { models, labels, baselineTemplateId }));
-  const body = {
-    ...{ ...asInApi, baseline_model, candidate_models, template_id, sample_filters },
-    criterion_id: judge?.id ?? asInApi.criterion_id,
+  const uploaded = cases && !applications ? await ensureDataset(job, cases) : undefined;
+
+  const baselineTemplateId = ("model" in baseline_model ? baseline_model.template_id : undefined) ?? template_id;
+  const judges: Judge[] = [];
+  const ids = await Array.fromAsync(file.criteria, async ({ field, name, criterion }) => {
+    if (typeof criterion === "string") return [name, criterion];
+    const judge = await ensureCriterion(job, criterion, {
+      field,
+      name,
+      models,
+      labels: labels.get(name),
+      baselineTemplateId,
+    });
+    judges.push(judge);
+    return [name, judge.id];
+  });
+
+  const body: Body = {
+    ...{ ...asInApi, baseline_model, candidate_models, template_id },
+    sample_filters: uploaded ? { dataset_id: uploaded.id } : asInApi.sample_filters,
+    // Supplied cases have a row for each repeat already.
+    repeats: applications ? 1 : asInApi.repeats,
+    criteria: ids.length > 0 ? Object.fromEntries(ids) : undefined,
     rubric: rubric && (await file.text("rubric", rubric)),
     judge_model: judge_model && (await models.use("judge_model", judge_model)),
   };
-  return { body, judge };
+  return {
+    ...{ body, judges, applications },
+    dryRun: (changes) => (applications?.cases ?? client.evals).dryRun({ ...body, ...changes }),
+    start: () => (applications ? applications.cases.start(body) : client.evals.create(body)),
+  };
+}
+
+async function armOf(job: Job, models: Models, field: string, arm: Arm, position: number): Promise<FullArm> {
+  const { model, stored, label, system, system_mode, template, template_id } = arm;
+  if (model === undefined)
+    return { stored: typeof stored === "string" ? stored : (label ?? defaultLabel(position)), label };
+  return {
+    model: await models.use(field, model),
+    // The pin may have another name than the file uses.
+    label: label ?? model,
+    system: system && (await job.file.text(`${field}.system`, system)),
+    system_mode,
+    template_id: template ? await ensureTemplate(job, `${field}.template`, template) : template_id,
+  };
 }
 
 /** The exit code will speak for the file, so only a run that tests what the file describes is resumed. */
-export async function resumeRun({ client, file }: Job, models: Models, id: string, body: NewRun): Promise<Run> {
+export async function resumeRun({ client, file }: Job, models: Models, id: string, request: RunRequest): Promise<Run> {
+  const { body, applications } = request;
   const run = await client.evals.get(id);
   models.requireFrozenIn(run);
-  const arms = [body.baseline_model, ...(body.candidate_models ?? [])].map((arm) => {
-    const {
-      model,
-      system = null,
-      template_id = body.template_id ?? null,
-    } = typeof arm === "string" ? { model: arm } : arm;
-    return { model, system, template_id };
-  });
+  const arms = [body.baseline_model, ...body.candidate_models];
+  // The key may not be able to read the run's system prompts, and only the server can make their digests.
+  const hasSystem = arms.some((arm) => "model" in arm && arm.system);
+  const digests = hasSystem ? (await request.dryRun({ max_cost_usd: undefined })).system_digests : [];
+  const wantedArms = arms.map((arm, at) =>
+    "model" in arm
+      ? [arm.model, arm.template_id ?? body.template_id ?? null, digests[at] ?? null, arm.system_mode === "prepend"]
+      : [arm.stored, body.template_id ?? null, null, false],
+  );
+  const frozenArms = run.arms.map(({ source, model, template_id, system_digest }) =>
+    source.kind === "model"
+      ? [model, template_id, system_digest, source.system_mode === "prepend"]
+      : [source.output ?? model, template_id, null, false],
+  );
+  const criteria = run.scorers.flatMap((scorer) => (scorer.kind === "judge" && !scorer.metric ? scorer : []));
   const pairs = {
-    arms: [arms, run.arms.map(({ model, system, template_id }) => ({ model, system, template_id }))],
-    cases: [body.sample_filters, run.sample_filters],
-    criterion: [body.criterion_id, run.criterion_id],
+    arms: [wantedArms, frozenArms],
+    cases: applications
+      ? [applications.idPrefix, run.sample_filters.dataset_id?.slice(0, applications.idPrefix.length) ?? null]
+      : [body.sample_filters, run.sample_filters],
+    criterion: [
+      [body.criterion_id ?? [], body.criterion_ids ?? [], Object.values(body.criteria ?? {})].flat(),
+      criteria.map(({ criterion }) => criterion?.id),
+    ],
+    metrics: [body.metrics, run.metrics.map(({ name }) => name)],
     rubric: [body.rubric, run.rubric],
     assertions: [body.assertions, run.assertions],
     judge_model: [body.judge_model ?? run.judge_model, run.judge_model],
     seed: [body.seed ?? run.seed, run.seed],
-    sample_count: [await sampleCountOf(client, body, run), run.sample_count],
+    repeats: [body.repeats, run.repeats],
+    sample_count: [await sampleCountOf(client, request, run), run.sample_count / run.repeats],
+    slice_by: [body.slice_by, run.slice_by],
+    revision: [body.revision, run.revision],
+    redact_pii: [body.redact_pii ?? run.redact_pii, run.redact_pii],
     max_output_tokens: [body.max_output_tokens, run.max_output_tokens],
     project_id: [body.project_id, run.project_id],
     gate: [{ ...run.gate, ...body.gate }, run.gate ?? {}],
@@ -87,12 +157,12 @@ export async function resumeRun({ client, file }: Job, models: Models, id: strin
   return client.evals.resume(id, { max_cost_usd: body.max_cost_usd ?? null });
 }
 
-/** How many samples the file asks for, of those that there were. Logs come and go, so only the run knows of them. */
-async function sampleCountOf(client: Assay, { sample_filters, sample_count }: NewRun, run: Run): Promise<number> {
-  if (sample_filters?.dataset_id) {
-    const { case_count } = await client.evals.datasets.get(sample_filters.dataset_id);
-    return Math.min(sample_count ?? case_count, case_count);
-  }
+/** How many cases the file asks for, of those that there were. Logs come and go, so only the run knows of them. */
+async function sampleCountOf(client: Assay, { body, applications }: RunRequest, run: Run): Promise<number> {
+  const { sample_filters: { dataset_id } = {}, sample_count } = body;
+  const all = dataset_id ? (await client.evals.datasets.get(dataset_id)).case_count : applications?.cases.rows.length;
+  if (all !== undefined) return Math.min(sample_count ?? all, all);
+  const drawn = run.sample_count / run.repeats;
   const tookAll = run.warnings.some(({ code }) => code === "fewer_samples");
-  return Math.min(sample_count ?? run.sample_count, tookAll ? run.sample_count : Number.POSITIVE_INFINITY);
+  return Math.min(sample_count ?? drawn, tookAll ? drawn : Number.POSITIVE_INFINITY);
 }

@@ -7,9 +7,9 @@ import { spawn } from "node:child_process";
  * @param {import("node:child_process").ChildProcess} child
  * @param {"KILL" | "TERM"} signal
  */
-export function tether(child, signal) {
+export function tether(child, signal, { wholeGroup = false } = {}) {
   if (process.platform === "win32" || child.pid === undefined) return;
-  const watcher = spawn("/bin/sh", ["-c", `read _ || kill -s ${signal} ${child.pid}`], {
+  const watcher = spawn("/bin/sh", ["-c", `read _ || kill -s ${signal} -- ${wholeGroup ? -child.pid : child.pid}`], {
     stdio: ["pipe", "ignore", "ignore"],
     detached: true,
   });

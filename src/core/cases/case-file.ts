@@ -127,7 +127,7 @@ export class CaseFile {
 const STARTS_AS_JSON = /^\s*(\{\s*["'}]|\[\s*[{["\]])/;
 
 /** Chooses the reader for a file from its start, and from its name where the start could be anything. */
-function openRows(head: string, filename: string, reading: Reading): RowReader {
+export function openRows(head: string, filename: string, reading: Reading): RowReader {
   if (head.startsWith("```"))
     throw reading.faults.fatal(1, "The file is inside a Markdown fence. Remove the lines of ```.");
   const isBlank = head.trim() === "";

@@ -1,0 +1,93 @@
+// How an eval file describes an application, and the environment variables in that description.
+import { z } from "zod";
+import { DEFAULT_TIMEOUT_SECONDS } from "../../client/outputs.ts";
+import { InputError } from "../../core/input.ts";
+
+const MAX_TIMEOUT_SECONDS = 3600;
+
+export const Timeout = z.number().positive().max(MAX_TIMEOUT_SECONDS);
+export const DefaultTimeout = Timeout.default(DEFAULT_TIMEOUT_SECONDS).describe("For each call of an application.");
+
+const ShellCommand = z
+  .string()
+  .regex(/\S/, "Must not be blank")
+  .refine(
+    (text) => !/{{\s*(input|id|metadata)\b/.test(text),
+    "A command takes no template: it reads the case on stdin",
+  );
+
+const ReplyPath = z
+  .string()
+  .regex(/^([^.[\]]+|\[(\d+|\*)\])(\.[^.[\]]+|\[(\d+|\*)\])*$/, "Must be a path such as data.sources[0].text")
+  .optional();
+
+export const Http = z.strictObject({
+  url: z.string().min(1),
+  method: z.enum(["GET", "POST", "PUT", "PATCH"]).optional(),
+  headers: z.record(z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/), z.string()).default({}),
+  body: z
+    .union([z.record(z.string(), z.unknown()), z.array(z.unknown())], 'Must be JSON, as in {question: "{{ input }}"}')
+    .optional()
+    .describe("Sent as JSON. Default: {id, input, metadata}."),
+  answer: ReplyPath.describe("Where the reply holds the answer. Default: the whole reply."),
+  ...{ context: ReplyPath, steps: ReplyPath, scores: ReplyPath, cost_usd: ReplyPath },
+  start: ShellCommand.optional().describe("Starts the service for the run, with a free port in PORT."),
+});
+export type Http = z.infer<typeof Http>;
+
+const FunctionName = (example: string) => z.string().regex(/^.+:[\p{L}_$][\p{L}\d_$]*$/u, `Must be like ${example}`);
+
+/** An arm has one of these, or else a `model` or `stored`. */
+export const Callers = z
+  .strictObject({
+    http: Http,
+    python: FunctionName("app.py:answer"),
+    js: FunctionName("app.mjs:answer"),
+    exec: ShellCommand.describe("Reads {id, input, metadata} on stdin, and prints the output."),
+  })
+  .partial();
+export type Callers = z.infer<typeof Callers>;
+
+/** What every kind of application is given. */
+export interface Surroundings {
+  /** The eval file's folder. */
+  cwd: string;
+  concurrency: number;
+  timeoutSeconds: number;
+  variables: Variables;
+}
+
+export const VARIABLE = /\$\{(\w+)\}/g;
+
+/** Fills in `${NAME}`, and remembers what must stay on this machine, because errors are uploaded. */
+export class Variables {
+  readonly #hidden = new Set<string>();
+  readonly #own = new Map<string, string>();
+
+  /** A variable that the CLI provides, in place of the environment's. */
+  set(name: string, value: string): void {
+    this.#own.set(name, value);
+  }
+
+  get(name: string): string {
+    const value = this.#own.get(name) ?? process.env[name];
+    // CI gives a secret that it withholds as an empty value.
+    if (!value) throw new InputError(`The environment variable ${name} is not set.`);
+    this.hide(value);
+    return value;
+  }
+
+  fill(text: string): string {
+    return text.replace(VARIABLE, (_, name) => this.get(name));
+  }
+
+  /** Its words are hidden too, since a service may quote it escaped or in part. */
+  hide(text: string): void {
+    for (const part of [text, ...text.split(/[^\p{L}\p{N}]+/u)]) if (part.length > 3) this.#hidden.add(part);
+  }
+
+  mask(text: string): string {
+    const longestFirst = [...this.#hidden].sort((a, b) => b.length - a.length);
+    return longestFirst.reduce((masked, part) => masked.replaceAll(part, "…"), text);
+  }
+}
