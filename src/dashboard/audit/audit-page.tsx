@@ -3,11 +3,12 @@ import { useForm } from "@mantine/form";
 import { useDebouncedValue } from "@mantine/hooks";
 import { useMutation } from "@tanstack/react-query";
 import type { Attestation, AuditRow } from "../../client/index.ts";
+import { counted } from "../../core/gate/wording.ts";
 import { useGet, usePages } from "../data.ts";
 import { useSession } from "../session/session.ts";
 import { DataTable } from "../ui/data-table.tsx";
 import { ErrorMessage } from "../ui/errors.tsx";
-import { asText, moment, plural } from "../ui/format.ts";
+import { asText, moment } from "../ui/format.ts";
 import { Captioned, Empty, Facts, Page, Section } from "../ui/layout.tsx";
 import { Loaded, Paged } from "../ui/loaded.tsx";
 import { NamedLink } from "../ui/pickers.tsx";
@@ -108,7 +109,7 @@ function Verification() {
 function Outcome({ ok, reason, checked_rows, chain_head }: Attestation) {
   return (
     <Banner name="Result" tone={ok ? "good" : "bad"} label={ok ? "The log is intact" : "The log did not verify"}>
-      <Text>{reason ?? `${plural(checked_rows, "row")} checked.`}</Text>
+      <Text>{reason ?? `${counted(checked_rows, "row")} checked.`}</Text>
       {ok && chain_head && <code>{chain_head.last_hash}</code>}
     </Banner>
   );

@@ -4,13 +4,14 @@ import { useRef, useState } from "react";
 import { Link } from "wouter";
 import type { ReplyOf } from "../../client/index.ts";
 import { asTextFile } from "../../core/cases/workbook.ts";
+import { counted } from "../../core/gate/wording.ts";
 import { type Once, usePages } from "../data.ts";
 import { useSession } from "../session/session.ts";
 import { DialogButton } from "../ui/buttons.tsx";
 import { DataTable } from "../ui/data-table.tsx";
 import { Warnings } from "../ui/errors.tsx";
 import { Form } from "../ui/form.tsx";
-import { count, moment, plural } from "../ui/format.ts";
+import { count, moment } from "../ui/format.ts";
 import { Captioned, Facts, Page } from "../ui/layout.tsx";
 import { EmptyProject, Paged } from "../ui/loaded.tsx";
 import { Notice } from "../ui/status.tsx";
@@ -129,7 +130,7 @@ function UploadSummary({ id, case_count, fields, variables, ignored_fields, warn
   return (
     <Stack>
       <Notice tone="good" role="alert">
-        Uploaded {plural(case_count, "case")}.
+        Uploaded {counted(case_count, "case")}.
       </Notice>
       <Warnings warnings={warnings} />
       <Facts

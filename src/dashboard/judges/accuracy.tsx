@@ -1,6 +1,7 @@
 import { Table, Text } from "@mantine/core";
 import type { Calibration } from "../../client/index.ts";
-import { count, exactHundredths, hundredths, plural } from "../ui/format.ts";
+import { counted } from "../../core/gate/wording.ts";
+import { count, exactHundredths, hundredths } from "../ui/format.ts";
 import { Figure, IntervalPlot } from "../ui/intervals.tsx";
 import { Captioned, Section } from "../ui/layout.tsx";
 import { EXAMPLE, projectLabels } from "./calibration.ts";
@@ -15,7 +16,7 @@ export function Accuracy({ calibration }: { calibration: Calibration }) {
     <div className="columns">
       <Section
         title="Verdicts against labels"
-        about={unscored > 0 && `It gave no verdict on ${plural(unscored, "answer")}.`}
+        about={unscored > 0 && `It gave no verdict on ${counted(unscored, "answer")}.`}
       >
         <ConfusionMatrix {...calibration} />
       </Section>
@@ -70,7 +71,7 @@ export function MoreLabels({ calibration }: { calibration: Calibration }) {
   const body = projectLabels(calibration).map(({ labels, reach, switchSamples }, position) => [
     count(labels) + (position === 0 ? " (now)" : ""),
     reach === null ? "Refused" : `±${hundredths(reach)} pts`,
-    switchSamples === null ? "Not possible" : plural(switchSamples, "sample"),
+    switchSamples === null ? "Not possible" : counted(switchSamples, "sample"),
   ]);
   if (body.length === 0) return null;
   return (

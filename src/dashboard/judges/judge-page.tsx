@@ -2,6 +2,7 @@ import { Group, Stack, Text } from "@mantine/core";
 import { useForm } from "@mantine/form";
 import { useLocation } from "wouter";
 import { AssayError, type Criterion, type Disagreement } from "../../client/index.ts";
+import { distrustOf } from "../../core/gate/wording.ts";
 import { pollInterval, useGet, usePages } from "../data.ts";
 import { CancelButton, RunProgress } from "../report/decision.tsx";
 import { useProjectOf, useSession } from "../session/session.ts";
@@ -73,7 +74,14 @@ function JudgeDetails({ judge }: { judge: Criterion }) {
   return (
     <>
       <Banner name="Trust" {...TRUST[judge.trust]}>
-        <Text>{TRUST[judge.trust].meaning}</Text>
+        <Text>
+          <ApiText
+            text={
+              distrustOf(judge) ??
+              "Its mistakes are measured well enough to correct pass rates and to certify a switch."
+            }
+          />
+        </Text>
       </Banner>
       {judge.calibrating && judge.calibration_run_id && <Calibrating runId={judge.calibration_run_id} />}
       {calibration_error && (

@@ -4,10 +4,10 @@ import { useWindowEvent } from "@mantine/hooks";
 import { useQueryClient } from "@tanstack/react-query";
 import { useEffect, useEffectEvent, useMemo, useState } from "react";
 import { type Assay, orNull } from "../../client/index.ts";
+import { counted } from "../../core/gate/wording.ts";
 import { isRefusal, newOnce, type Once } from "../data.ts";
 import { setStored, useSession, useStored } from "../session/session.ts";
 import { ApiText } from "../ui/errors.tsx";
-import { plural } from "../ui/format.ts";
 import { Notice } from "../ui/status.tsx";
 
 export const LABELS_PATH = "/v1/criteria/{id}/labels";
@@ -91,7 +91,7 @@ export function UnsavedLabels() {
     <Stack gap="xs" className="unsaved-labels">
       {isSlow && (
         <Notice role="alert">
-          {plural(waiting.length, "label")} not saved yet. They are kept on this device, and sent as soon as the server
+          {counted(waiting.length, "label")} not saved yet. They are kept on this device, and sent as soon as the server
           answers.
         </Notice>
       )}

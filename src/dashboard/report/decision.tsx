@@ -1,12 +1,13 @@
 import { Group, NumberInput, Progress, Text } from "@mantine/core";
 import { useState } from "react";
 import type { Run } from "../../client/index.ts";
+import { counted } from "../../core/gate/wording.ts";
 import { pollInterval, useAction, useGet } from "../data.ts";
 import { useSession } from "../session/session.ts";
 import { inPercent } from "../ui/api-wording.ts";
 import { ConfirmButton, GuardedButton } from "../ui/buttons.tsx";
 import { ApiText, ErrorMessage } from "../ui/errors.tsx";
-import { count, numberOf, plural, usageCost } from "../ui/format.ts";
+import { count, numberOf, usageCost } from "../ui/format.ts";
 import { Banner } from "../ui/status.tsx";
 import { DECISIONS, runStatus } from "./wording.ts";
 
@@ -60,7 +61,7 @@ function SpentSoFar({ run: { id, project_id, created_at, status, progress } }: {
       <RunProgress {...progress} />
       {usage && (
         <Text size="xs" c="dimmed">
-          {plural(usage.calls, "model call")}. Cost: {usageCost(usage)}.
+          {counted(usage.calls, "model call")}. Cost: {usageCost(usage)}.
         </Text>
       )}
     </>

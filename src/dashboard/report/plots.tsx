@@ -1,8 +1,9 @@
 import { Text } from "@mantine/core";
 import { Link } from "wouter";
 import type { CandidateResults, CriterionSnapshot, GateCheck, ModelResults, Results, Run } from "../../client/index.ts";
+import { distrustOf } from "../../core/gate/wording.ts";
 import { observedRate } from "../../core/stats/intervals.ts";
-import { TRUST } from "../judges/calibration.ts";
+import { ApiText } from "../ui/errors.tsx";
 import { armName, count } from "../ui/format.ts";
 import { Figure, IntervalPlot, type PlotRow, type Threshold } from "../ui/intervals.tsx";
 import { Captioned, Section } from "../ui/layout.tsx";
@@ -83,7 +84,7 @@ function Correction({ criterion, arms }: { criterion: CriterionSnapshot; arms: M
       {trust !== "trusted" && (
         <Notice>
           The judge was not trusted when this run began, so its verdicts may be far from the truth.{" "}
-          {TRUST[trust].meaning} {judgeLink}
+          <ApiText text={distrustOf(criterion) ?? ""} /> {judgeLink}
         </Notice>
       )}
       {arms.some(({ correction_refused }) => correction_refused === "calibration_mismatch") && (

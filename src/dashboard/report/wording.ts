@@ -1,6 +1,7 @@
 import type { Gate, GateCheck, Run } from "../../client/index.ts";
+import { counted } from "../../core/gate/wording.ts";
 import type { GateParameters } from "../../core/run/spec.ts";
-import { armName, exactHundredths, plural } from "../ui/format.ts";
+import { armName, exactHundredths } from "../ui/format.ts";
 import type { StatusLabel } from "../ui/status.tsx";
 
 export const DECISIONS: Record<Gate["decision"], StatusLabel & { meaning: string }> = {
@@ -63,7 +64,7 @@ export function runTitle({ name, arms }: Run): string {
 
 export function runKind(run: Run): string {
   const retry = (run.attempt ?? 1) > 1 ? [`attempt ${run.attempt}`] : [];
-  return [designOf(run), ...retry, plural(run.sample_count, "sample")].join(" · ");
+  return [designOf(run), ...retry, counted(run.sample_count, "sample")].join(" · ");
 }
 
 function designOf({ suite, template_version, certified, eval_kind, criterion }: Run): string {

@@ -3,13 +3,14 @@ import { type UseFormReturnType, useForm } from "@mantine/form";
 import { useDebouncedValue } from "@mantine/hooks";
 import { skipToken, useQuery } from "@tanstack/react-query";
 import type { DryRun, NewRun } from "../../client/index.ts";
+import { counted } from "../../core/gate/wording.ts";
 import { isRefusal } from "../data.ts";
 import { THRESHOLD_NAMES } from "../report/wording.ts";
 import { useSession } from "../session/session.ts";
 import { LoggingOffer } from "../settings/settings-page.tsx";
 import { Warnings } from "../ui/errors.tsx";
 import { FieldGroup, Form, PercentInput } from "../ui/form.tsx";
-import { count, dollars, plural } from "../ui/format.ts";
+import { count, dollars } from "../ui/format.ts";
 import { ModelPicker, ModelsPicker, Picker } from "../ui/pickers.tsx";
 import { AssertionFields } from "./assertion-fields.tsx";
 import { EMPTY_DRAFT, isPairwise, type RunDraft, requestOf, thresholdsFor } from "./run-draft.ts";
@@ -159,7 +160,7 @@ function Figures({
     <>
       <Text>
         <strong>
-          {plural(sample_count, "sample")}, {cost === null ? "cost unknown" : `roughly ${dollars(cost)}`}.
+          {counted(sample_count, "sample")}, {cost === null ? "cost unknown" : `roughly ${dollars(cost)}`}.
         </strong>{" "}
         {null_reasons.estimated_cost_usd} {certified && "This is a certified switch test. "}
         {required_samples !== null &&

@@ -1,9 +1,10 @@
 import { Group, NativeSelect, Stack, Text } from "@mantine/core";
 import { useMemo, useState } from "react";
 import type { ReplyOf, UsageTotal } from "../../client/index.ts";
+import { counted } from "../../core/gate/wording.ts";
 import { useAll, useGet } from "../data.ts";
 import { type Column, DataTable } from "../ui/data-table.tsx";
-import { count, plural, usageCost } from "../ui/format.ts";
+import { count, usageCost } from "../ui/format.ts";
 import { Captioned, Section } from "../ui/layout.tsx";
 import { Loaded } from "../ui/loaded.tsx";
 import { NamedLink } from "../ui/pickers.tsx";
@@ -90,6 +91,6 @@ function Breakdown({ title, of, rows }: { title: string; of: string; rows: (Usag
 function costOf(total: UsageTotal) {
   const { unpriced_calls: unpriced } = total;
   return (
-    <Captioned caption={unpriced > 0 && `${plural(unpriced, "call")} without a price`}>{usageCost(total)}</Captioned>
+    <Captioned caption={unpriced > 0 && `${counted(unpriced, "call")} without a price`}>{usageCost(total)}</Captioned>
   );
 }

@@ -52,6 +52,7 @@ const RULES: [RegExp, (...groups: string[]) => Part | Part[]][] = [
   [/ with (?:GET \S*)?\?wait=\d+/, () => ""],
   [/ Use POST \S+\/report\./, () => " Make a new request."],
   [/its judge's/, () => "its"],
+  [/its judge does/, () => "it does"],
   [/promote_if\.(\S+)/, (_, metric) => `The threshold of ${metric}`],
   [/\b(?:evr|evs|crt|tpl|ds|apr|prj)_[\w-]+/, (id) => ({ id })],
   [new RegExp(`\\b(?:${Object.keys(TERMS).join("|")})\\b`), (term) => TERMS[term] ?? term],

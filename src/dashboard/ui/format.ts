@@ -5,8 +5,6 @@ const MINUS = "−";
 
 export const count = (value: number) => value.toLocaleString("en");
 
-export const plural = (value: number, noun: string) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
-
 /** A rate in hundredths, with as many decimals as keep it off the nearest of 0, 1 and the thresholds. */
 export function hundredths(rate: number, thresholds: number[] = []): string {
   const decimals = [Math.round(rate), ...thresholds].map((mark) => figure(rate, mark).split(".")[1]?.length ?? 3);

@@ -7,12 +7,13 @@ import {
   type TagsInputProps,
 } from "@mantine/core";
 import { Link } from "wouter";
+import { counted } from "../../core/gate/wording.ts";
 import { useAll, useGet } from "../data.ts";
 import { TRUST } from "../judges/calibration.ts";
 import { useReportHref } from "../report/address.ts";
 import { runTitle } from "../report/wording.ts";
 import { useSession } from "../session/session.ts";
-import { moment, plural } from "./format.ts";
+import { moment } from "./format.ts";
 
 interface PickerProps extends NativeSelectProps {
   of: "/v1/evals/datasets" | "/v1/criteria" | "/v1/templates";
@@ -30,7 +31,7 @@ export function Picker({ of, projectId, none, ...select }: PickerProps) {
     const isAmbiguous = namesakes.get(item.name)?.length !== 1;
     const details = [
       "trust" in item && TRUST[item.trust].label.toLowerCase(),
-      isAmbiguous && "case_count" in item && plural(item.case_count, "case"),
+      isAmbiguous && "case_count" in item && counted(item.case_count, "case"),
       isAmbiguous && `${moment(item.created_at)}, …${item.id.slice(-4)}`,
     ].filter(Boolean);
     return { value: item.id, label: details.length > 0 ? `${item.name} (${details.join(", ")})` : item.name };
