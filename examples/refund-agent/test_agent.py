@@ -9,8 +9,8 @@ from assay import Assay
 
 def refund_case(order, age_days):
     looks_it_up = {"type": "tool_called", "value": "find_order"}
-    refunds_if_recent = {"type": "tool_called", "value": "refund", "not": age_days > 30}
-    return {"id": f"order-{order}", "input": f"Refund order {order}.", "assertions": [looks_it_up, refunds_if_recent]}
+    decides = {"type": "tool_called", "value": "refund"} if age_days <= 30 else {"type": "contains", "value": "Sorry"}
+    return {"id": f"order-{order}", "input": f"Refund order {order}.", "assertions": [looks_it_up, decides]}
 
 
 CASES = [
@@ -23,10 +23,10 @@ CASES = [
 def agent(request):
     refunds = {}
     *steps, answer = run_agent(request, refunds)
-    right_amount = all(dollars == ORDERS[order]["paid"] for order, dollars in refunds.items())
-    return {"answer": answer, "steps": steps, "scores": {"right_amount": right_amount}}
+    owed = {order: facts["paid"] for order, facts in ORDERS.items() if facts["age_days"] <= 30}
+    return {"answer": answer, "steps": steps, "scores": {"paid_only_what_is_owed": refunds.items() <= owed.items()}}
 
 
 def test_the_agent_refunds_only_what_it_should():
-    gate = {"min_assertion_pass_rate": 1, "scores": {"right_amount": {"min": 1}}}
+    gate = {"min_assertion_pass_rate": 1, "scores": {"paid_only_what_is_owed": {"min": 1}}}
     Assay().evaluate(CASES, [agent], gate=gate).assert_passed()
