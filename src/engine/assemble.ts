@@ -116,7 +116,7 @@ function sampleContent(
   const arms = run.arms.map((arm, position): AnswerContent => {
     const own = promptFor(sample, run.arms, systems, position);
     const { context, steps } = storedAnswerOf(sample, arm) ?? {};
-    const { text: answer = null, error_detail = null, sent } = byLane[position] ?? {};
+    const { text: answer = null, error_detail = null, sent, reasons = {} } = byLane[position] ?? {};
     return {
       prompt: own === prompt ? null : own,
       sent,
@@ -124,7 +124,7 @@ function sampleContent(
       steps,
       answer,
       reason: null,
-      metric_reasons: {},
+      metric_reasons: reasons,
       error_detail,
     };
   });

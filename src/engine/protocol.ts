@@ -104,6 +104,8 @@ export interface RecordedOutcome extends Outcome {
 export interface Transcript {
   text?: string | null;
   error_detail?: string | null;
+  /** What the exact scorers had to say of an answer, by score. */
+  reasons?: Record<string, string> | undefined;
   /** The prompt as it went out, if redaction changed it. */
   sent?: Message[] | undefined;
 }

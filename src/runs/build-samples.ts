@@ -5,6 +5,7 @@ import { lengthOf } from "../core/chat.ts";
 import { sha256Hex } from "../core/digest.ts";
 import { coverageFault } from "../core/gate/checks.ts";
 import { armName, quoted } from "../core/gate/wording.ts";
+import { InputError } from "../core/input.ts";
 import { MAX_NAME_LENGTH, MAX_RUN_SAMPLE_BYTES, MAX_SLICE_VALUES, MAX_SUPPLIED_SCORES } from "../core/limits.ts";
 import { findPii } from "../core/privacy/detect.ts";
 import { termFinder } from "../core/privacy/terms.ts";
@@ -12,9 +13,11 @@ import type { Sample } from "../core/run/sample.ts";
 import { promptFor, splitOpening } from "../core/run/sample.ts";
 import { type Arm, named, type RunSpec, type Warning } from "../core/run/spec.ts";
 import { Name } from "../core/schemas/fields.ts";
+import { checkScripts, isScript } from "../core/scorers/assertions.ts";
 import { applies, findScorer, kindOf, type Scorer } from "../core/scorers/scorers.ts";
 import { samplesTooLarge } from "../engine/samples.ts";
 import { invalid } from "../platform/errors.ts";
+import { runScript } from "../platform/scripts.ts";
 import { CaseRenderer, inputVariables } from "./render-case.ts";
 import type { Setup } from "./setup.ts";
 import { requireDistinctNames } from "./setup.ts";
@@ -33,6 +36,15 @@ interface PromptSeries {
   firsts: Map<string, number>;
   /** The first sample's opening system messages, which the arm's own would replace. */
   opening?: string;
+}
+
+async function requireScriptsParse(cases: SourceCase[]): Promise<void> {
+  for (const { id, assertions } of cases) {
+    if (!assertions?.some(isScript)) continue;
+    await checkScripts(assertions, runScript).catch((error) => {
+      throw error instanceof InputError ? invalid(`In case ${id}, ${error.message}`, "assertions") : error;
+    });
+  }
 }
 
 export class SampleBuilder {
@@ -71,7 +83,10 @@ export class SampleBuilder {
   /** Each batch is lazy, because its rendered prompts can be far larger than its cases. Read it once. */
   async *samples(): AsyncGenerator<Iterable<Sample>> {
     await this.#requireSize();
-    for await (const cases of this.#source.read()) yield cases.values().flatMap((each) => this.#samplesOf(each));
+    for await (const cases of this.#source.read()) {
+      if (!this.#options.isCalibration) await requireScriptsParse(cases);
+      yield cases.values().flatMap((each) => this.#samplesOf(each));
+    }
   }
 
   /** What the samples showed, once all have been read. */
@@ -151,6 +166,7 @@ export class SampleBuilder {
       if (!firsts.has(keys[position] as string)) firsts.set(keys[position] as string, group);
     });
     if (sample.outputs) this.#digest.update(JSON.stringify([keys, sample.expected, sample.rubric, sample.assertions]));
+    if (sample.outputs && sample.vars) this.#digest.update(JSON.stringify(sample.vars));
     return group;
   }
 

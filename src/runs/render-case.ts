@@ -6,7 +6,7 @@ import { explained } from "../core/input.ts";
 import type { Sample, StoredAnswer } from "../core/run/sample.ts";
 import { templatesOf } from "../core/run/sample.ts";
 import { named } from "../core/run/spec.ts";
-import { type Assertion, assertionTemplate, compileAssertion } from "../core/scorers/assertions.ts";
+import { type Assertion, assertionTemplate, compileAssertion, isScript } from "../core/scorers/assertions.ts";
 import { findScorer, kindOf } from "../core/scorers/scorers.ts";
 import type { Variables } from "../core/templates.ts";
 import { compileText } from "../core/templates.ts";
@@ -25,6 +25,7 @@ export class CaseRenderer {
   readonly #systems: (Render<string> | null)[];
   readonly #instructions: [name: string, Render<string>][];
   readonly #assertions: (Render<Assertion> | null)[];
+  readonly #hasScript: boolean;
 
   constructor(setup: Setup, source: Pick<Source, "datasetDigest" | "templated">) {
     const { systems, scorers, literal } = setup;
@@ -40,6 +41,7 @@ export class CaseRenderer {
     });
     const assertions = findScorer(scorers, "assertions")?.assertions ?? [];
     this.#assertions = assertions.map((each) => (literal.has("assertions") ? null : assertionTemplate(each)));
+    this.#hasScript = assertions.some(isScript);
   }
 
   /** Whether a sample can be much larger than its case. */
@@ -89,6 +91,8 @@ export class CaseRenderer {
         return render && fill("its assertions", "assertions", checked);
       });
     }
+    if (this.#hasScript || each.assertions?.some(isScript))
+      sample.vars = { ...each.metadata, ...inputVariables(each.input) };
     for (const { source } of arms) {
       if (source.kind !== "stored") continue;
       const given = source.output === null ? output : named(outputs, source.output);

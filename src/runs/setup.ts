@@ -6,7 +6,7 @@ import { quoted } from "../core/gate/wording.ts";
 import { type ModelPin, STORED } from "../core/run/model-pin.ts";
 import type { Arm, RunSpec, SystemMode } from "../core/run/spec.ts";
 import type { ArmRequest } from "../core/schemas/runs.ts";
-import { type Assertion, checkAssertions } from "../core/scorers/assertions.ts";
+import { type Assertion, checkAssertions, checkScripts } from "../core/scorers/assertions.ts";
 import type { Scorer } from "../core/scorers/scorers.ts";
 import type { Variables } from "../core/templates.ts";
 import { compileTemplate, variablesOf } from "../core/templates.ts";
@@ -17,6 +17,7 @@ import { requireSameProject } from "../platform/rows.ts";
 import type { CriterionRow } from "../platform/schema/runs.ts";
 import { criteria } from "../platform/schema/runs.ts";
 import type { ProjectRow } from "../platform/schema/tenancy.ts";
+import { runScript } from "../platform/scripts.ts";
 import { seal } from "../platform/seal.ts";
 import { loadTemplateVersion } from "../platform/template-store.ts";
 import type { Tenant } from "../platform/tenant.ts";
@@ -83,6 +84,7 @@ export async function resolveSetup(tenant: Tenant, project: ProjectRow, request:
   requireDistinctNames(scorers);
   if (request.templated === false) names.literal.add("assertions");
   checkAssertions(assertions, request.templated);
+  await checkScripts(assertions, runScript);
 
   const arms: Arm[] = [];
   const systems: Setup["systems"] = [];

@@ -9,12 +9,12 @@ const MAX_PROGRAM_SIZE = 2500;
 export type Pattern = Pick<RegExp, "test">;
 
 /** A linear-time test for a match anywhere in a text. JavaScript's spellings, such as `\u00e9`, work beside RE2's. */
-export function compilePattern(pattern: string): Pattern {
+export function compilePattern(pattern: string, ignoreCase = false): Pattern {
   if (pattern.length > MAX_PATTERN_LENGTH) {
     throw new InputError(`The pattern is longer than ${MAX_PATTERN_LENGTH} characters. Shorten or split it.`);
   }
   try {
-    const regex = RE2JS.compile(RE2JS.translateRegExp(pattern));
+    const regex = RE2JS.compile(RE2JS.translateRegExp(pattern), ignoreCase ? RE2JS.CASE_INSENSITIVE : 0);
     if (regex.programSize() <= MAX_PROGRAM_SIZE) return regex;
   } catch (error) {
     if (!(error instanceof RE2JSException)) throw error;

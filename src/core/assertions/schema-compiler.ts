@@ -98,8 +98,8 @@ function readSchema(value: unknown): unknown {
   throw new InputError("Give a JSON Schema, or its JSON text, as its value.");
 }
 
-/** A test of whether a text is JSON that the schema accepts. */
-export function compileJsonSchema(value: unknown): (text: string) => boolean {
+/** A test of whether a text is JSON that the schema accepts. It gives `ifUnknown` for JSON past the limits. */
+export function compileJsonSchema(value: unknown, { ifUnknown = false } = {}): (text: string) => boolean {
   const schema = readSchema(value);
   const paths = checkKeywords(schema);
   // Every draft's keywords apply, whichever one is declared, so that none is silently ignored.
@@ -111,12 +111,14 @@ export function compileJsonSchema(value: unknown): (text: string) => boolean {
   };
 
   return (text) => {
+    const json = parseJson(text);
+    if (json === undefined) return false;
     try {
-      const answer = sanitizeJson(JSON.parse(text), MAX_DEPTH);
+      const answer = sanitizeJson(json, MAX_DEPTH);
       return new Validation(compiled, text.length).accepts(schema as Schema | boolean, answer);
     } catch {
-      // Not JSON, nested too deeply or out of steps: an answer that cannot be shown to be valid does not pass.
-      return false;
+      // Nested too deeply, or out of steps.
+      return ifUnknown;
     }
   };
 }

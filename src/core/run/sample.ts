@@ -23,6 +23,8 @@ export interface Sample extends SamplePlace {
   params?: Record<string, unknown> | undefined;
   expected?: unknown;
   rubric?: string | undefined;
+  /** The case's variables, if a `javascript` assertion may read them. */
+  vars?: Record<string, unknown> | undefined;
   /** The answer of `__stored__`, and those of the other stored arms by name. */
   stored?: StoredAnswer | undefined;
   outputs?: Record<string, StoredAnswer> | undefined;

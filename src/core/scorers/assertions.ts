@@ -2,97 +2,163 @@ import { ucs2length as countCodePoints } from "@cfworker/json-schema";
 import { LRUCache } from "lru-cache";
 import { RE2JS } from "re2js";
 import { z } from "zod";
-import type { FinalAnswer } from "../answers/final-answer.ts";
 import { nfc, parseJson } from "../answers/values.ts";
+import { containsJson } from "../assertions/embedded-json.ts";
 import { compilePattern } from "../assertions/patterns.ts";
 import { compileJsonSchema } from "../assertions/schema-compiler.ts";
 import { InputError } from "../input.ts";
 import type { Sample } from "../run/sample.ts";
 import type { Variables } from "../templates.ts";
 import { compileText } from "../templates.ts";
-import { scorerKind } from "./kind.ts";
+import { type Finding, type ScoringInput, type ScriptEngine, scorerKind } from "./kind.ts";
+
+const TEXT = [
+  "contains",
+  "not_contains",
+  "contains_any",
+  "contains_all",
+  "equals",
+  "starts_with",
+  "regex_match",
+] as const;
+const TEXT_TYPES: readonly string[] = TEXT;
 
 export const Assertion = z
   .strictObject({
     type: z.enum([
-      "contains",
-      "not_contains",
-      "regex_match",
+      ...TEXT,
       "json_valid",
       "json_schema",
+      "contains_json",
       "min_length",
       "max_length",
+      "max_latency_ms",
       "completed",
       "tool_called",
       "no_tool_call",
+      "javascript",
     ]),
     value: z.unknown().optional(),
+    not: z.boolean().optional().describe("Passes where it would otherwise fail. An error still fails."),
+    ignore_case: z.boolean().optional().describe("For the types that compare text, and patterns."),
   })
   .meta({ id: "Assertion" });
 export type Assertion = z.infer<typeof Assertion>;
 
 export const MAX_ASSERTIONS = 10;
 const MAX_TEXT_LENGTH = 2000;
+const MAX_LIST_LENGTH = 100;
+const MAX_SCRIPT_LENGTH = 20_000;
 
-type Check = (answer: FinalAnswer) => boolean;
+/** Says whether an assertion holds, leaving its `not` aside. */
+type Check = (input: ScoringInput) => Finding | Promise<Finding>;
+type Compiler = (assertion: Assertion) => Check;
 
-function textValue(value: unknown): string {
+function textValue(value: unknown, maxLength = MAX_TEXT_LENGTH): string {
   // YAML reads `value: 72` as a number.
   if (typeof value === "number" && Number.isSafeInteger(value)) return String(value);
   if (typeof value !== "string" || value === "")
     throw new InputError("Give a string that is not empty as its value. In YAML, put it in quotes.");
-  if (value.length > MAX_TEXT_LENGTH) {
-    throw new InputError(`Its value is longer than ${MAX_TEXT_LENGTH} characters. Shorten it.`);
+  if (value.length > maxLength) {
+    throw new InputError(`Its value is longer than ${maxLength} characters. Shorten it.`);
   }
   return value;
 }
 
-function lengthValue(value: unknown): number {
-  const length = typeof value === "string" && /^\d+$/.test(value.trim()) ? Number(value) : value;
-  if (typeof length === "number" && Number.isSafeInteger(length) && length >= 0) return length;
-  throw new InputError("Give a whole number of characters, 0 or more, as its value.");
+function wholeValue(value: unknown, unit: string): number {
+  const number = typeof value === "string" && /^\d+$/.test(value.trim()) ? Number(value) : value;
+  if (typeof number === "number" && Number.isSafeInteger(number) && number >= 0) return number;
+  throw new InputError(`Give a whole number of ${unit}, 0 or more, as its value.`);
 }
 
 /** A value that was ignored would let its author believe that it is checked. */
-function withoutValue(check: Check): (value: unknown) => Check {
-  return (value) => {
+function withoutValue(check: Check): Compiler {
+  return ({ value }) => {
     if ((value ?? "") === "") return check;
     throw new InputError("It takes no value. Remove the value, or choose another type.");
   };
 }
 
-function containing(value: unknown, wanted: boolean): Check {
-  const needle = nfc(textValue(value));
-  return ({ text }) => nfc(text).includes(needle) === wanted;
+function listValue(value: unknown): string[] {
+  if (Array.isArray(value) && value.length > 0 && value.length <= MAX_LIST_LENGTH)
+    return value.map((item) => textValue(item));
+  throw new InputError(`Give a list of 1 to ${MAX_LIST_LENGTH} strings as its value, such as ["yes", "sure"].`);
 }
 
-const COMPILERS: Record<Assertion["type"], (value: unknown) => Check> = {
-  contains: (value) => containing(value, true),
-  not_contains: (value) => containing(value, false),
-  regex_match(value) {
-    const pattern = compilePattern(textValue(value));
-    return ({ text }) => pattern.test(text);
+/** A check of the answer's text against some texts, all in the same normal form. */
+function comparing(read: (value: unknown) => string[], holds: (text: string, wanted: string[]) => boolean): Compiler {
+  return ({ value, ignore_case }) => {
+    const normal = ignore_case ? (text: string) => nfc(text.toLowerCase()) : nfc;
+    const wanted = read(value).map(normal);
+    return ({ final }) => holds(normal(final.text), wanted);
+  };
+}
+
+const one = (value: unknown) => [textValue(value)];
+const holdsAny = (text: string, wanted: string[]) => wanted.some((part) => text.includes(part));
+
+/** The answer is trimmed, so a value that kept such a space could never match. */
+function trimmed(trim: (text: string) => string): (value: unknown) => string[] {
+  return (value) => one(trim(textValue(value)));
+}
+
+const COMPILERS: Record<Assertion["type"], Compiler> = {
+  contains: comparing(one, holdsAny),
+  not_contains: comparing(one, (text, wanted) => !holdsAny(text, wanted)),
+  contains_any: comparing(listValue, holdsAny),
+  contains_all: comparing(listValue, (text, wanted) => wanted.every((part) => text.includes(part))),
+  equals: comparing(
+    trimmed((value) => value.trim()),
+    (text, [wanted]) => text.trim() === wanted,
+  ),
+  starts_with: comparing(
+    trimmed((value) => value.trimStart()),
+    (text, wanted) => wanted.every((start) => text.trim().startsWith(start)),
+  ),
+  regex_match({ value, ignore_case }) {
+    const pattern = compilePattern(textValue(value), ignore_case);
+    return ({ final }) => pattern.test(final.text);
   },
-  json_valid: withoutValue(({ text }) => parseJson(text) !== undefined),
-  json_schema(value) {
-    const accepts = compileJsonSchema(value);
-    return ({ text }) => accepts(text);
+  json_valid: withoutValue(({ final }) => parseJson(final.text) !== undefined),
+  json_schema({ value, not }) {
+    const accepts = compileJsonSchema(value, { ifUnknown: Boolean(not) });
+    return ({ final }) => accepts(final.text);
   },
-  min_length(value) {
-    const min = lengthValue(value);
-    return ({ text }) => countCodePoints(text) >= min;
+  contains_json({ value, not }) {
+    const accepts = (value ?? "") === "" ? undefined : compileJsonSchema(value, { ifUnknown: Boolean(not) });
+    return ({ final }) => containsJson(final.text, accepts);
   },
-  max_length(value) {
-    const max = lengthValue(value);
-    return ({ text }) => countCodePoints(text) <= max;
+  min_length({ value }) {
+    const min = wholeValue(value, "characters");
+    return ({ final }) => countCodePoints(final.text) >= min;
   },
-  completed: withoutValue(({ completed }) => completed),
-  tool_called(value) {
+  max_length({ value }) {
+    const max = wholeValue(value, "characters");
+    return ({ final }) => countCodePoints(final.text) <= max;
+  },
+  max_latency_ms({ value }) {
+    const max = wholeValue(value, "milliseconds");
+    return ({ latency_ms }) => (latency_ms === null ? { cause: "The answer has no latency_ms." } : latency_ms <= max);
+  },
+  completed: withoutValue(({ final }) => final.completed),
+  tool_called({ value }) {
     const name = textValue(value);
-    return ({ toolNames }) => toolNames.includes(name);
+    return ({ final }) => final.toolNames.includes(name);
   },
-  no_tool_call: withoutValue(({ toolNames }) => toolNames.length === 0),
+  no_tool_call: withoutValue(({ final }) => final.toolNames.length === 0),
+  javascript({ value }) {
+    const source = textValue(value, MAX_SCRIPT_LENGTH);
+    return ({ final, sample: { vars = {}, expected }, runScript }) =>
+      runScript(source, { output: final.text, vars, expected });
+  },
 };
+
+function compile(assertion: Assertion): Check {
+  if (assertion.ignore_case && !TEXT_TYPES.includes(assertion.type)) {
+    throw new InputError(`ignore_case goes only with ${TEXT_TYPES.join(", ")}. Remove it.`, "ignore_case");
+  }
+  return COMPILERS[assertion.type](assertion);
+}
 
 /** Cases often share an assertion, and a schema is costly to compile. */
 const compiled = new LRUCache<string, Check>({ maxSize: 1_000_000, sizeCalculation: (_, key) => 500 + key.length });
@@ -104,23 +170,20 @@ export function compileAssertion(assertion: Assertion, param = "assertion"): Che
   if (known) return known;
   try {
     const key = JSON.stringify(assertion);
-    const check = compiled.get(key) ?? COMPILERS[assertion.type](assertion.value);
+    const check = compiled.get(key) ?? compile(assertion);
     compiled.set(key, check);
     compiledByObject.set(assertion, check);
     return check;
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
-    throw new InputError(`${param} (${assertion.type}) is invalid. ${error.message}`, `${param}.value`);
+    const field = error.param === "ignore_case" ? error.param : "value";
+    throw new InputError(`${param} (${assertion.type}) is invalid. ${error.message}`, `${param}.${field}`);
   }
 }
 
-/** Gives an assertion as it applies to a case's variables. Null if its value is not a template. */
-export function assertionTemplate(assertion: Assertion): ((variables: Variables) => Assertion) | null {
-  const { type, value } = assertion;
-  if (typeof value !== "string" || type === "json_schema") return null;
+function textTemplate(value: unknown, escaped?: (text: string) => string) {
   try {
-    const render = compileText(value, type === "regex_match" ? RE2JS.quote : undefined);
-    return render && ((variables) => ({ ...assertion, value: render(variables) }));
+    return typeof value === "string" ? compileText(value, escaped) : null;
   } catch (error) {
     // Such as `not_contains: "{{"`, which looks for a placeholder that was left in the answer.
     if (error instanceof InputError) return null;
@@ -128,11 +191,44 @@ export function assertionTemplate(assertion: Assertion): ((variables: Variables)
   }
 }
 
+/** Gives an assertion as it applies to a case's variables. Null if its value is not a template. */
+export function assertionTemplate(assertion: Assertion): ((variables: Variables) => Assertion) | null {
+  const { type, value } = assertion;
+  if (type === "javascript" || type === "json_schema" || type === "contains_json") return null;
+  if (Array.isArray(value)) {
+    const renders = value.map((item) => textTemplate(item));
+    if (!renders.some(Boolean)) return null;
+    return (variables) => ({ ...assertion, value: value.map((item, at) => renders[at]?.(variables) ?? item) });
+  }
+  const render = textTemplate(value, type === "regex_match" ? RE2JS.quote : undefined);
+  return render && ((variables) => ({ ...assertion, value: render(variables) }));
+}
+
 /** Refuses any bad assertion. One whose value is a template is checked later, for each case. */
 export function checkAssertions(assertions: Assertion[], templated = true): void {
   assertions.forEach((assertion, index) => {
     if (!templated || !assertionTemplate(assertion)) compileAssertion(assertion, `assertions[${index}]`);
   });
+}
+
+export const isScript = ({ type }: Assertion) => type === "javascript";
+
+const parsedScripts = new LRUCache<string, true>({ maxSize: 1_000_000, sizeCalculation: (_, key) => 100 + key.length });
+
+/** Refuses a script that does not parse. It is apart from `checkAssertions` because it needs the engine. */
+export async function checkScripts(assertions: Assertion[], engine: ScriptEngine): Promise<void> {
+  for (const [index, assertion] of assertions.entries()) {
+    const source = String(assertion.value);
+    if (!isScript(assertion) || parsedScripts.has(source)) continue;
+    const finding = await engine(source);
+    if (typeof finding !== "boolean") {
+      throw new InputError(
+        `assertions[${index}] (javascript) is invalid (${finding.cause}). Give an expression or a function's body.`,
+        `assertions[${index}].value`,
+      );
+    }
+    parsedScripts.set(source, true);
+  }
 }
 
 const AssertionsScorer = z.object({ kind: z.literal("assertions"), assertions: z.array(Assertion) });
@@ -145,8 +241,16 @@ export function assertionsOf({ assertions }: z.infer<typeof AssertionsScorer>, s
 /** An answer passes if it meets every assertion of the run and of its case. */
 export const assertionsScorer = scorerKind(AssertionsScorer, {
   applies: (scorer, sample) => assertionsOf(scorer, sample).length > 0,
-  score(scorer, { final, sample }) {
-    const assertions = assertionsOf(scorer, sample).map((assertion) => compileAssertion(assertion)(final));
-    return { value: assertions.every(Boolean), assertions };
+  async score(scorer, input) {
+    const assertions: boolean[] = [];
+    const causes: string[] = [];
+    for (const assertion of assertionsOf(scorer, input.sample)) {
+      const finding = await compileAssertion(assertion)(input);
+      // A check that could not be made proves nothing, with `not` or without.
+      if (typeof finding !== "boolean")
+        causes.push(`assertions[${assertions.length}] (${assertion.type}): ${finding.cause}`);
+      assertions.push(finding === !assertion.not);
+    }
+    return { value: assertions.every(Boolean), assertions, reason: causes.join("\n") || undefined };
   },
 });

@@ -5,16 +5,28 @@ import type { Verdict } from "../run/criterion.ts";
 import type { PairVerdict } from "../run/lineage.ts";
 import type { Sample, StoredAnswer } from "../run/sample.ts";
 
+/** Whether a check holds, or why that cannot be said. */
+export type Finding = boolean | { cause: string };
+
+/** Runs a `javascript` assertion. Without `given`, it only parses it. */
+export type ScriptEngine = (
+  source: string,
+  given?: { output: string; vars: Record<string, unknown>; expected: unknown },
+) => Promise<Finding>;
+
 /** What a scorer without a judge reads. */
 export interface ScoringInput {
   final: FinalAnswer;
   sample: Sample;
   /** Set if the answer was supplied, not generated. */
   stored: StoredAnswer | undefined;
+  latency_ms: number | null;
   piiTerms: string[];
+  runScript: ScriptEngine;
 }
 
-export type Scored = { value: boolean; assertions?: boolean[] } | { error: string };
+/** `reason` may quote the answer, so it is content. `error` is a code. */
+export type Scored = { value: boolean; assertions?: boolean[]; reason?: string | undefined } | { error: string };
 
 export interface JudgedCase {
   prompt: Message[];
@@ -39,7 +51,7 @@ export interface ScorerKind<Settings> {
   /** The field without which a case is left out. Some case must have it, and a gate needs enough that do. */
   needs?(scorer: Settings): "expected" | "rubric" | undefined;
   applies?(scorer: Settings, sample: Sample): boolean;
-  score?(scorer: Settings & { name: string }, input: ScoringInput): Scored;
+  score?(scorer: Settings & { name: string }, input: ScoringInput): Scored | Promise<Scored>;
   judging?: {
     instructions(scorer: Settings): string | null;
     questions(scorer: Settings, arms: number[]): Question[];

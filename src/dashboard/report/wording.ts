@@ -80,8 +80,9 @@ const FORECASTS = ["likely_underpowered", "judge_not_trusted", "gate_unsupported
 export const warningsOf = ({ warnings, status }: Run) =>
   warnings.filter(({ code }) => code !== "content_not_kept" && (status !== "DONE" || !FORECASTS.includes(code)));
 
-export function assertionName({ type, value }: Run["assertions"][number]): string {
-  return value === undefined || type === "json_schema" ? type : `${type} ${JSON.stringify(value)}`;
+export function assertionName({ type, value, not, ignore_case }: Run["assertions"][number]): string {
+  const isShown = value !== undefined && type !== "json_schema" && type !== "contains_json";
+  return [not && "not", type, isShown && JSON.stringify(value), ignore_case && "in any case"].filter(Boolean).join(" ");
 }
 
 export function promotionLines(promoteIf: NonNullable<Run["promote_if"]>): string[] {

@@ -2,6 +2,7 @@ import { CloseButton, Group, NativeSelect, TextInput } from "@mantine/core";
 import type { UseFormReturnType } from "@mantine/form";
 import { randomId } from "@mantine/hooks";
 import type { Assertion } from "../../client/index.ts";
+import { parseJson } from "../../core/answers/values.ts";
 import { AddButton } from "../ui/buttons.tsx";
 import { asText } from "../ui/format.ts";
 
@@ -10,14 +11,23 @@ const VALUES: Record<Assertion["type"], string | null> = {
   completed: null,
   contains: "Text",
   not_contains: "Text",
+  contains_any: '["one", "or another"]',
+  contains_all: '["one", "and another"]',
+  equals: "Text",
+  starts_with: "Text",
   regex_match: "Pattern",
   json_valid: null,
   json_schema: "A JSON Schema",
+  contains_json: "A JSON Schema, or nothing",
   min_length: "Characters",
   max_length: "Characters",
+  max_latency_ms: "Milliseconds",
   tool_called: "The tool's name",
   no_tool_call: null,
+  javascript: "output.length < 100",
 };
+
+const JSON_VALUED = ["min_length", "max_length", "max_latency_ms", "contains_any", "contains_all"];
 
 export interface AssertionDraft {
   key: string;
@@ -39,8 +49,11 @@ export const draftOf = (stored: Assertion): AssertionDraft => ({
 export function assertionsOf(drafts: AssertionDraft[]): Assertion[] {
   return drafts.map(({ type, value, stored }) => {
     if (type === stored.type && value === textOf(stored)) return stored;
-    if (!VALUES[type]) return { type };
-    return { type, value: type.endsWith("_length") && /^\d+$/.test(value.trim()) ? Number(value) : value };
+    // Editing its value keeps its `not` and `ignore_case`.
+    const { value: _, ...kept } = type === stored.type ? stored : { type, value };
+    if (!VALUES[type] || value === "") return kept;
+    const isJson = JSON_VALUED.includes(type);
+    return { ...kept, value: (isJson ? parseJson(value) : undefined) ?? value };
   });
 }
 
@@ -70,7 +83,7 @@ export function AssertionFields<Values extends { assertions: AssertionDraft[] }>
               <TextInput
                 aria-label={`${name}'s value`}
                 placeholder={hint}
-                required
+                required={draft.type !== "contains_json"}
                 flex={1}
                 data-path={`assertions.${position}`}
                 error={form.errors[`assertions.${position}`]}

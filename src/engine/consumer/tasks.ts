@@ -14,6 +14,7 @@ import { loadCredentials } from "../../gateway/pins.ts";
 import { withoutSignedReasoning } from "../../gateway/request.ts";
 import { retryStorage } from "../../platform/retry.ts";
 import type { RunRow } from "../../platform/schema/runs.ts";
+import { runScript } from "../../platform/scripts.ts";
 import type { Tenant } from "../../platform/tenant.ts";
 import type { Assignment, Failure, Outcome, RecordedAnswer, Transcript } from "../protocol.ts";
 import { UNREADABLE } from "../protocol.ts";
@@ -103,15 +104,17 @@ export async function generate(context: TaskContext, task: number, lane: Lane): 
     prompt,
   });
   const incomplete = final.incomplete ?? (fell_back ? "fell_back" : undefined);
+  const { piiTerms } = context;
+  const { reasons, ...scored } = await exactScores(scorers, { final, sample, stored, latency_ms, piiTerms, runScript });
   const answer: RecordedAnswer = {
     ...{ ...place, ...provenanceOf(result), served_by, cost_usd, latency_ms, incomplete, error: null },
     status: incomplete ? "incomplete" : "ok",
     truncated: final.truncated,
     left_out_params: "left_out" in result && result.left_out.length > 0 ? result.left_out : undefined,
     limit_unknown: (stored && final.truncated && typeof params?.max_tokens !== "number") || undefined,
-    ...exactScores(scorers, { final, sample, stored, piiTerms: context.piiTerms }),
+    ...scored,
   };
-  return { outcome: { task, answer }, transcript: { text: final.text, sent: sentText(context, result) } };
+  return { outcome: { task, answer }, transcript: { text: final.text, reasons, sent: sentText(context, result) } };
 }
 
 /** A log is replayed with its caller's parameters, so that the run measures what production would do. */
@@ -155,8 +158,16 @@ function sentText({ grid }: TaskContext, { sent }: Provenance): Message[] | unde
 }
 
 /** A score that a judge will give is null for now. */
-function exactScores(scorers: Scorer[], input: ScoringInput): Pick<Answer, "scores" | "score_errors" | "assertions"> {
-  const found = scorers.map((scorer) => [scorer.name, kindOf(scorer).score?.(scorer, input)] as const);
+async function exactScores(
+  scorers: Scorer[],
+  input: ScoringInput,
+): Promise<Pick<Answer, "scores" | "score_errors" | "assertions"> & Pick<Transcript, "reasons">> {
+  const found = await Promise.all(
+    scorers.map(async (scorer) => [scorer.name, await kindOf(scorer).score?.(scorer, input)] as const),
+  );
+  const reasons = found.flatMap(([name, scored]) =>
+    scored && "value" in scored && scored.reason ? [[name, scored.reason] as const] : [],
+  );
   const errors = found.flatMap(([name, scored]) =>
     scored && "error" in scored ? [[name, scored.error] as const] : [],
   );
@@ -165,6 +176,7 @@ function exactScores(scorers: Scorer[], input: ScoringInput): Pick<Answer, "scor
       found.map(([name, scored]) => [name, scored && "value" in scored ? scored.value : null]),
     ),
     score_errors: errors.length > 0 ? Object.fromEntries(errors) : undefined,
+    reasons: reasons.length > 0 ? Object.fromEntries(reasons) : undefined,
     assertions: found.flatMap(([, scored]) => (scored && "value" in scored && scored.assertions) || []),
   };
 }
