@@ -87,6 +87,7 @@ for (const [name, arm] of Object.entries(ARMS)) {
   rows.push({
     arm: name,
     ...{ Assay: assay, promptfoo, ratio: Number(promptfoo) / Number(assay) },
+    "ratio, less 1 case": (Number(promptfoo) - Number(promptfooStart)) / (Number(assay) - Number(assayStart)),
     ...{ "Assay, 1 case": assayStart, "promptfoo, 1 case": promptfooStart, "Assay, 10 × the cases": tenfold },
   });
 }

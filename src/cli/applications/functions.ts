@@ -3,7 +3,8 @@
 //
 //   {call, input?}                 asks. Without an input, it only asks whether the process is responsive.
 //   {ready: call}                  says that the call has begun, and that the process can take another.
-//   {call, output?, ms?, error?}   answers. Call 0 is the loading.
+//   {call, output?, ms?, error?}   answers. Call 0 is the loading, and says `threaded` if every call begins at
+//                                  once. Such calls get no `ready`, which would halve their speed.
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import type { Duplex } from "node:stream";
@@ -25,6 +26,7 @@ interface Reply {
   output?: unknown;
   ms?: number;
   error?: string;
+  threaded?: boolean;
   /** Set if the process ended with several calls in it, so that the error may be another's fault. They all share it. */
   suspects?: { left: number; isExplained: boolean };
 }
@@ -38,6 +40,7 @@ class Host {
   readonly #awaitingReady = new Map<number, () => void>();
   readonly #replies = new Set<Promise<Reply>>();
   #calls = 0;
+  #isThreaded = false;
 
   constructor(command: string, args: string[], cwd: string) {
     this.#program = new Program(command, args, { cwd, stdio: ["ignore", "ignore", "pipe", "pipe"] });
@@ -49,15 +52,17 @@ class Host {
     this.#program.ended.then(({ description }) => this.#end(description));
   }
 
-  loaded(seconds: number): Promise<Reply> {
-    return this.#reply(0, seconds, () => this.#end(`It took over ${seconds} seconds.`));
+  async loaded(seconds: number): Promise<Reply> {
+    const reply = await this.#reply(0, seconds, () => this.#end(`It took over ${seconds} seconds.`));
+    this.#isThreaded = reply.threaded === true;
+    return reply;
   }
 
-  call(input: unknown, seconds: number): { ready: Promise<void>; reply: Promise<Reply> } {
+  call(input: unknown, seconds: number): { ready?: Promise<void>; reply: Promise<Reply> } {
     const call = ++this.#calls;
     const reply = this.#reply(call, seconds, async () => {
       const error = timedOut(seconds).message;
-      const ping = this.#send({ call: ++this.#calls }).then(() => true);
+      const ping = this.#send({ call: ++this.#calls })?.then(() => true);
       // The reply may still come during the ping, but it is too late.
       const settle = this.#awaitingReply.get(call);
       this.#awaitingReply.set(call, (late) => settle?.(late.suspects ? late : { error }));
@@ -85,8 +90,12 @@ class Host {
     return reply;
   }
 
-  #send(request: { call: number; input?: unknown }): Promise<void> {
+  #send(request: { call: number; input?: unknown }): Promise<void> | undefined {
+    // The calls of one turn of the event loop go in one write.
+    this.#channel.cork();
+    setImmediate(() => this.#channel.uncork());
     this.#channel.write(`${JSON.stringify(request)}\n`);
+    if (this.#isThreaded && "input" in request) return undefined;
     return new Promise((resolve) => this.#awaitingReady.set(request.call, resolve));
   }
 

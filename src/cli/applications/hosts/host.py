@@ -6,11 +6,14 @@ import importlib.util
 import inspect
 import json
 import os
+import queue
 import sys
 import threading
 import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
+
+Inbox = queue.SimpleQueue[tuple[int, object]]
 
 CHANNEL = 3
 os.set_inheritable(CHANNEL, False)
@@ -74,6 +77,28 @@ def answer(function: Callable[[object], object], call: int, given: object) -> No
         send(call=call, error=describe(error))
 
 
+class Workers:
+    """Threads that are used again. There is no limit, because one whose call hangs is lost for good."""
+
+    def __init__(self, function: Callable[[object], object]) -> None:
+        self._function = function
+        self._idle: list[Inbox] = []
+
+    def begin(self, call: int, given: object) -> None:
+        inbox = self._idle.pop() if self._idle else self._new_worker()
+        inbox.put((call, given))
+
+    def _new_worker(self) -> Inbox:
+        inbox: Inbox = queue.SimpleQueue()
+        threading.Thread(target=self._work, args=(inbox,), daemon=True).start()
+        return inbox
+
+    def _work(self, inbox: Inbox) -> None:
+        while True:
+            answer(self._function, *inbox.get())
+            self._idle.append(inbox)
+
+
 async def acknowledge(call: int) -> None:
     send(ready=call)
 
@@ -84,15 +109,16 @@ def main(target: str, name: str, concurrency: str) -> None:
     except BaseException as error:  # noqa: BLE001
         send(call=0, error=describe(error))
         return
-    send(call=0)
-    threading.Thread(target=loop.run_forever, daemon=True).start()
     # One call at a time runs on the thread that loaded the module, as code that is not thread-safe needs.
-    needs_threads = concurrency != "1" and not inspect.iscoroutinefunction(function)
+    workers = Workers(function) if concurrency != "1" and not inspect.iscoroutinefunction(function) else None
+    send(call=0, threaded=workers is not None)
+    threading.Thread(target=loop.run_forever, daemon=True).start()
     for line in os.fdopen(CHANNEL, "rb"):
         request = json.loads(line)
-        if "input" in request and needs_threads:
-            threading.Thread(target=answer, args=(function, request["call"], request["input"]), daemon=True).start()
-        elif "input" in request:
+        if "input" in request and workers:
+            workers.begin(request["call"], request["input"])
+            continue
+        if "input" in request:
             answer(function, request["call"], request["input"])
         asyncio.run_coroutine_threadsafe(acknowledge(request["call"]), loop)
 
