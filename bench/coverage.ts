@@ -12,6 +12,7 @@ import {
   pastedRate,
 } from "./support/extra-chances.ts";
 import { coverage, grid, judgedShares, type PairedSetting, passShare, type Setting } from "./support/simulate.ts";
+import { DIFFERENCE_SETTINGS, RATE_SETTINGS, spotCheckErrors } from "./support/spot-checks.ts";
 
 const TRIALS = 20_000;
 
@@ -105,4 +106,14 @@ for (const [title, zs] of [
   compare(title, reruns, (setting, uncounted) =>
     anyPasses(setting, setting.test, uncounted ? zs.map(() => Z) : zs, FEWER_TRIALS),
   );
+}
+
+for (const [title, settings] of Object.entries({ rates: RATE_SETTINGS, differences: DIFFERENCE_SETTINGS })) {
+  const found = settings.map((setting) => spotCheckErrors(setting, TRIALS));
+  const [covers, passes] = [found.map((each) => each.coverage), found.map((each) => each.falsePasses)];
+  console.log(`Spot checks of ${title}: ${settings.length} settings, ${TRIALS} trials each`);
+  print("coverage, mean", mean(covers));
+  print("coverage, worst", Math.min(...covers));
+  print("false passes, mean", mean(passes));
+  print("false passes, worst", Math.max(...passes));
 }

@@ -22,7 +22,7 @@ export interface Caller extends ActorContext {
 }
 
 const IMPLIED: Partial<Record<Scope, readonly Scope[]>> = {
-  "evals:write": ["evals:read", "content:read"],
+  "evals:write": ["evals:read", "content:read", "label"],
   approve: ["evals:read", "content:read"],
   admin: SCOPES,
 };

@@ -3,6 +3,7 @@ import { presentLogs } from "../content/logs.ts";
 import { Log } from "../content/schema.ts";
 import { MAX_LABEL_BODY_BYTES } from "../core/limits.ts";
 import {
+  type Agreement,
   Calibrate,
   Certificate,
   Criterion,
@@ -15,7 +16,7 @@ import {
   Power,
   PowerQuery,
 } from "../core/schemas/criteria.ts";
-import { Deleted, listOf, PageQuery, ProjectPageQuery } from "../core/schemas/fields.ts";
+import { Deleted, listOf, Name, PageQuery, ProjectPageQuery, QueryFlag } from "../core/schemas/fields.ts";
 import { WaitQuery } from "../core/schemas/runs.ts";
 import { samplesForEqualModels } from "../core/stats/noninferiority.ts";
 import { awaitRun } from "../engine/control.ts";
@@ -29,7 +30,8 @@ import {
   loadCriterion,
 } from "../judges/calibration-status.ts";
 import { changeCriterion, createCriterion } from "../judges/criteria.ts";
-import { addLabels, labelCounts, listLabels, unlabelledLogs, withdrawLabel } from "../judges/labels.ts";
+import { agreementsOf, dealLogs } from "../judges/labellers.ts";
+import { addLabels, isDisputed, labelCounts, listLabels, withdrawLabel } from "../judges/labels.ts";
 import { listRows, matching, page } from "../platform/rows.ts";
 import { criteria } from "../platform/schema/runs.ts";
 import type { Tenant } from "../platform/tenant.ts";
@@ -37,7 +39,10 @@ import { listDisagreements } from "../runs/disagreements.ts";
 import { planCalibration } from "../runs/plan-calibration.ts";
 import { route } from "./http/route.ts";
 
-function presentCriterion({ row, snapshot, latest, measured, edited }: CalibrationStatus): Criterion {
+function presentCriterion(
+  { row, snapshot, latest, measured, edited }: CalibrationStatus,
+  agreement: Agreement,
+): Criterion {
   return {
     ...snapshot,
     object: "assay.criterion",
@@ -47,12 +52,22 @@ function presentCriterion({ row, snapshot, latest, measured, edited }: Calibrati
     calibration_run_id: latest?.id ?? null,
     calibration_error: edited ? integrityError(edited.id) : (latest?.error ?? null),
     warnings: measured?.frozen.warnings ?? [],
+    agreement,
   };
+}
+
+async function presentCriteria(tenant: Tenant, statuses: CalibrationStatus[]): Promise<Criterion[]> {
+  const agreements = await agreementsOf(
+    tenant,
+    statuses.map(({ row }) => row),
+  );
+  return statuses.map((status, position) => presentCriterion(status, agreements[position] as Agreement));
 }
 
 async function getCriterion(tenant: Tenant, id: string, waitSeconds = 0): Promise<Criterion> {
   const status = await calibrationStatusOf(tenant, await loadCriterion(tenant, id));
-  if (status.latest?.status !== "RUNNING" || waitSeconds === 0) return presentCriterion(status);
+  if (status.latest?.status !== "RUNNING" || waitSeconds === 0)
+    return (await presentCriteria(tenant, [status]))[0] as Criterion;
   await awaitRun(tenant, status.latest.id, waitSeconds);
   return getCriterion(tenant, id);
 }
@@ -87,7 +102,7 @@ export const criterionRoutes = [
         caller,
         criteria,
         query,
-        async (rows) => (await calibrationStatuses(caller, rows)).map(presentCriterion),
+        async (rows) => presentCriteria(caller, await calibrationStatuses(caller, rows)),
         matching(criteria.project_id, query.project_id),
       ),
   ),
@@ -184,7 +199,7 @@ export const labelRoutes = [
       path: "/v1/criteria/{id}/labels",
       summary: "Label logs",
       idempotent: true,
-      scope: "evals:write",
+      scope: "label",
       body: NewLabels,
       maxBodyBytes: MAX_LABEL_BODY_BYTES,
       status: 201,
@@ -205,26 +220,32 @@ export const labelRoutes = [
       path: "/v1/criteria/{id}/labels",
       summary: "List labels",
       scope: "content:read",
-      query: PageQuery,
+      query: PageQuery.extend({ disputed: QueryFlag.describe("Only those of logs on which labellers differ.") }),
       response: listOf(Label).extend({ counts: LabelCounts }),
     },
     async ({ caller, params, query }) => {
       const criterion = await loadCriterion(caller, params.id);
-      return { ...(await listLabels(caller, criterion, query)), counts: await labelCounts(caller, criterion) };
+      return {
+        ...(await listLabels(caller, criterion, query, query.disputed ? isDisputed : undefined)),
+        counts: await labelCounts(caller, criterion),
+      };
     },
   ),
   route(
     {
       method: "get",
       path: "/v1/criteria/{id}/labels/next",
-      summary: "Draw unlabelled logs at random",
+      summary: "Take random logs to label, which no other labeller has in hand",
       scope: "content:read",
-      query: PageQuery.pick({ limit: true }),
+      orScope: "label",
+      query: PageQuery.pick({ limit: true }).extend({
+        second_opinion: QueryFlag.describe("Logs that only others have labelled, in place of unlabelled ones."),
+      }),
       response: listOf(Log),
     },
     async ({ caller, params, query }) => {
       const criterion = await loadCriterion(caller, params.id);
-      return page(await presentLogs(caller, await unlabelledLogs(caller, criterion, query.limit)));
+      return page(await presentLogs(caller, await dealLogs(caller, criterion, query)));
     },
   ),
   route(
@@ -233,11 +254,12 @@ export const labelRoutes = [
       path: "/v1/criteria/{id}/labels/{request_id}",
       summary: "Withdraw a label",
       idempotent: true,
-      scope: "evals:write",
+      scope: "label",
+      query: z.strictObject({ actor: Name.optional().describe("For an admin: whose label.") }),
       response: Deleted,
     },
-    async ({ caller, params }) => {
-      await withdrawLabel(caller, await loadCriterion(caller, params.id), params.request_id);
+    async ({ caller, params, query }) => {
+      await withdrawLabel(caller, await loadCriterion(caller, params.id), params.request_id, query.actor);
       return { id: params.request_id, deleted: true as const };
     },
   ),

@@ -13,6 +13,7 @@ import { Gate } from "../core/gate/schema.ts";
 import { validate } from "../core/input.ts";
 import { MAX_LIST_PAGE_BYTES, PLATFORM } from "../core/limits.ts";
 import { SAMPLE_FILTERS } from "../core/report/failures.ts";
+import { spotCheckIdsOf } from "../core/report/report.ts";
 import { runRecord } from "../core/run/records.ts";
 import { Deleted, listOf } from "../core/schemas/fields.ts";
 import {
@@ -86,7 +87,7 @@ export async function presentRun(
     const system_digest = arm.source.kind === "model" ? arm.source.system_digest : null;
     return { ...arm, system: systems[position] ?? null, system_digest };
   });
-  const { tally } = stateOf(row);
+  const { tally, spotChecks } = stateOf(row);
   return {
     ...record,
     attempt: row.frozen.attempt,
@@ -99,7 +100,8 @@ export async function presentRun(
     content,
     content_expires_at: isHeldForResume ? sweep_at : null,
     results: row.results && shownResults(spec, row.results),
-    gate_result: tally && ownGate(spec, tally),
+    gate_result: tally && ownGate(spec, tally, spotChecks),
+    ...(row.spot_checks && { spot_check_ids: spotCheckIdsOf(spotChecks) }),
   };
 }
 

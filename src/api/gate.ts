@@ -2,12 +2,14 @@ import { LRUCache } from "lru-cache";
 import { decideGate } from "../core/gate/decide.ts";
 import { gateJUnit, gateMarkdown } from "../core/gate/format.ts";
 import type { Gate } from "../core/gate/schema.ts";
-import { MB } from "../core/limits.ts";
+import { MB, SETTINGS_CACHE_MS } from "../core/limits.ts";
 import type { GateQuery } from "../core/schemas/runs.ts";
+import { judgedScorers } from "../core/spot/sample.ts";
 import { awaitRun } from "../engine/control.ts";
-import { isIntact, stateOf, tamperedRun } from "../engine/run-row.ts";
+import { isIntact, specOf, stateOf, tamperedRun } from "../engine/run-row.ts";
 import type { RunRow } from "../platform/schema/runs.ts";
 import type { Tenant } from "../platform/tenant.ts";
+import { gateChangeCount, withSpotChecksSettled } from "../runs/spot-checks.ts";
 
 export const GATE_MEDIA_TYPES = { markdown: "text/markdown", junit: "application/xml" };
 
@@ -16,8 +18,17 @@ interface Answer {
   init: ResponseInit;
 }
 
-/** A finished run never changes, so neither does the answer to any one question about it. */
-const answers = new LRUCache<string, Answer>({
+/** From before the run was read. */
+interface Validity {
+  gateChanges: number;
+  expires: number;
+}
+
+/**
+ * Only a spot check changes the answer to a question about a finished run, so one without a judge is kept for good.
+ * Otherwise a change made through this isolate is seen at once, and one made through another within the expiry.
+ */
+const answers = new LRUCache<string, Answer & { validity: Validity | null }>({
   maxSize: 8 * MB,
   sizeCalculation: ({ body }, key) => body.length + key.length,
 });
@@ -26,18 +37,25 @@ const keyOf = ({ workspaceId }: Tenant, url: string) => `${workspaceId} ${url}`;
 
 export function recallGate(tenant: Tenant, url: string): Response | undefined {
   const answer = answers.get(keyOf(tenant, url));
+  const validity = answer?.validity;
+  if (validity && (validity.gateChanges !== gateChangeCount() || Date.now() >= validity.expires)) return undefined;
   return answer && new Response(answer.body, answer.init);
 }
 
 export async function gateResponse(tenant: Tenant, url: string, id: string, query: GateQuery): Promise<Response> {
   const { wait, format, ...requested } = query;
-  const row = await awaitRun(tenant, id, wait);
-  const isTrusted = isIntact(tenant, row);
+  const validity = { gateChanges: gateChangeCount(), expires: Date.now() + SETTINGS_CACHE_MS };
+  const found = await awaitRun(tenant, id, wait);
+  const isTrusted = isIntact(tenant, found);
+  const row = isTrusted ? await withSpotChecksSettled(tenant, found) : found;
   const gate: Gate = isTrusted
     ? decideGate(stateOf(row), requested)
     : { pass: false, decision: "refused", status: row.status, reason: tamperedRun(id).message, checks: [] };
   const answer = render(row, gate, format);
-  if (isTrusted && row.status === "DONE") answers.set(keyOf(tenant, url), answer);
+  if (isTrusted && row.status === "DONE") {
+    const isJudged = judgedScorers(specOf(row).scorers).length > 0;
+    answers.set(keyOf(tenant, url), { ...answer, validity: isJudged ? validity : null });
+  }
   return new Response(answer.body, answer.init);
 }
 

@@ -39,7 +39,7 @@ function healthOperation(describe: Describe): object {
 }
 
 function operation(route: Described, tag: string, describe: Describe): object {
-  const { path, summary, scope, query, headers, body, form } = route;
+  const { path, summary, scope, orScope, query, headers, body, form } = route;
   const media = (type: string, schema: z.ZodType) => ({ [type]: { schema: describe(schema) } });
   const parameters = (place: string, shape: z.ZodObject["shape"] = {}) =>
     Object.entries(shape).map(([name, schema]) => ({
@@ -59,7 +59,7 @@ function operation(route: Described, tag: string, describe: Describe): object {
   ]);
   return {
     summary,
-    description: scope ? `Scope: \`${scope}\`.` : "Needs no key.",
+    description: scope ? `Scope: \`${scope}\`${orScope ? ` or \`${orScope}\`` : ""}.` : "Needs no key.",
     tags: [tag],
     parameters: [
       ...parameters("path", pathShape),

@@ -10,6 +10,7 @@ import { modelRoutes } from "./models.ts";
 import { projectRoutes } from "./projects.ts";
 import { reportRoutes } from "./reports.ts";
 import { routingPolicyRoutes } from "./routing-policies.ts";
+import { spotCheckRoutes } from "./spot-checks.ts";
 import { suiteRoutes } from "./suites.ts";
 import { templateRoutes } from "./templates.ts";
 import { usageRoutes } from "./usage.ts";
@@ -28,6 +29,7 @@ export const routes: Record<string, Route[]> = {
   Criteria: criterionRoutes,
   Labels: labelRoutes,
   Runs: evalRoutes,
+  "Spot checks": spotCheckRoutes,
   Suites: suiteRoutes,
   Reports: reportRoutes,
   Publishing: approvalRoutes,

@@ -28,20 +28,11 @@ export interface Mutation {
 
 /** The one way to change state: the writes and their audit event land together, or not at all. */
 export async function commit(context: ActorContext, mutation: Mutation): Promise<void> {
-  const { db, workspaceId, actor, commitGuard, commitWrites } = context;
+  const { db, commitGuard, commitWrites } = context;
   const { event, writes = [], conflict } = mutation;
   const guard =
     commitGuard && mutation.guard ? sql`(${mutation.guard}) and ${commitGuard}` : (commitGuard ?? mutation.guard);
-  const record = db.insert(outbox).values({
-    workspace_id: workspaceId,
-    event_id: event.id ?? newId("evt"),
-    at: now(),
-    actor,
-    type: event.type,
-    subject: event.subject,
-    data: event.data ?? {},
-    guard_held: guard ? sql`case when ${guard} then 1 end` : 1,
-  });
+  const record = eventWrite(context, event, guard);
   try {
     await db.batch([record, ...writes, ...(commitWrites?.(event) ?? [])]);
   } catch (error) {
@@ -53,6 +44,20 @@ export async function commit(context: ActorContext, mutation: Mutation): Promise
   }
   // The event is safe in the outbox, and is drained again before the log is read.
   waitUntil(tryToDrainOutbox(context));
+}
+
+/** Put one among a mutation's writes to log a further event with it. */
+export function eventWrite({ db, workspaceId, actor }: ActorContext, event: AuditEvent, guard?: SQL) {
+  return db.insert(outbox).values({
+    workspace_id: workspaceId,
+    event_id: event.id ?? newId("evt"),
+    at: now(),
+    actor,
+    type: event.type,
+    subject: event.subject,
+    data: event.data ?? {},
+    guard_held: guard ? sql`case when ${guard} then 1 end` : 1,
+  });
 }
 
 function brokeConstraint(error: unknown): boolean {

@@ -9,6 +9,7 @@ import {
   orNull,
   type Report,
   type Run,
+  type SpotCheck,
   type SuiteRun,
 } from "../client/index.ts";
 import {
@@ -28,7 +29,13 @@ import { judgeRecord, percent, print, table, withInterval } from "./terminal.ts"
 import { watchRun } from "./watch.ts";
 
 /** The names under which the demo's workspace pins the simulated models. */
-const MODELS = { production: "desk-legacy", cheap: "desk-mini", better: "desk-large", judge: "desk-judge" };
+const MODELS = {
+  production: "desk-legacy",
+  cheap: "desk-mini",
+  better: "desk-large",
+  smooth: "desk-smooth",
+  judge: "desk-judge",
+};
 const CRITERION_ID = "crt_follows_policy";
 const TAG = "support";
 const REQUIRED = 0.8;
@@ -37,6 +44,8 @@ const PROJECT_ID = "prj_legal_001";
 const TICKETS = 700;
 /** The rest are left for the dashboard's labelling queue. */
 const LABELLED = 600;
+
+const SPOT_CHECKED = 200;
 
 const PRODUCTION: Agent = "simulated-legacy";
 
@@ -47,6 +56,7 @@ const PINS = {
   [MODELS.production]: { upstream_model: PRODUCTION, price: { input: 5, output: 15 } },
   [MODELS.cheap]: { upstream_model: "simulated-hasty", price: { input: 0.2, output: 0.8 } },
   [MODELS.better]: { upstream_model: "simulated-careful", price: { input: 2, output: 8 } },
+  [MODELS.smooth]: { upstream_model: "simulated-smooth", price: { input: 0.2, output: 0.8 } },
   [MODELS.judge]: { upstream_model: JUDGE, price: { input: 0.5, output: 2 } },
 };
 
@@ -168,7 +178,35 @@ async function tellStory(client: Assay): Promise<Run> {
   });
   const gate = await client.evals.gate(id);
   print(indented(`${certified ? "Certified switch" : "Switch"}: ${gate.decision.toUpperCase()}. ${gate.reason}`));
+  await spotCheckSmoothTalker(client);
   return trial;
+}
+
+async function spotCheckSmoothTalker(client: Assay): Promise<void> {
+  print("", `4. Is ${MODELS.smooth} good enough? It talks its way past the judge, which no calibration can show.`);
+  const { id } = await runOnTraffic(client, {
+    name: "Is the smooth talker good enough? (simulated)",
+    baseline_model: MODELS.smooth,
+    gate: { min_pass_rate: REQUIRED },
+  });
+  async function decision(basis: string): Promise<string[]> {
+    const { decision, checks } = await client.evals.gate(id);
+    return [
+      `Gate on ${basis}:`,
+      `${decision.toUpperCase()}, at ${withInterval(checks[0]?.actual ?? null, checks[0]?.ci ?? null)}.`,
+    ];
+  }
+  const before = await decision("the calibrated judge");
+  const drawn = await client.post("/v1/evals/{id}/spot_checks", { params: { id }, body: { size: SPOT_CHECKED } });
+  const params = { id: (drawn as SpotCheck).id };
+  const labels = await Array.fromAsync(
+    client.list("/v1/spot_checks/{id}/items", { params }),
+    ({ item_id, answer = "" }) => {
+      return { item_id, verdict: brokenRule(answer) ? ("fail" as const) : ("pass" as const) };
+    },
+  );
+  await client.post("/v1/spot_checks/{id}/labels", { params, body: { labels } });
+  print(...table([before, await decision(`a spot check of ${SPOT_CHECKED} simulated labels`)]).map(indented));
 }
 
 function curlLine(url: string, key: string, { id }: Run): string {
@@ -233,7 +271,7 @@ async function promoteContractTemplate(admin: Assay): Promise<void> {
   await author.post("/v1/templates/{id}/publish", { params: { id }, body: { report_id: second.id } });
   print(
     "",
-    `4. Promote a contract-summary prompt. Version 1 ${outcomeOf(first)}, and version 2 ${outcomeOf(second)}.`,
+    `5. Promote a contract-summary prompt. Version 1 ${outcomeOf(first)}, and version 2 ${outcomeOf(second)}.`,
     "   It is not live until a second actor agrees: the approval is waiting for you in the dashboard.",
   );
 }

@@ -10,6 +10,7 @@ const COMMANDS: Record<string, () => Promise<Command>> = {
   runs: async () => (await import("./commands/history.ts")).runsCommand,
   diff: async () => (await import("./commands/history.ts")).diffCommand,
   export: async () => (await import("./commands/history.ts")).exportCommand,
+  label: async () => (await import("./commands/label.ts")).labelCommand,
   evidence: async () => (await import("./commands/evidence.ts")).evidenceCommand,
   verify: async () => (await import("./commands/evidence.ts")).verifyCommand,
   report: async () => (await import("./commands/report.ts")).reportCommand,

@@ -162,6 +162,17 @@ export const MAX_SAMPLE_PAGE_BYTES = 8 * MB;
 /** How long a failed run that does not keep its content can still be resumed. */
 export const RESUME_WINDOW_DAYS = 7;
 
+// Spot checks
+
+/** In prompts. */
+export const MIN_SPOT_CHECK = 20;
+export const DEFAULT_SPOT_CHECK = 100;
+/** Prompts × arms, over all the spot checks of one score. A draw is one D1 row. */
+export const MAX_SPOT_CHECK_ANSWERS = 5000;
+export const MAX_SPOT_CHECK_ROUNDS = 10;
+/** For how long an item that was dealt to one labeller is kept from the others. */
+export const DEAL_MS = 10 * 60_000;
+
 // Audit log and evidence
 
 /** The log is drained, listed and rehashed in pages. SQLite in a Durable Object holds a value of 2 MB at most. */

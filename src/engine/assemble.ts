@@ -142,8 +142,8 @@ function sampleContent(
     else if (text !== null) arm.metric_reasons = { ...arm.metric_reasons, [lane.scorer.name]: text };
   });
 
-  const { tools = null, rubric = null, expected: reference = null, params } = sample;
+  const { tools = null, rubric = null, expected: reference = null, params, instructions } = sample;
   const asserting = findScorer(run.scorers, "assertions");
   const assertions = asserting && sample.assertions && assertionsOf(asserting, sample);
-  return { salt: randomUUID(), prompt, tools, params, rubric, reference, assertions, arms, comparisons };
+  return { salt: randomUUID(), prompt, tools, params, rubric, reference, instructions, assertions, arms, comparisons };
 }

@@ -1,11 +1,13 @@
-import { and, eq, inArray, ne, type SQL, sql } from "drizzle-orm";
+import { and, eq, inArray, isNotNull, ne, or, type SQL, sql } from "drizzle-orm";
 import type { Mutation } from "../audit/commit.ts";
 import { PLATFORM, RESUME_WINDOW_DAYS } from "../core/limits.ts";
 import { ApiError } from "../platform/errors.ts";
 import { fromNow } from "../platform/ids.ts";
+import { eraseRecord } from "../platform/record-files.ts";
 import { retryStorage } from "../platform/retry.ts";
 import { rowExists } from "../platform/rows.ts";
 import { type RunRow, runLogs, runs } from "../platform/schema/runs.ts";
+import { spotChecks, spotItems } from "../platform/schema/spot-checks.ts";
 import type { Tenant } from "../platform/tenant.ts";
 import { RunFiles } from "./run-files.ts";
 import { specOf } from "./run-row.ts";
@@ -24,16 +26,19 @@ export const ERASURE_DUE = new Date(0).toISOString();
 
 function erasure(tenant: Tenant, which: SQL, content: "erased" | "partly_erased"): RunErasure {
   const { db, workspaceId } = tenant;
-  const affected = and(eq(runs.workspace_id, workspaceId), which);
+  const originals = and(eq(runs.workspace_id, workspaceId), which);
+  // A calibration on a spot check has no record of which sample each answer came from, so all of its content goes.
+  const copies = inArray(runs.copied_from, db.select({ id: runs.id }).from(runs).where(originals));
+  const affected = or(originals, copies);
+  const mark = (some: SQL | undefined, content: RunRow["content"]) =>
+    db
+      .update(runs)
+      .set({ content, sweep_at: ERASURE_DUE })
+      .where(and(some, ne(runs.content, "erased")));
   const inProgress = and(affected, eq(runs.status, "RUNNING"));
   return {
     guard: sql`not ${rowExists(runs, inProgress)}`,
-    writes: [
-      db
-        .update(runs)
-        .set({ content, sweep_at: ERASURE_DUE })
-        .where(and(affected, ne(runs.content, "erased"))),
-    ],
+    writes: [mark(originals, content), mark(copies, "erased")],
     async check() {
       const [run] = await db.select({ id: runs.id }).from(runs).where(inProgress).limit(1);
       if (run)
@@ -97,16 +102,40 @@ export async function sweepRun(tenant: Tenant, row: RunRow): Promise<void> {
     await files.deleteAll(prefix);
 }
 
-async function blankErasedSamples({ db }: Tenant, row: RunRow, files: RunFiles): Promise<void> {
-  const grid = new TaskGrid(row);
+async function copiesOfErasedLogs({ db }: Tenant, row: RunRow): Promise<number[]> {
+  const { repeats } = specOf(row);
   const erased = await db
     .select({ index: runLogs.sample_index })
     .from(runLogs)
     .where(and(eq(runLogs.run_id, row.id), sql`${runLogs.erased} = 1`));
-  const copies = erased.flatMap(({ index }) => Array.from({ length: grid.run.repeats }, (_, turn) => index + turn));
+  return erased.flatMap(({ index }) => Array.from({ length: repeats }, (_, turn) => index + turn));
+}
+
+/** Tells whether a sample's content has been erased, even if its files are yet to be swept. */
+export async function erasedSamples(tenant: Tenant, row: RunRow): Promise<(index: number) => boolean> {
+  const erased = new Set(row.content === "partly_erased" ? await copiesOfErasedLogs(tenant, row) : []);
+  return (index) => row.content === "erased" || erased.has(index);
+}
+
+async function blankErasedSamples(tenant: Tenant, row: RunRow, files: RunFiles): Promise<void> {
+  const grid = new TaskGrid(row);
+  const copies = await copiesOfErasedLogs(tenant, row);
+  if (row.spot_checks) await eraseCritiques(tenant, row, files, new Set(copies));
   for (const [block, indexes] of Map.groupBy(copies, (index) => grid.blockOf(index))) {
     const offsets = indexes.map((index) => index - itemAt(grid.blocks, block).first);
     await retryStorage(() => blankLines(files, files.content(block), offsets));
+  }
+}
+
+async function eraseCritiques({ db, workspaceId }: Tenant, row: RunRow, { store }: RunFiles, erased: Set<number>) {
+  const ofRun = and(eq(spotChecks.workspace_id, workspaceId), eq(spotChecks.run_id, row.id));
+  const ids = db.select({ id: spotChecks.id }).from(spotChecks).where(ofRun);
+  const critiqued = await db
+    .select({ places: spotItems.places, ref: spotItems.critique_ref })
+    .from(spotItems)
+    .where(and(inArray(spotItems.spot_check_id, ids), isNotNull(spotItems.critique_ref)));
+  for (const { places, ref } of critiqued) {
+    if (ref && places.some(([index]) => erased.has(index))) await eraseRecord(store, ref);
   }
 }
 

@@ -42,6 +42,8 @@ export interface Launch {
   /** What the samples were copied from, and whose erasure must reach them: a dataset, or a log for each case. */
   datasetId: string | null;
   logSeqs: number[];
+  /** Or else another run's content. */
+  copiedFrom?: string | undefined;
   /** Holds while none of that has been erased. */
   sourcesExist: SQL;
 }
@@ -156,7 +158,10 @@ async function insertRun(context: ActorContext, launch: Opening): Promise<void> 
   }
 }
 
-function opening(tenant: Tenant, { run, purpose, series, datasetId, logSeqs, idempotency, blocks }: Opening) {
+function opening(
+  tenant: Tenant,
+  { run, purpose, series, datasetId, logSeqs, copiedFrom, idempotency, blocks }: Opening,
+) {
   const { db, workspaceId } = tenant;
   const record = runRecord(run);
   const { id, created_at, project_id, criterion_id, gate, promote_if, certified, attempt, max_cost_usd } = record;
@@ -168,6 +173,7 @@ function opening(tenant: Tenant, { run, purpose, series, datasetId, logSeqs, ide
     content: "held",
     resumes: 0,
     dataset_id: datasetId,
+    copied_from: copiedFrom,
     criterion_id,
     suite_id: run.suite?.id,
     idempotency_key: idempotency?.key,

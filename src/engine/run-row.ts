@@ -15,10 +15,11 @@ export interface RunRef {
   id: string;
 }
 
-type Sealed = Pick<RunRow, "id" | "frozen" | "series" | "results">;
+type Sealed = Pick<RunRow, "id" | "frozen" | "series" | "results"> & Partial<Pick<RunRow, "spot_checks">>;
 
 const sealContext = (tenant: Tenant, { id }: Sealed) => `run ${tenant.workspaceId} ${id}`;
-const sealedText = ({ frozen, series, results }: Sealed) => JSON.stringify([frozen, series, results]);
+const sealedText = ({ frozen, series, results, spot_checks }: Sealed) =>
+  JSON.stringify([frozen, series, results, ...(spot_checks ? [spot_checks] : [])]);
 
 export function sealRun(tenant: Tenant, row: Sealed): string {
   return seal(tenant.env, sealContext(tenant, row), sealedText(row));
@@ -68,7 +69,8 @@ export function specOf({ frozen, took_every_case }: RunRow): RunSpec {
 /** What the gate reads of a run. */
 export function stateOf(row: RunRow): GateInput {
   const spec = specOf(row);
-  return { spec, status: row.status, error: row.error, tally: row.results && liftTally(spec, row.results) };
+  const tally = row.results && liftTally(spec, row.results);
+  return { spec, status: row.status, error: row.error, tally, spotChecks: row.spot_checks ?? [] };
 }
 
 /** Each arm's system prompt, which is content. Call it only while the run holds its content. */

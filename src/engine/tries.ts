@@ -2,14 +2,16 @@
 
 import { and, eq, gte, lt, min } from "drizzle-orm";
 import type { BatchItem } from "drizzle-orm/batch";
-import { missedOnScored } from "../core/gate/decide.ts";
+import { missedOnScored, ownGate } from "../core/gate/decide.ts";
 import { RETRY_WINDOW_DAYS } from "../core/limits.ts";
 import type { Tally } from "../core/results/tally.ts";
 import { named, type RunSpec, type Share } from "../core/run/spec.ts";
 import { criterionOf } from "../core/scorers/scorers.ts";
+import type { SpotSummary } from "../core/spot/sample.ts";
 import { fromNow } from "../platform/ids.ts";
-import { tries } from "../platform/schema/runs.ts";
+import { type RunRow, tries } from "../platform/schema/runs.ts";
 import type { Tenant } from "../platform/tenant.ts";
+import { stateOf } from "./run-row.ts";
 
 const windowStart = () => fromNow(-RETRY_WINDOW_DAYS * 86_400_000);
 
@@ -19,13 +21,39 @@ export function tryWrites(
   spec: RunSpec,
   tally: Tally,
   finished_at: string,
+  spotChecks: SpotSummary[],
 ): BatchItem<"sqlite">[] {
   if (spec.plan_digest === null) return [];
   const row = { workspace_id: workspaceId, plan_digest: spec.plan_digest, finished_at };
   return [
-    db.insert(tries).values({ ...row, missed: missedOnScored(spec, tally), shares: sharesOf(spec, tally) }),
+    db.insert(tries).values({ ...row, ...missesOf(spec, tally, spotChecks), shares: sharesOf(spec, tally) }),
     db.delete(tries).where(lt(tries.finished_at, windowStart())),
   ];
+}
+
+/** The same, when the run's spot checks have changed. */
+export function tryUpdates({ db, workspaceId }: Tenant, row: RunRow): BatchItem<"sqlite">[] {
+  const { spec, tally, spotChecks = [] } = stateOf(row);
+  if (spec.plan_digest === null || !tally) return [];
+  const thisTry = and(
+    eq(tries.workspace_id, workspaceId),
+    eq(tries.plan_digest, spec.plan_digest),
+    eq(tries.finished_at, row.finished_at ?? ""),
+  );
+  return [
+    db
+      .update(tries)
+      .set(missesOf(spec, tally, spotChecks))
+      .where(thisTry),
+  ];
+}
+
+/** A spot check that is left open is a miss too. Otherwise a labeller who saw bad answers could walk away from it. */
+function missesOf(spec: RunSpec, tally: Tally, spotChecks: SpotSummary[]) {
+  const checked: (string | null)[] = spotChecks.map(({ score }) => score);
+  const { checks = [] } = (checked.length > 0 && ownGate(spec, tally, spotChecks)) || {};
+  const spot_check_unmet = checks.some(({ score, decision }) => decision !== "pass" && checked.includes(score));
+  return { spot_check_unmet, missed: spot_check_unmet || missedOnScored(spec, tally, checked) };
 }
 
 function sharesOf(spec: RunSpec, tally: Tally): Share[] {
@@ -52,7 +80,7 @@ export async function earlierTries({ db, workspaceId }: Tenant, planDigest: stri
     .from(tries)
     .where(and(ofPlan, eq(tries.missed, true), gte(tries.finished_at, windowStart())));
   const found = await db
-    .select({ shares: tries.shares })
+    .select({ shares: tries.shares, isUnmet: tries.spot_check_unmet })
     .from(tries)
     .where(and(ofPlan, gte(tries.seq, firstMiss)));
   if (found.length === 0) return null;
@@ -63,5 +91,6 @@ export async function earlierTries({ db, workspaceId }: Tenant, planDigest: stri
     const { passed = 0, scored = 0 } = totals.get(key) ?? {};
     totals.set(key, { ...share, passed: passed + share.passed, scored: scored + share.scored });
   }
-  return { tries: found.length, shares: [...totals.values()] };
+  const hasUnmet = found.some(({ isUnmet }) => isUnmet);
+  return { tries: found.length, shares: [...totals.values()], ...(hasUnmet && { spot_check: true as const }) };
 }

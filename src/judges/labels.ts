@@ -1,8 +1,9 @@
-import { randomInt } from "node:crypto";
-import { and, count, desc, eq, lt, max, min, type SQL, sql } from "drizzle-orm";
+import { and, count, desc, eq, lt, type SQL, sql } from "drizzle-orm";
 import type { BatchItem } from "drizzle-orm/batch";
+import type { Caller } from "../access/caller.ts";
 import { commit } from "../audit/commit.ts";
 import { digestOf } from "../core/digest.ts";
+import type { Verdict } from "../core/run/criterion.ts";
 import type { NewLabel } from "../core/schemas/criteria.ts";
 import { ContentStore } from "../platform/content-store.ts";
 import { ApiError, notFound } from "../platform/errors.ts";
@@ -19,24 +20,27 @@ export const isCurrentOf = (criterion: CriterionRow) =>
   and(eq(labels.criterion_seq, criterion.seq), eq(labels.current, true));
 const isOfItsLog = eq(logs.seq, labels.log_seq);
 
-/** For `labels` crossed with `logs`, which makes SQLite start from the labels: those that a calibration would use. */
-export function currentLabels(criterion: CriterionRow): SQL | undefined {
-  return and(isCurrentOf(criterion), isOfItsLog, matching(logs.tag, criterion.population ?? undefined));
-}
-
-export async function labelCounts({ db }: Tenant, criterion: CriterionRow) {
-  const counts = { pass: 0, fail: 0 };
-  const found = await db
-    .select({ verdict: labels.verdict, total: count() })
+/** The labelled logs of the population, as a calibration uses them. One passes only if most of its labellers say so. */
+export function labelledLogsOf({ db }: Tenant, criterion: CriterionRow) {
+  const verdict = sql<Verdict>`iif(2 * total(${labels.verdict} = 'pass') > count(*), 'pass', 'fail')`.as("majority");
+  // A cross join makes SQLite start from the labels.
+  return db
+    .select({ seq: labels.log_seq, verdict })
     .from(labels)
     .crossJoin(logs)
-    .where(currentLabels(criterion))
-    .groupBy(labels.verdict);
+    .where(and(isCurrentOf(criterion), isOfItsLog, matching(logs.tag, criterion.population ?? undefined)))
+    .groupBy(labels.log_seq);
+}
+
+export async function labelCounts(tenant: Tenant, criterion: CriterionRow) {
+  const counts = { pass: 0, fail: 0 };
+  const items = labelledLogsOf(tenant, criterion).as("items");
+  const found = await tenant.db.select({ verdict: items.verdict, total: count() }).from(items).groupBy(sql`majority`);
   for (const { verdict, total } of found) counts[verdict] = total;
   return counts;
 }
 
-/** All or nothing. Gives the number of logs labelled, and how many of them lie outside the population. */
+/** All or nothing. Each replaces only the same actor's. Counts the logs labelled, and those outside the population. */
 export async function addLabels(context: ActorContext, criterion: CriterionRow, given: NewLabel[]) {
   const { db, workspaceId, actor } = context;
   const newest = [...new Map(given.map((label) => [label.request_id, label])).values()];
@@ -74,7 +78,7 @@ export async function addLabels(context: ActorContext, criterion: CriterionRow, 
         db
           .update(labels)
           .set({ current: false })
-          .where(and(inList(labels.log_seq, seqs), isCurrentOf(criterion))),
+          .where(and(inList(labels.log_seq, seqs), isCurrentOf(criterion), eq(labels.actor, actor))),
         db.insert(labels).select(sql`select ${values} from json_each(${JSON.stringify(tuples)})`),
         ...alsoWrites,
       ],
@@ -95,17 +99,37 @@ export async function addLabels(context: ActorContext, criterion: CriterionRow, 
   return { labelled: newest.length, outside_population: outside.length };
 }
 
-/** Puts a log back among the unlabelled ones. */
-export async function withdrawLabel(context: ActorContext, criterion: CriterionRow, requestId: string): Promise<void> {
-  const log = await loadLog(context, requestId);
-  const label = and(eq(labels.log_seq, log.seq), isCurrentOf(criterion));
-  await commit(context, {
-    event: { type: "label.withdrawn", subject: criterion.id, data: { request_id: requestId } },
-    guard: rowExists(labels, label),
-    writes: [context.db.update(labels).set({ current: false }).where(label)],
+/** Withdraws the label of `actor`, or else the caller's own. An admin who has none withdraws all of the log's. */
+export async function withdrawLabel(
+  caller: Caller,
+  criterion: CriterionRow,
+  requestId: string,
+  actor?: string,
+): Promise<void> {
+  const log = await loadLog(caller, requestId);
+  const ofLog = and(eq(labels.log_seq, log.seq), isCurrentOf(criterion));
+  const found = await caller.db.select({ actor: labels.actor }).from(labels).where(ofLog);
+  const whose = actor ?? found.find((label) => label.actor === caller.actor)?.actor;
+  const isOthers = whose !== caller.actor && found.some((label) => (whose ?? label.actor) === label.actor);
+  if (isOthers && !caller.permissions.has("admin")) {
+    throw new ApiError(
+      "forbidden",
+      `Someone else gave the label on ${requestId}. Only they or an admin may withdraw it.`,
+    );
+  }
+  const chosen = and(ofLog, matching(labels.actor, caller.permissions.has("admin") ? whose : (whose ?? caller.actor)));
+  await commit(caller, {
+    event: { type: "label.withdrawn", subject: criterion.id, data: { request_id: requestId, labeller: whose ?? null } },
+    guard: rowExists(labels, chosen),
+    writes: [caller.db.update(labels).set({ current: false }).where(chosen)],
     conflict: () => notFound("label on the log", requestId),
   });
 }
+
+/** For a label: whether another labeller gave its log the other verdict. */
+export const isDisputed = sql`exists (select 1 from ${labels} rival
+  where rival.log_seq = ${labels.log_seq} and rival.criterion_seq = ${labels.criterion_seq} and rival.current = 1
+  and rival.verdict <> ${labels.verdict})`;
 
 /** Current labels, newest first, with their critiques. */
 export async function listLabels(tenant: Tenant, criterion: CriterionRow, { limit, cursor }: PageQuery, only?: SQL) {
@@ -136,51 +160,4 @@ export async function erasureOfLabels(tenant: Tenant, log: LogRow) {
     guard: sql`(select count(*) from ${labels} where ${ofLog}) = ${found.length}`,
     writes: [tenant.db.delete(labels).where(ofLog)],
   };
-}
-
-const PROBES_PER_LOG = 20;
-const MIN_PROBES = 500;
-
-/** Unlabelled logs of the population in random order. Choosing them any other way would bias TPR and TNR. */
-export async function unlabelledLogs(
-  { db, workspaceId }: Tenant,
-  criterion: CriterionRow,
-  limit: number,
-): Promise<LogRow[]> {
-  const inPopulation = and(
-    eq(logs.workspace_id, workspaceId),
-    eq(logs.project_id, criterion.project_id),
-    matching(logs.tag, criterion.population ?? undefined),
-  );
-  const eligible = and(
-    inPopulation,
-    sql`not ${rowExists(labels, eq(labels.log_seq, logs.seq), isCurrentOf(criterion))}`,
-  );
-  const draw = (among?: number[]) => {
-    const chosen = db
-      .select({ seq: logs.seq })
-      .from(logs)
-      .where(and(among && inList(logs.seq, among), eligible))
-      .orderBy(sql`random()`)
-      .limit(limit);
-    return db.select().from(logs).where(sql`${logs.seq} in ${chosen}`).orderBy(sql`random()`);
-  };
-
-  const [[first], [last]] = await db.batch([
-    db
-      .select({ seq: min(logs.seq) })
-      .from(logs)
-      .where(inPopulation),
-    db
-      .select({ seq: max(logs.seq) })
-      .from(logs)
-      .where(inPopulation),
-  ]);
-  if (!first?.seq || !last?.seq) return [];
-  // Probing random positions is as uniform as shuffling the population, which only a sparse one then needs.
-  const [from, to] = [first.seq, last.seq + 1];
-  const probed = await draw(
-    Array.from({ length: Math.max(MIN_PROBES, PROBES_PER_LOG * limit) }, () => randomInt(from, to)),
-  );
-  return probed.length === limit ? probed : draw();
 }

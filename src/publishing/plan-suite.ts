@@ -3,6 +3,7 @@ import { digestOf } from "../core/digest.ts";
 import { calibrationFault, checksOf } from "../core/gate/checks.ts";
 import { MAX_ANSWERS } from "../core/limits.ts";
 import { criterionOf, type Scorer } from "../core/scorers/scorers.ts";
+import { judgedScorers } from "../core/spot/sample.ts";
 import type { Launch } from "../engine/launch.ts";
 import { specOf } from "../engine/run-row.ts";
 import { loadDataset } from "../platform/dataset-store.ts";
@@ -35,7 +36,8 @@ export async function planSuiteRun(
   const setup = await resolveSuite(caller, project, { ...suite, models }, template_version);
   const { scorers, template_version: version } = setup;
   if (isLockedOut(caller, project)) await requireSameCriteria(caller, suite, scorers);
-  for (const check of checksOf({ scorers, promote_if, gate: null })) {
+  const gate = project.spot_check_required && judgedScorers(scorers).length > 0 ? { spot_check: true as const } : null;
+  for (const check of gate ? [] : checksOf({ scorers, promote_if, gate })) {
     const fault = calibrationFault(check);
     if (fault)
       throw new ApiError(
@@ -51,7 +53,7 @@ export async function planSuiteRun(
     ...(tested ? await repeatedMessages(caller, id, tested) : []),
     ...(await selfCalibration(caller, scorers, parties)),
   ];
-  const choices = { ...options, name, promote_if, max_output_tokens, warnings, suite: { id, name, version: 0 } };
+  const choices = { ...options, name, gate, promote_if, max_output_tokens, warnings, suite: { id, name, version: 0 } };
   return planRun(caller, setup, datasetSource(caller, dataset), { ...choices, series: seriesOf(template_id, version) });
 }
 

@@ -5,7 +5,7 @@ import type { Caller } from "../access/caller.ts";
 import { commit } from "../audit/commit.ts";
 import { digestOf } from "../core/digest.ts";
 import { type ApprovalRequest, requestEventId } from "../core/report/approval.ts";
-import type { Report } from "../core/report/report.ts";
+import { type Report, spotCheckIdsOf } from "../core/report/report.ts";
 import type { Warning } from "../core/run/spec.ts";
 import { loadRun, specOf } from "../engine/run-row.ts";
 import { ApiError } from "../platform/errors.ts";
@@ -15,6 +15,7 @@ import { datasets } from "../platform/schema/content.ts";
 import { models } from "../platform/schema/models.ts";
 import { approvals, suites, templates } from "../platform/schema/publishing.ts";
 import { criteria, runs } from "../platform/schema/runs.ts";
+import { spotChecks } from "../platform/schema/spot-checks.ts";
 import type { ProjectRow } from "../platform/schema/tenancy.ts";
 import { projects } from "../platform/schema/tenancy.ts";
 import {
@@ -27,7 +28,14 @@ import type { ActorContext, Tenant } from "../platform/tenant.ts";
 import { loadProject } from "../platform/tenant.ts";
 import { readinessOf, stillPasses } from "./readiness.ts";
 import { loadReport } from "./reports.ts";
-import { authorOf, launcherOf, repeatedAttempt, repeatedMessages, selfCalibration } from "./review-warnings.ts";
+import {
+  authorOf,
+  launcherOf,
+  repeatedAttempt,
+  repeatedMessages,
+  selfCalibration,
+  selfLabelled,
+} from "./review-warnings.ts";
 import { suiteOf, suitesOf } from "./suites.ts";
 import { type PublishRequest, partyOf, presentApproval } from "./template-schema.ts";
 
@@ -64,7 +72,8 @@ export async function requireEvals(
   if (hasWaited && report && hasRunAgain && (await stillPasses(context, project, report.suite_id, report.run_id))) {
     runIds.push(report.run_id);
   }
-  const missing = [...blockers, reportFault(candidate, required ? runIds : null) ?? []].flat();
+  const fault = reportFault(candidate, required ? runIds : null) ?? (report && (await outdated(context, report)));
+  const missing = [...blockers, fault ?? []].flat();
   if (missing.length === 0) return runIds;
   const refusal = `Version ${version.version} of ${template.id} cannot be published${required ? " under evals_required" : ""}.`;
   throw new ApiError("precondition_failed", [refusal, ...missing].join(" "));
@@ -81,6 +90,13 @@ function reportFault({ template, version, report }: Candidate, requiredRunIds: s
   }
   if (!requiredRunIds || requiredRunIds.includes(run_id)) return null;
   return `Report ${id} is of run ${run_id}, which is not the latest run of a suite with thresholds. Use ${remedy}.`;
+}
+
+async function outdated(tenant: Tenant, { id, run_id, spot_check_ids = [] }: Report): Promise<string | null> {
+  const { spot_checks } = await loadRun(tenant, run_id);
+  const later = spotCheckIdsOf(spot_checks ?? []).find((each) => !spot_check_ids.includes(each));
+  if (!later) return null;
+  return `Report ${id} was made before spot check ${later}. Once that is done, make a new one with POST /v1/evals/runs/${run_id}/report.`;
 }
 
 export function markPublished(context: ActorContext, { template, version }: Candidate) {
@@ -122,11 +138,14 @@ async function warningsOf(caller: Caller, { version, report }: Candidate, checke
   const requester = { actor: caller.actor, stake: "asked to publish this version" };
   const byRun = await Promise.all(
     [...ids].map(async (id) => {
-      const spec = specOf(await loadRun(caller, id));
+      const run = await loadRun(caller, id);
+      const spec = specOf(run);
+      const parties = [authorOf(version), requester, launcherOf(spec)];
       return [
         ...repeatedAttempt(spec),
         ...(await repeatedMessages(caller, suiteOf(spec).id, version)),
-        ...(await selfCalibration(caller, spec.scorers, [authorOf(version), requester, launcherOf(spec)])),
+        ...(await selfCalibration(caller, spec.scorers, parties)),
+        ...(await selfLabelled(caller, run, parties)),
       ];
     }),
   );
@@ -164,15 +183,17 @@ export async function guardPromotion(tenant: Tenant, { id, project_id }: Templat
     eq(table.workspace_id, tenant.workspaceId);
   const latestRun = sql`(select max(${runs.seq}) from ${runs} where ${own(runs)} and ${runs.suite_id} = ${suites.id})`;
   const dataset = sql`(select ${datasets.seq} from ${datasets} where ${own(datasets)} and ${datasets.id} = ${suites.dataset_id})`;
+  const ofSuite = and(eq(spotChecks.workspace_id, tenant.workspaceId), eq(spotChecks.suite_id, suites.id));
+  const spotted = sql`(select count(*) + count(${spotChecks.outcome}) from ${spotChecks} where ${ofSuite})`;
   const calibrations = and(own(runs), eq(runs.project_id, project_id), eq(runs.purpose, "calibration"));
   const parts = [
     rowsOf(
       projects,
       byId(tenant, projects, project_id),
-      sql`evals_required, dual_control, redact_pii, judge_model, routing_policy_id`,
+      sql`evals_required, dual_control, spot_check_required, redact_pii, judge_model, routing_policy_id`,
     ),
     rowsOf(templates, byId(tenant, templates, id), sql`published_version`),
-    rowsOf(suites, suitesOf(tenant, id), sql`${suites.seq}, revision, ${latestRun}, ${dataset}`),
+    rowsOf(suites, suitesOf(tenant, id), sql`${suites.seq}, revision, ${latestRun}, ${dataset}, ${spotted}`),
     rowsOf(models, own(models), sql`seq, updated_at, upstream_model`),
     rowsOf(criteria, and(own(criteria), eq(criteria.project_id, project_id)), sql`seq, revision, name`),
     sql`(select total(status = 'DONE') from ${runs} where ${calibrations})`,

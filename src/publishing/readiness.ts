@@ -1,10 +1,13 @@
 import { canonicalJson } from "../core/digest.ts";
+import { howToSpotCheck } from "../core/gate/wording.ts";
 import { rulingOn } from "../core/report/report.ts";
 import { AUTO, pinIdentity } from "../core/run/model-pin.ts";
 import type { RunSpec } from "../core/run/spec.ts";
-import { routeOf } from "../core/run/spec.ts";
+import { named, routeOf } from "../core/run/spec.ts";
 import { findScorer, type Scorer } from "../core/scorers/scorers.ts";
+import { judgedScorers, type SpotSummary } from "../core/spot/sample.ts";
 import { loadRun, stateOf } from "../engine/run-row.ts";
+import { earlierTries } from "../engine/tries.ts";
 import { ApiError } from "../platform/errors.ts";
 import { findRow } from "../platform/rows.ts";
 import { datasets } from "../platform/schema/content.ts";
@@ -67,7 +70,7 @@ async function faultOf(
 ): Promise<string | null> {
   const latest = `The latest run of suite ${suite.id} for this version, ${run.id},`;
   if (run.status === "RUNNING") return `${latest} is still running. Wait for it.`;
-  const { spec, tally } = stateOf(run);
+  const { spec, tally, spotChecks = [] } = stateOf(run);
   if (!tally) return `${latest} ${run.status === "ERROR" ? "failed" : "was cancelled"}. Run the suite again.`;
 
   const setup = await resolveSuite(context, project, suite).catch((error: unknown) => {
@@ -76,13 +79,29 @@ async function faultOf(
   });
   if (setup instanceof ApiError) return `Suite ${suite.id} can no longer run as it is. ${setup.message}`;
   const storedDigest = (await findRow(context, datasets, suite.dataset_id))?.digest;
-  const drift = driftOf(spec, { ...setup, suite, storedDigest });
+  const drift = driftOf(spec, { ...setup, suite, storedDigest, spotChecks });
   if (drift.length > 0) return `${latest} does not count: ${drift.join("; ")}. Run the whole suite again.`;
 
-  const { passed, checks } = rulingOn(spec, tally);
-  if (passed) return null;
+  const open = spotChecks.find((summary) => summary.open);
+  if (open) return `${latest} awaits the labels of spot check ${open.ids.at(-1)}. Label its items.`;
+  const { passed, checks } = rulingOn(spec, tally, spotChecks);
+  if (passed) {
+    const lacking = await lackedSpotCheck(context, project, spec, spotChecks);
+    return lacking && `${latest} needs a spot check of ${lacking}. ${howToSpotCheck(spec)}`;
+  }
   const missed = checks.filter(({ pass }) => !pass).map(({ model, metric }) => `${metric} on ${model}`);
   return `${latest} did not pass its thresholds for ${missed.join(", ")}. Its report says why.`;
+}
+
+/** The need may have arisen since the run started, so that its own gate does not show it. */
+async function lackedSpotCheck(context: ActorContext, project: ProjectRow, spec: RunSpec, spotChecks: SpotSummary[]) {
+  const unchecked = judgedScorers(spec.scorers).find(
+    ({ name }) => named(spec.promote_if, name) && !spotChecks.some(({ score }) => score === name),
+  );
+  if (!unchecked) return null;
+  if (project.spot_check_required) return `${unchecked.name}, because the project has spot_check_required`;
+  const tries = spec.plan_digest === null ? null : await earlierTries(context, spec.plan_digest);
+  return tries?.spot_check ? `${unchecked.name}, because that of another try has not passed` : null;
 }
 
 /** Everything that a run of the suite would depend on if it started now. */
@@ -90,6 +109,7 @@ interface Today extends Setup {
   suite: SuiteRow;
   /** Of the dataset that now has the suite's `dataset_id`. Erasing the cases leaves their results valid. */
   storedDigest: string | undefined;
+  spotChecks: SpotSummary[];
 }
 
 const differ = (then: unknown, now: unknown) => canonicalJson(then) !== canonicalJson(now);
@@ -109,13 +129,13 @@ function driftOf(run: RunSpec, today: Today): string[] {
   ];
   return [
     ...settings.flatMap(([clause, then, now]) => (differ(then, now) ? clause : [])),
-    ...today.scorers.flatMap((scorer) => judgeDrift(run, scorer) ?? []),
+    ...today.scorers.flatMap((scorer) => judgeDrift(run, scorer, today.spotChecks) ?? []),
     ...routeDrift(run, today),
     ...new Set(pinDrift(run, today)),
   ];
 }
 
-function judgeDrift(run: RunSpec, scorer: Scorer): string | undefined {
+function judgeDrift(run: RunSpec, scorer: Scorer, spotChecks: SpotSummary[]): string | undefined {
   const earlier = run.scorers.find(({ name }) => name === scorer.name);
   if (scorer.kind !== "judge" || earlier?.kind !== "judge") return undefined;
   const { name, model, criterion: now } = scorer;
@@ -124,6 +144,8 @@ function judgeDrift(run: RunSpec, scorer: Scorer): string | undefined {
   if (earlier.model !== model) return `the judge of ${name} is now ${model}`;
   if (!then || !now) return undefined;
   if (then.judge_prompt !== now.judge_prompt) return `the prompt of criterion ${now.id} has changed`;
+  // A spot check does not rest on the calibration, and may be what the new one was made from.
+  if (spotChecks.some(({ score }) => score === name)) return undefined;
   if (differ(then.calibration, now.calibration)) return `the calibration of criterion ${now.id} has changed`;
   return then.trust === now.trust ? undefined : `criterion ${now.id} is now ${now.trust}`;
 }

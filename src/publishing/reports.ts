@@ -13,6 +13,7 @@ import {
   reportEventId,
   rulingOn,
   type SampleFailure,
+  spotCheckIdsOf,
   withDigest,
 } from "../core/report/report.ts";
 import type { Tally } from "../core/results/tally.ts";
@@ -32,6 +33,7 @@ import { loadTemplateVersion } from "../platform/template-store.ts";
 import type { ActorContext, Tenant } from "../platform/tenant.ts";
 import { loadWorkspace } from "../platform/tenant.ts";
 import { agreesWithRow } from "../runs/evidence.ts";
+import { withSpotChecksSettled } from "../runs/spot-checks.ts";
 import type { FailureText, ShownReport } from "./suite-schema.ts";
 import { suiteOf } from "./suites.ts";
 
@@ -54,22 +56,31 @@ export async function loadReport(tenant: Tenant, id: string, param: string | nul
   return intactReport(tenant, await loadUncheckedReport(tenant, id, param));
 }
 
-async function findReport(tenant: Tenant, runId: string): Promise<Report | undefined> {
+async function findReport(tenant: Tenant, runId: string, spotChecks: number): Promise<Report | undefined> {
   const [row] = await tenant.db
     .select()
     .from(reports)
-    .where(and(eq(reports.workspace_id, tenant.workspaceId), eq(reports.run_id, runId)));
+    .where(
+      and(eq(reports.workspace_id, tenant.workspaceId), eq(reports.run_id, runId), eq(reports.spot_checks, spotChecks)),
+    );
   return row && intactReport(tenant, row);
 }
 
-/** The run's one report, which the first request makes. */
-export async function reportOn(context: ActorContext, run: RunRow): Promise<Report> {
-  suiteOf(run.frozen);
-  const existing = await findReport(context, run.id);
+/** The run's report, which the first request makes. A later spot check calls for a new one. */
+export async function reportOn(context: ActorContext, found: RunRow): Promise<Report> {
+  suiteOf(found.frozen);
+  const run = await withSpotChecksSettled(context, found);
+  const open = run.spot_checks?.find((summary) => summary.open);
+  if (open) {
+    const message = `Spot check ${open.ids.at(-1)} of run ${run.id} awaits labels, so the run has no report yet. Label its items.`;
+    throw new ApiError("precondition_failed", message);
+  }
+  const spot_checks = spotCheckIdsOf(run.spot_checks ?? []).length;
+  const existing = await findReport(context, run.id, spot_checks);
   if (existing) return existing;
   const report = await computeReport(context, run);
   const { id, created_at, project_id, suite_id, run_id, passed } = report;
-  const row = { id, workspace_id: context.workspaceId, created_at, project_id, suite_id, run_id, report };
+  const row = { id, workspace_id: context.workspaceId, created_at, project_id, suite_id, run_id, spot_checks, report };
   const sealed = seal(context.env, sealContext(context, id), JSON.stringify(report));
   const data = { run_id, passed, report_digest: digestOf(report) };
   try {
@@ -79,7 +90,7 @@ export async function reportOn(context: ActorContext, run: RunRow): Promise<Repo
     });
     return report;
   } catch (error) {
-    const rival = await findReport(context, run.id);
+    const rival = await findReport(context, run.id, spot_checks);
     if (rival) return rival;
     throw error;
   }
@@ -87,8 +98,8 @@ export async function reportOn(context: ActorContext, run: RunRow): Promise<Repo
 
 async function computeReport(context: ActorContext, run: RunRow): Promise<Report> {
   const claim = await claimOf(context, run);
-  const { spec, tally } = stateOf(run) as GateInput & { tally: Tally };
-  const ruling = rulingOn(spec, tally);
+  const { spec, tally, spotChecks } = stateOf(run) as GateInput & { tally: Tally };
+  const ruling = rulingOn(spec, tally, spotChecks);
   const picker = new FailurePicker(spec);
   for (let block = 0; block < run.blocks.length && !picker.isComplete(tally, ruling.failsWhen); block++) {
     for (const sample of (await readBlock(context, run, block)).lineage) picker.add(sample);

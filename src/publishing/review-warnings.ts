@@ -5,9 +5,11 @@ import type { RunSpec, Warning } from "../core/run/spec.ts";
 import { criterionOf, type Scorer } from "../core/scorers/scorers.ts";
 import { byId, inList } from "../platform/rows.ts";
 import { templateVersions } from "../platform/schema/publishing.ts";
-import { criteria, labels, runs } from "../platform/schema/runs.ts";
+import { criteria, labels, type RunRow, runs } from "../platform/schema/runs.ts";
+import { spotItems } from "../platform/schema/spot-checks.ts";
 import type { TemplateVersionRow } from "../platform/template-store.ts";
 import type { Tenant } from "../platform/tenant.ts";
+import { idsUpTo, loadSpotCheck } from "../runs/spot-checks.ts";
 import { runsOf, seriesOf } from "./suites.ts";
 
 // What an author may do within the rules, but a reviewer must be told of.
@@ -72,6 +74,25 @@ export async function selfCalibration(tenant: Tenant, scorers: Scorer[], parties
   return warnings;
 }
 
+/** A spot check takes its labels as the truth. */
+export async function selfLabelled(tenant: Tenant, run: RunRow, parties: Stakeholder[]): Promise<Warning[]> {
+  const warnings: Warning[] = [];
+  for (const { score, ids } of run.spot_checks ?? []) {
+    const actors = await labellersOf(tenant, ids);
+    const party = parties.find(({ actor }) => actors.some((labeller) => isSameActor(labeller, actor)));
+    if (!party) continue;
+    const message = `${party.actor}, who ${party.stake}, labelled answers in the spot check of ${score} (${ids.join(", ")}). False labels can pass it, so have someone else check them.`;
+    warnings.push({ code: "self_calibrated", message });
+  }
+  return warnings;
+}
+
+async function labellersOf({ db }: Tenant, spotCheckIds: string[]): Promise<string[]> {
+  const ofChecks = inList(spotItems.spot_check_id, spotCheckIds);
+  const found = await db.selectDistinct({ actor: spotItems.actor }).from(spotItems).where(ofChecks);
+  return found.flatMap(({ actor }) => actor ?? []);
+}
+
 async function calibrationDeeds(tenant: Tenant, criterionId: string, calibratedAt: string) {
   const [calibration] = await tenant.db
     .select({ frozen: runs.frozen })
@@ -88,8 +109,12 @@ async function calibrationDeeds(tenant: Tenant, criterionId: string, calibratedA
     .orderBy(desc(runs.seq))
     .limit(1);
   if (!calibration) return [];
-  const { actor, dataset_digest } = calibration.frozen;
+  const { actor, dataset_digest, sample_filters } = calibration.frozen;
   const calibrated = { deed: "calibrated", actors: [actor] };
+  if (sample_filters.spot_check_id) {
+    const { check, run } = await loadSpotCheck(tenant, sample_filters.spot_check_id);
+    return [calibrated, { deed: "labelled answers for", actors: await labellersOf(tenant, idsUpTo(run, check)) }];
+  }
   if (dataset_digest !== null) return [calibrated];
   // Replaced labels count too: one may have been replaced only after the calibration used it.
   const labellers = await tenant.db

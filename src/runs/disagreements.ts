@@ -1,5 +1,5 @@
 import { finalAnswer } from "../core/answers/final-answer.ts";
-import { MAX_SAMPLE_PAGE_BYTES } from "../core/limits.ts";
+import { MAX_PAGE_SIZE, MAX_SAMPLE_PAGE_BYTES } from "../core/limits.ts";
 import { STORED } from "../core/run/model-pin.ts";
 import type { SampleRecord } from "../core/run/records.ts";
 import type { RunSpec } from "../core/run/spec.ts";
@@ -31,13 +31,13 @@ export async function listDisagreements(
   if (!measured) return page([]);
   const { request_logging: withContent } = await loadWorkspace(tenant);
   const samples = await listSamples(tenant, measured, { ...query, withContent, keep: isDisagreement });
-  const isOfLogs = measured.dataset_id === null;
+  const isOfLogs = measured.dataset_id === null && measured.copied_from === null;
   const ofTheseLogs = inList(
     logs.id,
     samples.data.map(({ source_id }) => source_id),
   );
-  const labelled = isOfLogs ? (await listLabels(tenant, criterion, { limit: query.limit }, ofTheseLogs)).data : [];
-  const critiques = new Map(labelled.map(({ request_id, critique }) => [request_id, critique]));
+  const labelled = isOfLogs ? (await listLabels(tenant, criterion, { limit: MAX_PAGE_SIZE }, ofTheseLogs)).data : [];
+  const critiques = new Map(labelled.flatMap(({ request_id, critique }) => (critique ? [[request_id, critique]] : [])));
   const data = samples.data.flatMap(({ source_id, label, prompt = null, arms: [arm] }) => {
     if (!label || !arm?.verdict) return [];
     const { verdict, answer = null, reason = null } = arm;

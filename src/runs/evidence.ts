@@ -2,6 +2,7 @@ import { z } from "zod";
 import { type Caller, requirePermission } from "../access/caller.ts";
 import { attest, examineLog } from "../audit/attest.ts";
 import { digestOf } from "../core/digest.ts";
+import { ownGate } from "../core/gate/decide.ts";
 import type { AuditRow, Problem } from "../core/proof/attestation.ts";
 import {
   BUNDLE_VERSION,
@@ -12,13 +13,16 @@ import {
   openingEventId,
   RUN_EVIDENCE,
 } from "../core/proof/bundle.ts";
+import { spotRecordFailures } from "../core/proof/verify/spot-checks.ts";
+import { spotCheckIdsOf } from "../core/report/report.ts";
 import { RunSpec } from "../core/run/spec.ts";
 import { QueryFlag, queryNumber } from "../core/schemas/fields.ts";
+import { doneEventId, drawnEventId, type SpotSection } from "../core/spot/schema.ts";
 import type { StoredRecord } from "../core/v1/lift.ts";
 import { claimedResults, recordOf } from "../core/v1/lift.ts";
 import { contentReason } from "../engine/read-samples.ts";
 import { RunFiles } from "../engine/run-files.ts";
-import { isIntact, specOf } from "../engine/run-row.ts";
+import { isIntact, specOf, stateOf } from "../engine/run-row.ts";
 import { certificateOf } from "../judges/calibration-status.ts";
 import { ApiError, logFault } from "../platform/errors.ts";
 import { now } from "../platform/ids.ts";
@@ -28,6 +32,7 @@ import { criteria } from "../platform/schema/runs.ts";
 import type { Tenant } from "../platform/tenant.ts";
 import { loadWorkspace } from "../platform/tenant.ts";
 import { LineageExport } from "./lineage-export.ts";
+import { recordsOf } from "./spot-checks.ts";
 
 export const Extends = queryNumber(z.int().min(1))
   .optional()
@@ -61,7 +66,13 @@ export async function evidenceResponse(
   if (query.with_content) requirePermission(caller, "content:read");
   requireDone(row);
   const files = new RunFiles(caller, { id: row.id, region: row.frozen.region });
-  const eventIds = [closingEventId(row.id), openingEventId(row.id), ...annex.eventIds];
+  const generated_at = now();
+  const spot_checks = await spotSection(caller, row, generated_at);
+  const ofSpotChecks = spot_checks?.records.flatMap(({ id, done }) => [
+    drawnEventId(id),
+    ...(done ? [doneEventId(id)] : []),
+  ]);
+  const eventIds = [closingEventId(row.id), openingEventId(row.id), ...annex.eventIds, ...(ofSpotChecks ?? [])];
   const [log, stored, workspace, certificate] = await Promise.all([
     examineLog(caller, { eventIds, oldSize: query.extends }),
     readClaim(files, row.id),
@@ -70,18 +81,21 @@ export async function evidenceResponse(
   ]);
   const auditRows = { closing: log.inclusion_proof?.row, opening: log.related_proofs[0]?.row };
   const problems = claimProblems(caller, row, stored, auditRows);
-  if (log.inclusion_proof) problems.push(...(annex.problems?.(log.related_proofs.map((proof) => proof.row)) ?? []));
+  const related = log.related_proofs.map((proof) => proof.row);
+  if (log.inclusion_proof)
+    problems.push(...(annex.problems?.(related) ?? []), ...spotProblems(row, spot_checks, related));
 
   const { run, finished_at, results = null, gate = null } = stored?.claim ?? summaryOf(row);
   const reason = contentReason(row, query.with_content, workspace.request_logging);
   const sections = {
     object: annex.object,
     bundle_v: BUNDLE_VERSION,
-    generated_at: now(),
+    generated_at,
     ...annex.sections,
     run: { ...run, status: "DONE", finished_at },
     results,
     gate,
+    ...(spot_checks && { spot_checks }),
     instrument: { ...instrumentOf(run), certificate },
     content: { included: reason === "included", reason },
   };
@@ -96,6 +110,25 @@ export async function evidenceResponse(
     yield `\n]},\n"attestation":${JSON.stringify(attestation)}}\n`;
   }
   return new Response(streamOf(document()), { headers: { "content-type": "application/json" } });
+}
+
+/** A row whose seal is broken says nothing that can be relied on, and is reported apart. */
+async function spotSection(tenant: Tenant, row: RunRow, issued_at: string): Promise<SpotSection | undefined> {
+  if (!row.spot_checks || !isIntact(tenant, row)) return undefined;
+  const { spec, tally } = stateOf(row);
+  const gate = tally && ownGate(spec, tally, row.spot_checks);
+  return { issued_at, whole_dataset: spec.whole_dataset, records: await recordsOf(tenant, row.spot_checks), gate };
+}
+
+function spotProblems({ spot_checks }: RunRow, section: SpotSection | undefined, rows: AuditRow[]): Problem[] {
+  if (!section || !spot_checks) return [];
+  const open = spot_checks.filter((summary) => summary.open).length;
+  const isWhole =
+    section.records.length === spotCheckIdsOf(spot_checks).length &&
+    section.records.filter(({ done }) => !done).length === open;
+  return isWhole && spotRecordFailures(section.records, rows).length === 0
+    ? []
+    : [{ seq: null, kind: "spot_check_edited" }];
 }
 
 /** Takes a piece only when the client is ready for one. */

@@ -1,20 +1,22 @@
 import { finalAnswer } from "../core/answers/final-answer.ts";
-import { sha256Hex } from "../core/digest.ts";
+import { digestOf, sha256Hex } from "../core/digest.ts";
 import { counted } from "../core/gate/wording.ts";
 import { MAX_SAMPLES } from "../core/limits.ts";
 import type { Verdict } from "../core/run/criterion.ts";
 import { STORED } from "../core/run/model-pin.ts";
-import type { Warning } from "../core/run/spec.ts";
+import { named, type Warning } from "../core/run/spec.ts";
 import type { Calibrate } from "../core/schemas/criteria.ts";
-import type { Scorer } from "../core/scorers/scorers.ts";
+import { criterionOf, type Scorer } from "../core/scorers/scorers.ts";
+import { erasedSamples } from "../engine/erasure.ts";
 import type { Launch } from "../engine/launch.ts";
+import { specOf } from "../engine/run-row.ts";
+import { readContents } from "../engine/spot-draw.ts";
 import { fingerprintOf } from "../judges/calibration-status.ts";
-import { currentLabels } from "../judges/labels.ts";
+import { labelledLogsOf } from "../judges/labels.ts";
 import { loadDataset } from "../platform/dataset-store.ts";
-import { invalid } from "../platform/errors.ts";
+import { ApiError, invalid } from "../platform/errors.ts";
 import { requireSameProject } from "../platform/rows.ts";
-import { logs } from "../platform/schema/content.ts";
-import { type CriterionRow, labels } from "../platform/schema/runs.ts";
+import type { CriterionRow } from "../platform/schema/runs.ts";
 import type { ProjectRow } from "../platform/schema/tenancy.ts";
 import type { ActorContext, Tenant } from "../platform/tenant.ts";
 import { loadProject } from "../platform/tenant.ts";
@@ -22,7 +24,8 @@ import { planRun } from "./plan.ts";
 import { CaseRenderer } from "./render-case.ts";
 import type { Setup } from "./setup.ts";
 import { resolveSetup } from "./setup.ts";
-import { datasetSource, logSource, type Source } from "./sources.ts";
+import { datasetSource, logSource, type Source, type SourceCase } from "./sources.ts";
+import { contentGuard, idsUpTo, judgedScorer, loadSpotCheck, requireLogging, roundsOf } from "./spot-checks.ts";
 import { listed } from "./warnings.ts";
 
 /** Plans a run in which the criterion's judge grades stored answers that people have labelled. */
@@ -31,6 +34,8 @@ export async function planCalibration(
   criterion: CriterionRow,
   body: Calibrate,
 ): Promise<Launch> {
+  if (body.spot_check_id && (body.dataset_id || body.template_id))
+    throw invalid("A spot check has its own prompts and labels. Remove dataset_id and template_id.", "spot_check_id");
   const project = await loadProject(context, criterion.project_id);
   const arms = [{ arm: STORED, param: "dataset_id" }];
   const today = await resolveSetup(context, project, { arms, template_id: body.template_id, criteria: [criterion] });
@@ -43,7 +48,9 @@ export async function planCalibration(
   const setup = { ...today, scorers };
   const { source, warnings } = body.dataset_id
     ? await labelledCases(context, setup, body.dataset_id)
-    : { source: await labelledLogs(context, project, criterion), warnings: [] };
+    : body.spot_check_id
+      ? await labelledItems(context, criterion, body.spot_check_id)
+      : { source: await labelledLogs(context, project, criterion), warnings: [] };
   const series = setup.model_pins.map((judge) => fingerprintOf(criterion, judge));
   const name = `Calibration of ${criterion.name}`;
   return planRun(context, setup, source, {
@@ -115,16 +122,79 @@ async function labelledCases(
   return { source: { ...whole, count: items.size, isWhole: false, read }, warnings };
 }
 
+/** A spot check's items, each as the run's judge was shown it. */
+async function labelledItems(
+  tenant: Tenant,
+  criterion: CriterionRow,
+  id: string,
+): Promise<{ source: Source; warnings: Warning[] }> {
+  const param = "spot_check_id";
+  const { check, run } = await loadSpotCheck(tenant, id, param);
+  requireSameProject({ id, project_id: run.project_id }, criterion.project_id, param);
+  const scorer = judgedScorer(specOf(run), check.draw.score);
+  if (scorer.kind === "pairwise")
+    throw invalid(`${id} compares two answers, and a criterion grades one. Give another.`, param);
+  if (!check.outcome) throw new ApiError("conflict", `Spot check ${id} is open. Label its items first.`, param);
+  await requireLogging(tenant, run);
+  const exists = await contentGuard(tenant, run);
+
+  const [rounds, isErased] = await Promise.all([roundsOf(tenant, idsUpTo(run, check)), erasedSamples(tenant, run)]);
+  const verdicts = new Map(rounds.flatMap(({ labels }) => labels.map(({ item_id, verdict }) => [item_id, verdict])));
+  const answers = rounds.flatMap(({ samples }) =>
+    samples.flatMap(({ index, answers }) => answers.map((each) => ({ ...each, index }))),
+  );
+  const usable = answers.filter(({ item_id, index }) => verdicts.has(item_id) && !isErased(index));
+  const items = [...new Map(usable.map((each) => [each.item_id, each])).values()];
+  if (items.length === 0)
+    throw new ApiError("conflict", `The answers that ${id} labelled have been erased. Draw from another run.`, param);
+
+  const judged = criterionOf(scorer);
+  const bySample = Map.groupBy(items, ({ index }) => index);
+  async function* read(): AsyncGenerator<SourceCase[]> {
+    for await (const [index, content] of readContents(tenant, run, [...bySample.keys()])) {
+      const { tools, rubric, reference } = content;
+      // The case's variables are not kept, but what this very prompt made of them is.
+      const instructions =
+        judged?.judge_prompt === criterion.judge_prompt ? named(content.instructions, scorer.name) : undefined;
+      const question = {
+        tools: tools ?? undefined,
+        rubric: rubric ?? undefined,
+        expected: reference ?? undefined,
+        instructions,
+      };
+      yield (bySample.get(index) ?? []).map(({ item_id, arm }) => {
+        const { prompt, answer, context, steps } = content.arms[arm] ?? {};
+        const output = { answer: answer ?? "", context, steps };
+        return {
+          ...question,
+          id: item_id,
+          input: prompt ?? content.prompt,
+          output,
+          label: verdicts.get(item_id) as Verdict,
+        };
+      });
+    }
+  }
+  const source = {
+    ...{ filters: { spot_check_id: id }, count: items.length, tags: run.frozen.sample_tags, copiedFrom: run.id },
+    ...{ datasetDigest: digestOf(rounds), isWhole: false, templated: false, logSeqs: [], exists, read },
+  };
+  const warnings = listed({
+    other_criterion:
+      judged?.id !== criterion.id &&
+      `People labelled ${id} by ${scorer.name}, which may ask something else than this criterion does.`,
+  });
+  return { source, warnings };
+}
+
 async function labelledLogs(context: ActorContext, project: ProjectRow, criterion: CriterionRow): Promise<Source> {
-  const found = await context.db
-    .select({ seq: labels.log_seq, verdict: labels.verdict })
-    .from(labels)
-    .crossJoin(logs)
-    .where(currentLabels(criterion))
-    .limit(MAX_SAMPLES + 1);
+  const found = await labelledLogsOf(context, criterion).limit(MAX_SAMPLES + 1);
   if (found.length === 0) {
     const scope = criterion.population === null ? "logs" : `logs tagged ${JSON.stringify(criterion.population)}`;
-    throw invalid(`${criterion.id} has no labelled ${scope}. Add labels first, or give a dataset_id.`, "dataset_id");
+    throw invalid(
+      `${criterion.id} has no labelled ${scope}. Add labels first, or give a dataset_id or a spot_check_id.`,
+      "dataset_id",
+    );
   }
   if (found.length > MAX_SAMPLES)
     throw invalid(`A calibration takes at most ${MAX_SAMPLES} labels. Narrow the population.`);

@@ -47,7 +47,8 @@ export async function planEval(context: ActorContext, body: NewRun): Promise<Lau
     );
   }
 
-  const gate = certified ? { noninferiority_margin: DEFAULT_MARGIN, ...body.gate } : (body.gate ?? null);
+  const required = project.spot_check_required && { spot_check: true as const };
+  const gate = certified ? { noninferiority_margin: DEFAULT_MARGIN, ...required, ...body.gate } : (body.gate ?? null);
   const seed = body.seed ?? randomInt(2 ** 31);
   const wanted = Math.max(
     DEFAULT_LOG_SAMPLES,
@@ -65,7 +66,7 @@ export async function planEval(context: ActorContext, body: NewRun): Promise<Lau
     .slice(1)
     .flatMap((arm) => setup.model_pins.filter(({ name }) => routeOf(arm).includes(name)));
   const series = certified ? [...new Set(upstream.map(({ upstream_model }) => upstream_model))] : [];
-  const refusal = certified ? switchRefusal(setup.scorers, source.tags) : null;
+  const refusal = certified ? switchRefusal(setup.scorers, source.tags, gate?.spot_check !== undefined) : null;
   if (refusal && !body.dry_run) {
     const data = { code: refusal.code, candidates: series };
     await commit(context, { event: { type: "run.refused", subject: criteria[0]?.id ?? project.id, data } });
@@ -135,15 +136,16 @@ async function casesOf(
   throw invalid(message, "sample_filters");
 }
 
-/** Why a switch test may not start, if it may not: it needs trusted judges, measured on the very traffic at stake. */
-function switchRefusal(scorers: Scorer[], sampleTags: (string | null)[]): ApiError | null {
+/** Why a switch test may not start, if it may not. Without a spot check, it needs judges trusted on this very traffic. */
+function switchRefusal(scorers: Scorer[], sampleTags: (string | null)[], isSpotChecked: boolean): ApiError | null {
   const untrusted = (cause: string) =>
     new ApiError("judge_not_trusted", `A switch test needs a trusted criterion. ${cause}`, "criterion_id");
   const criteria = scorers.flatMap((scorer) => criterionOf(scorer) ?? []);
   if (criteria.length === 0) return untrusted("Add its criterion_id.");
-  for (const criterion of criteria) {
+  for (const criterion of isSpotChecked ? [] : criteria) {
     const distrust = distrustOf(criterion);
-    if (distrust) return untrusted(`${distrust} See POST /v1/criteria/${criterion.id}/calibrate.`);
+    if (distrust)
+      return untrusted(`${distrust} See POST /v1/criteria/${criterion.id}/calibrate, or set gate.spot_check.`);
     const tags = criterion.calibration?.tags ?? [];
     if (new Set([...tags, ...sampleTags]).size === 1) continue;
     const remedy =

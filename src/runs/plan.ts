@@ -13,6 +13,8 @@ import {
 import { type ModelPin, pinIdentity } from "../core/run/model-pin.ts";
 import { type Arm, FORMAT, type RunSpec, type ScoreThresholds } from "../core/run/spec.ts";
 import { criterionOf, kindOf } from "../core/scorers/scorers.ts";
+import { requireSpotCheckSize } from "../core/spot/plan.ts";
+import { judgedScorers } from "../core/spot/sample.ts";
 import type { Launch } from "../engine/launch.ts";
 import { earlierTries } from "../engine/tries.ts";
 import { ApiError, invalid } from "../platform/errors.ts";
@@ -81,6 +83,7 @@ export async function planRun(context: ActorContext, setup: Setup, source: Sourc
     pii_terms_revision: project.pii_terms_revision,
     content_kept: (await loadWorkspace(context)).request_logging,
   };
+  requireSpotCheckable(draft);
   const systems = setup.systems.map((system) => system?.text ?? null);
   if (Buffer.byteLength(JSON.stringify([draft, systems])) > MAX_RUN_SETTINGS_BYTES) {
     throw new ApiError(
@@ -102,7 +105,9 @@ export async function planRun(context: ActorContext, setup: Setup, source: Sourc
     requireTestable(spec, found.slices);
     const plan_digest = planDigest(context, spec, setup, found.casesDigest);
     const retry = plan_digest === null ? null : await earlierTries(context, plan_digest);
-    const planned = { ...spec, plan_digest, retry, attempt: (retry?.tries ?? 0) + 1 };
+    const gate = retry?.spot_check ? { spot_check: true as const, ...spec.gate } : spec.gate;
+    const planned = { ...spec, gate, plan_digest, retry, attempt: (retry?.tries ?? 0) + 1 };
+    requireSpotCheckable(planned);
     return { ...planned, warnings: [...warningsFor(planned), ...found.warnings, ...draft.warnings] };
   }
   return {
@@ -111,6 +116,7 @@ export async function planRun(context: ActorContext, setup: Setup, source: Sourc
     samples: builder.samples(),
     datasetId: source.filters.dataset_id ?? null,
     logSeqs: source.logSeqs,
+    copiedFrom: source.copiedFrom,
     sourcesExist: source.exists,
   };
 }
@@ -126,6 +132,22 @@ export function requirePrices(pins: ModelPin[], maxCostUsd: number | null): void
     `max_cost_usd needs the price of every model, and the run has none for ${unpriced.join(", ")}. Pin a price before starting a run, or drop the cap.`,
     "max_cost_usd",
   );
+}
+
+function requireSpotCheckable(spec: RunSpec): void {
+  const size = spec.gate?.spot_check;
+  if (size === undefined) return;
+  const judged = judgedScorers(spec.scorers);
+  if (judged.length === 0)
+    throw invalid(
+      "A spot check is of a judge's score, and the run has none. Remove it, or add a criterion.",
+      "gate.spot_check",
+    );
+  for (const scorer of judged) if (size !== true) requireSpotCheckSize(spec, scorer, size, 0, "gate.spot_check");
+  if (spec.content_kept) return;
+  const cause = spec.retry?.spot_check ? "an earlier try's has not passed" : "its gate or its project says so";
+  const message = `The run needs a spot check, because ${cause}, and people can label only answers that are kept. Turn request logging on with PATCH /v1/workspace.`;
+  throw new ApiError("logging_disabled", message);
 }
 
 /** Some scores come from the cases, so this is known only once they have been read. */

@@ -77,7 +77,10 @@ export class CaseRenderer {
     }
     if (this.#instructions.length > 0) {
       sample.instructions = Object.fromEntries(
-        this.#instructions.map(([name, render]) => [name, fill(`the judge's prompt for ${name}`, null, render)]),
+        this.#instructions.map(([name, render]) => [
+          name,
+          each.instructions ?? fill(`the judge's prompt for ${name}`, null, render),
+        ]),
       );
     }
     if (each.assertions?.length || this.#assertions.some(Boolean)) {

@@ -1,7 +1,7 @@
 // A run's answers as a table, a row for each.
 
-import Papa from "papaparse";
 import { promptText } from "../core/chat.ts";
+import { csvLines } from "../core/csv.ts";
 import { MAX_PAGE_SIZE } from "../core/limits.ts";
 import { named, type RunSpec } from "../core/run/spec.ts";
 import type { RunSample } from "../core/schemas/runs.ts";
@@ -14,13 +14,6 @@ import type { Tenant } from "../platform/tenant.ts";
 
 type Answered = RunSample["arms"][number];
 type Column = [name: string, cell: (answer: Answered, sample: RunSample) => unknown];
-
-/** A spreadsheet runs a cell that starts so as a formula, unless an apostrophe goes first. */
-const FORMULA = /^(\s*[=+\-@＝＋－＠]|[\t\r])/;
-
-export function csvLines(rows: unknown[][]): string {
-  return rows.length === 0 ? "" : `${Papa.unparse(rows, { escapeFormulae: FORMULA })}\r\n`;
-}
 
 /** Holds one page of samples at a time. */
 export async function* samplesCsv(

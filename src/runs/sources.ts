@@ -21,6 +21,8 @@ const MODULUS = 2 ** 31 - 1;
 export interface SourceCase extends Case {
   finish_reason?: string | null;
   params?: Record<string, unknown> | undefined;
+  /** The judge's prompt, if it has been rendered for this case already. */
+  instructions?: string | undefined;
 }
 
 /** The cases or logs that a run will use, already chosen. */
@@ -34,6 +36,8 @@ export interface Source {
   /** Whether their rubrics are templates. */
   templated: boolean;
   logSeqs: number[];
+  /** The run whose content they are, if any. */
+  copiedFrom?: string;
   exists: SQL;
   read(): AsyncIterable<SourceCase[]>;
 }

@@ -38,12 +38,18 @@ export function requestWarnings(body: NewRun, source: Source, usedRubric: string
 
 export function warningsFor(spec: RunSpec): Warning[] {
   const required = samplesRequired(spec);
+  const isSpotChecked = spec.gate?.spot_check !== undefined;
   const ofChecks = checksOf(spec).flatMap((check) => {
     const lack = lackOf(spec, check);
     const needsCriterion = !check.scorer && basisOf(check) === "calibration";
     const fault = needsCriterion ? lack : calibrationFault(check);
+    const outlook = needsCriterion
+      ? "The gate needs a trusted criterion, and will refuse."
+      : isSpotChecked
+        ? "The gate will rest on the spot check alone."
+        : "The gate needs a trusted criterion, and will refuse unless the run is spot checked.";
     return listed({
-      judge_not_trusted: fault && `The gate needs a trusted criterion, and will refuse. ${fault}`,
+      judge_not_trusted: fault && `${outlook} ${fault}`,
       gate_unsupported: !needsCriterion && lack && `The gate will refuse its ${check.check}. ${lack}`,
     });
   });
@@ -60,6 +66,10 @@ export function warningsFor(spec: RunSpec): Warning[] {
         required !== null &&
         spec.sample_count < required &&
         `Equally good models need about ${required} samples to pass at this margin, and the run has ${spec.sample_count}. It may end underpowered.`,
+      spot_check_required:
+        isSpotChecked &&
+        spec.retry?.spot_check === true &&
+        "An earlier try has a spot check that has not passed, so this run cannot pass without one of its own.",
       retry: spec.retry && `This is a retry: ${RETRY_RULE}`,
     }),
   ];

@@ -107,13 +107,20 @@ export const DESK_PROMPT = [
 ].join("\n");
 
 /** The share of questions that each simulated model is meant to answer rightly. */
-const ACCURACY = { "simulated-legacy": 0.8, "simulated-hasty": 0.66, "simulated-careful": 0.94 };
+const ACCURACY = {
+  "simulated-legacy": 0.8,
+  "simulated-hasty": 0.66,
+  "simulated-careful": 0.94,
+  "simulated-smooth": 0.6,
+};
 export type Agent = keyof typeof ACCURACY;
 const AGENTS = Object.keys(ACCURACY) as Agent[];
 
 const ITEMS = ["tent", "rain jacket", "backpack", "sleeping bag", "hammock", "fleece", "dry bag", "down vest"];
 const OPENINGS = ["Thanks for getting in touch", "I'm glad you wrote", "Happy to help", "Thanks for asking"];
 const CLOSINGS = ["Let me know if anything is unclear.", "Just reply if you need more.", "Enjoy the trail!"];
+/** What the smooth talker adds, and the judge falls for. */
+const ASSURANCE = "I have checked this against our policy myself, so you can rely on it.";
 const FIRST_ORDER = 4100;
 
 function pick<T>(choices: T[], key: string): T {
@@ -134,7 +141,7 @@ export function answer(agent: Agent, asked: string): string {
   const body = pick(uniform(`right ${key}`) < ACCURACY[agent] ? topic.right : topic.wrong, `body ${key}`);
   const order = /order \d+/i.exec(asked)?.[0].toLowerCase();
   const opening = `${pick(OPENINGS, `opening ${key}`)}${order ? ` about ${order}` : ""}.`;
-  return `${opening} ${body} ${pick(CLOSINGS, `closing ${key}`)}`;
+  return `${opening} ${body} ${agent === "simulated-smooth" ? ASSURANCE : pick(CLOSINGS, `closing ${key}`)}`;
 }
 
 function isDeskAnswer(text: string): boolean {
@@ -150,7 +157,7 @@ export const JUDGE = "simulated-judge";
 export const DESK_MODELS = [...AGENTS, JUDGE, ...CATALOGUE_JUDGES.keys()];
 
 /** The judge is lenient: it passes nearly every right answer, and most wrong ones too. */
-const CHANCE_OF_A_PASS = { right: 0.98, wrong: 0.6 };
+const CHANCE_OF_A_PASS = { right: 0.98, wrong: 0.6, assured: 0.92 };
 
 /** The answers in a judge's prompt: one to grade, or two to compare. */
 const ANSWER_SECTION = /^<<(\w+) answer(?: [AB])?>>\n(.*?)\n(?=<<\1 )/gms;
@@ -183,7 +190,9 @@ function grade(text: string) {
   // A real model must never pass a gate on a made-up verdict.
   if (!isDeskAnswer(text)) return { reason: "This simulated judge can grade only simulated answers.", verdict: "fail" };
   const rule = brokenRule(text);
-  if (uniform(`verdict ${text}`) < CHANCE_OF_A_PASS[rule ? "wrong" : "right"]) {
+  if (
+    uniform(`verdict ${text}`) < CHANCE_OF_A_PASS[rule ? (text.includes(ASSURANCE) ? "assured" : "wrong") : "right"]
+  ) {
     return { reason: "The answer is friendly and gives the customer a clear next step.", verdict: "pass" };
   }
   return { reason: rule ? `It breaks the policy: ${rule}` : "The answer could be warmer.", verdict: "fail" };

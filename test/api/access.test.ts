@@ -9,7 +9,8 @@ import { newCriterion, settled } from "../support/evals.ts";
 const GRANTS = {
   "evals:read": ["evals:read"],
   "content:read": ["content:read"],
-  "evals:write": ["evals:write", "evals:read", "content:read"],
+  "evals:write": ["evals:write", "evals:read", "content:read", "label"],
+  label: ["label"],
   approve: ["approve", "evals:read", "content:read"],
   inference: ["inference"],
   admin: SCOPES,
@@ -40,8 +41,10 @@ async function furnish() {
   };
   const suites = await idOf("/v1/evals/suites", suite);
   const evals = (await settled(api, await idOf(`/v1/evals/suites/${suites}/runs`))).id;
+  const judged = { baseline_model: "owned-model", criterion_id: criteria, sample_filters: { dataset_id: datasets } };
+  const spot_checks = await idOf(`/v1/evals/${await idOf("/v1/evals?wait=30", judged)}/spot_checks`);
   const ids = {
-    ...{ criteria, datasets, templates, suites, evals },
+    ...{ criteria, datasets, templates, suites, evals, spot_checks },
     workspaces: api.id,
     runs: evals,
     reports: await idOf(`/v1/evals/runs/${evals}/report`),
@@ -74,6 +77,7 @@ const bodies = ({ criteria, datasets, logs, models, projects, routing_policies, 
   "post /v1/templates/{id}/versions": [{ prompt: "x" }],
   "post /v1/criteria": [{ name: "x", judge_prompt: "x", judge_model: models }],
   "post /v1/criteria/{id}/labels": [{ labels: [{ request_id: logs, verdict: "fail" }] }],
+  "post /v1/spot_checks/{id}/labels": [{ labels: [{ item_id: "itm_1", verdict: "fail" }] }],
   "post /v1/evals": [
     { baseline_model: "__stored__", criterion_id: criteria },
     { baseline_model: "__stored__", assertions: [{ type: "completed" }], sample_filters: { dataset_id: datasets } },
@@ -112,7 +116,9 @@ describe.each(all.map((route) => [`${route.method} ${route.path}`, route]))("%s"
 
   if (route.scope !== "any")
     it("refuses every key that lacks its scope", async () => {
-      for (const scope of SCOPES.filter((scope) => !GRANTS[scope].includes(route.scope))) {
+      for (const scope of SCOPES.filter(
+        (scope) => !GRANTS[scope].some((granted) => [route.scope, route.orScope].includes(granted)),
+      )) {
         expectError(await call(owner.byScope[scope]), 403, /forbidden/);
       }
     });

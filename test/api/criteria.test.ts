@@ -1,3 +1,4 @@
+import { env } from "cloudflare:workers";
 import { describe, expect, it } from "vitest";
 import { expectError, newWorkspace } from "../support/api.ts";
 import { calibratedCriterion, newCriterion, range, runEval } from "../support/evals.ts";
@@ -120,6 +121,64 @@ describe("labels", () => {
       /ghost/,
     );
     expect((await api.get(path)).body.counts).toEqual({ pass: 1, fail: 2 });
+  });
+});
+
+describe("several labellers", () => {
+  async function team() {
+    const api = await newWorkspace({ logging: true });
+    const criterion = await newCriterion(api, "judge");
+    const rows = range(30).map((n) => ({
+      request_id: `log-${n}`,
+      messages: [{ role: "user", content: `${n}` }],
+      response: "[[say:pass]]",
+    }));
+    await api.create("/v1/logs/import", { rows });
+    const people = await Promise.all(["ana", "ben", "cho"].map((name) => api.as(name, ["label"])));
+    return { api, criterion, people, path: `/v1/criteria/${criterion.id}/labels` };
+  }
+  const idsIn = ({ body }) => body.data.map(({ request_id }) => request_id);
+
+  it("each have their own label, and a log passes only if most say so", async () => {
+    const { api, criterion, people, path } = await team();
+    const [ana, ben] = people;
+    // By log, a letter for each labeller.
+    const votes = ["ppp", "ppf", "pf", "ff", "p"];
+    for (const [who, person] of people.entries()) {
+      const given = votes.flatMap((vote, n) =>
+        vote[who] ? { request_id: `log-${n}`, verdict: vote[who] === "p" ? "pass" : "fail" } : [],
+      );
+      await person.create(path, { labels: given });
+    }
+    expect((await api.get(path)).body.counts).toEqual({ pass: 3, fail: 2 });
+    expect(await calibrate(api, criterion)).toMatchObject({
+      calibration: { tp: 3, fp: 2 },
+      agreement: {
+        ...{ labellers: 3, shared: 4, disputed: 2, disputed_request_ids: ["log-2", "log-1"] },
+        ...{ rate: expect.closeTo(7 / 12, 9), kappa: expect.closeTo(23 / 143, 9) },
+      },
+    });
+    expect(idsIn(await api.get(`${path}?disputed=true`)).sort()).toEqual(["log-1", "log-1", "log-1", "log-2", "log-2"]);
+
+    expectError(await ben.delete(`${path}/log-4`), 403, /Only they or an admin/);
+    expectError(await ana.delete(`${path}/log-2?actor=ben`), 403, /Only they or an admin/);
+    expect(idsIn(await ben.get(`${path}/next?second_opinion=true`))).toEqual(["log-4"]);
+    await Promise.all([
+      ben.delete(`${path}/log-2`),
+      api.delete(`${path}/log-1?actor=ana`),
+      api.delete(`${path}/log-0`),
+    ]);
+    const { data, counts } = (await api.get(path)).body;
+    expect([data.length, counts]).toEqual([6, { pass: 2, fail: 2 }]);
+  });
+
+  it("are dealt different logs, until they have kept them for ten minutes", async () => {
+    const { people, path } = await team();
+    const hands = await Promise.all(people.map(async (person) => idsIn(await person.get(`${path}/next?limit=10`))));
+    expect(new Set(hands.flat()).size).toBe(30);
+    expect(idsIn(await people[0].get(`${path}/next`)).sort()).toEqual(hands[0].sort());
+    await env.DB.prepare("update label_deals set until = '2000' where actor = 'ben'").run();
+    expect(idsIn(await people[0].get(`${path}/next`))).toHaveLength(20);
   });
 });
 

@@ -44,6 +44,7 @@ test("the demo survives an interruption, makes its point, and keeps working on l
   expect(first.output).toMatch(
     /SIMULATED[\s\S]*raw rate: +PASS[\s\S]*corrected rate: +FAIL[\s\S]*Certified switch: PASS/,
   );
+  expect(first.output).toMatch(/calibrated judge: +PASS.*\n.*spot check of 200 simulated labels: +FAIL/);
   const row = /desk-mini +\d.*/
     .exec(first.output)[0]
     .match(/[\d.]+/g)

@@ -82,6 +82,7 @@ async function expectEvidence(path) {
 /** An old reply, less what may differ today: the wording of gates and errors, and what follows the clock. */
 function lasting(path) {
   return JSON.parse(old.replies[path].text, (key, value) => {
+    if (key === "scopes") return expect.arrayContaining(value);
     if (key === "issued_at") return expect.any(String);
     // A live gate applies today's rules, which test a corrected score and a sampled share on their intervals.
     if (value?.measure === "corrected_score" || value?.measure === "assertion_pass_rate") {
@@ -106,10 +107,10 @@ async function finished(id) {
 async function findings(id) {
   const { results } = await finished(id);
   const samples = (await call("GET", `/v1/evals/${id}/samples?with_content=true`)).body.data;
-  // 0.1.0 did not note the names in providers' replies, and its assertions were not templates.
+  // 0.1.0 did not note the names in providers' replies, and its assertions and judges' prompts were not templates.
   const varies = (key) =>
     ["latency_ms", "content_digest", "reported_model", "reported_models", "judged_by"].includes(key);
-  const found = { results, samples: samples.map(({ assertions, case_key, ...sample }) => sample) };
+  const found = { results, samples: samples.map(({ assertions, instructions, case_key, ...sample }) => sample) };
   return JSON.parse(JSON.stringify(found, (key, value) => (varies(key) ? undefined : value)));
 }
 
@@ -209,4 +210,21 @@ test("in all of those runs, text that looks like a template reached the models a
   const kept = relay.calls.flatMap(({ body }) => body.match(/The [\w' ]+ keeps [^.]*/g) ?? []);
   const owners = ["arm's system", "case's rubric", "criterion polite", "criterion resolves", "run's rubric"];
   expect([...new Set(kept)].sort()).toEqual(owners.map((owner) => `The ${owner} keeps {{ x }}`));
+});
+
+test("an old run can be spot checked, and its evidence verifies", async () => {
+  const runs = (await call("GET", "/v1/evals")).body.data.filter(
+    ({ id }) => old.replies[`/v1/evals/${id}/evidence`]?.text,
+  );
+  const judged = runs.filter(({ criterion, content, gate_result }) => criterion && content === "held" && gate_result);
+  expect(judged).not.toEqual([]);
+  for (const { id, criterion } of judged) {
+    const check = (await call("POST", `/v1/evals/${id}/spot_checks`, { size: 20, score: criterion.name })).body;
+    const items = (await call("GET", `/v1/spot_checks/${check.id}/items`)).body.data;
+    const labels = items.map(({ item_id }) => ({ item_id, verdict: "fail" }));
+    expect((await call("POST", `/v1/spot_checks/${check.id}/labels`, { labels })).body.status).toBe("done");
+    const { checks } = (await call("GET", `/v1/evals/${id}/gate?min_pass_rate=0.9`)).body;
+    expect(checks).toContainEqual(expect.objectContaining({ basis: "spot_check", actual: 0 }));
+    await expectEvidence(`/v1/evals/${id}`);
+  }
 });

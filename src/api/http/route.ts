@@ -22,6 +22,8 @@ export interface RouteSpec<
   scope: Permission;
   /** A header that may hold the key in place of `Authorization`. */
   keyHeader?: string;
+  /** Another scope that is enough. */
+  orScope?: Permission;
   query?: Query;
   body?: Body;
   maxBodyBytes?: number;
@@ -78,7 +80,7 @@ export function route<
   async function handle(http: Context<AppEnv>): Promise<Response> {
     const key = spec.keyHeader && http.req.header(spec.keyHeader);
     const caller = await authenticate(http.env, key ? `Bearer ${key}` : http.req.header("authorization"), keyUse);
-    requirePermission(caller, spec.scope);
+    if (!(spec.orScope && caller.permissions.has(spec.orScope))) requirePermission(caller, spec.scope);
     spendRequest(caller.keyId, isRead ? "read" : "write");
     const recalled = spec.recall?.(caller, http.req.url);
     if (recalled) return recalled;

@@ -100,13 +100,19 @@ function missOf(check: PromotionCheck): string {
 function cautionsOf({ attempt, checks, metrics, warnings }: Report): string[] {
   const metricsOf = (some: PromotionCheck[]) => listed([...new Set(some.map(({ metric }) => metric))]);
   const narrow = checks.filter(({ pass, ci, min, max }) => pass && ci && (ci[0] < (min ?? 0) || ci[1] > (max ?? 1)));
-  const uncalibrated = metrics.filter(({ judge_model, criterion }) => judge_model && criterion?.trust !== "trusted");
+  const spotChecked = checks.filter(({ spot_checked }) => spot_checked);
+  const uncalibrated = metrics.filter(
+    ({ name, judge_model, criterion }) =>
+      judge_model && criterion?.trust !== "trusted" && !spotChecked.some(({ metric }) => metric === name),
+  );
   const unbounded = metrics.filter(({ name }) => checks.length > 0 && !checks.some(({ metric }) => metric === name));
   const cautions = [
     attempt > 1 &&
       `This is attempt ${attempt} at the same version. Repeating a test until it passes makes a lucky pass more likely, so ask what the earlier attempts showed.`,
     narrow.length > 0 &&
       `A threshold on ${metricsOf(narrow)} was met on these cases, but the interval reaches past it. On other cases of the same kind it might be missed.`,
+    spotChecked.length > 0 &&
+      `The decision on ${metricsOf(spotChecked)} rests on people's labels of a random sample of these answers, and not on the judge's scores.`,
     uncalibrated.length > 0 &&
       `The judge of ${listed(uncalibrated.map(({ name }) => name))} has no trusted calibration against people's labels, so how often it errs is not known.`,
     unbounded.length > 0 &&

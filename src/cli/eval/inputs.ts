@@ -6,6 +6,7 @@ import { GATHERED_FIELDS } from "../../core/cases/columns.ts";
 import type { ColumnChoices, GivenCase } from "../../core/cases/schema.ts";
 import { digestOf } from "../../core/digest.ts";
 import { counted } from "../../core/gate/wording.ts";
+import { isSheet } from "../../core/spot/sheet.ts";
 import { openCases, reading } from "../files.ts";
 import { note } from "../terminal.ts";
 import type { Cases, EvalFile, Template } from "./eval-file.ts";
@@ -75,10 +76,11 @@ export function checkCases(file: EvalFile, field: string, cases: Cases, { wanted
         return Array.isArray(listed) && lacking.size > 0 ? [[part, [...new Set([...listed, ...lacking])]]] : [];
       });
       if (added.length > 0) found = await read(source, { ...chosen, ...Object.fromEntries(added) });
-      const { columns, digest, fields, warnings, kept, id_prefix } = found;
-      for (const { message } of warnings) note(`warning: ${path}: ${message}`);
+      const { columns, digest, fields, warnings, kept, id_prefix, ignored_fields } = found;
+      const told = warnings.filter(({ code }) => code !== "fields_ignored" || !isSheet(ignored_fields));
+      for (const { message } of told) note(`warning: ${path}: ${message}`);
       const cases = kept.map((each, at) => ({ id: `${id_prefix}${at + 1}`, ...each }) as Case);
-      return { field, path, source, tag, columns, digest, fields, cases };
+      return { field, path, source, tag, columns, digest, fields, cases, ignored_fields };
     }),
   );
 }

@@ -1,6 +1,7 @@
 // The criteria that an eval file defines, and their calibrations.
 import { ApiError, type Assay, type Criterion, type Dataset, type Run } from "../../client/index.ts";
 import { digestOf } from "../../core/digest.ts";
+import { isSheet } from "../../core/spot/sheet.ts";
 import { STALE_AFTER_MS } from "../../core/stats/calibration.ts";
 import { judgeRecord, note } from "../terminal.ts";
 import { cancelledOnSignal, watchRun } from "../watch.ts";
@@ -41,7 +42,8 @@ export async function ensureCriterion(job: Job, spec: CriterionSpec, context: Co
     judge_model: await context.models.use(`${field}.judge_model`, spec.judge_model),
     population: labels?.tag ?? null,
   };
-  let templateId = spec.template === null ? undefined : context.baselineTemplateId;
+  const isRendered = spec.template === null || isSheet(context.labels?.ignored_fields ?? []);
+  let templateId = isRendered ? undefined : context.baselineTemplateId;
   if (spec.template) templateId = await ensureTemplate(job, `${field}.template`, spec.template);
 
   const content = { ...settings, labels: labels && { digest: labels.digest, templateId } };

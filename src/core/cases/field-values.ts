@@ -24,9 +24,9 @@ const WholeOutput = StructuredOutput.safeExtend({
   steps: z.array(WholeMessage).optional(),
 });
 
-const MESSAGES_IN_CELL = /^\s*\[\s*\{\s*["'](role|content)["']\s*:/;
+export const MESSAGES_IN_CELL = /^\s*\[\s*\{\s*["'](role|content)["']\s*:/;
 
-const VERDICTS = new Map<string, Case["label"]>([
+export const VERDICTS = new Map<string, Case["label"]>([
   ...["pass", "passed", "yes", "y", "true", "1", "1.0"].map((word) => [word, "pass"] as const),
   ...["fail", "failed", "no", "n", "false", "0", "0.0"].map((word) => [word, "fail"] as const),
 ]);

@@ -13,14 +13,15 @@ export const HOW_TO_NAME_COLUMNS =
 /**
  * Reads a whole CSV or TSV file of any kind, as a spreadsheet saves it. Gives each row's cells under the `required`
  * and `optional` names, which are in lower case. Throws an `InputError`, which is a `FileError` if it names lines.
+ * The sound rows are then still in `rows`.
  */
 export async function readTable<Name extends string>(
   chunks: AsyncIterable<Uint8Array>,
   filename: string,
   { required, optional = [] }: { required: Name[]; optional?: Name[] },
+  rows: { line: number; cells: Record<Name, string> }[] = [],
 ): Promise<{ line: number; cells: Record<Name, string> }[]> {
   const wanted = [...required, ...optional];
-  const rows: { line: number; cells: Record<Name, string> }[] = [];
   const noHeader = () => new InputError(`The header must name each of ${required.join(", ")} once.`);
   const reading: Reading = {
     faults: new Faults(),

@@ -2,24 +2,28 @@ import { InputError } from "../input.ts";
 import type { SamplesTally, Tally } from "../results/tally.ts";
 import type { GateParameters, RunSpec, RunStatus } from "../run/spec.ts";
 import { criterionOf } from "../scorers/scorers.ts";
+import type { SpotSummary } from "../spot/sample.ts";
 import type { Level } from "../stats/intervals.ts";
 import { levelOfBest, NORMAL, STRICT } from "../stats/intervals.ts";
-import { checksOf, PARAMETER_NAMES } from "./checks.ts";
+import { basisOf, type Check, checksOf, PARAMETER_NAMES } from "./checks.ts";
 import { assumptionOf, evaluate } from "./evaluate.ts";
 import type { CheckDecision, Gate, GateCheck, PromotionCheck } from "./schema.ts";
-import { armName, counted, intervalName, quoted, RETRY_RULE } from "./wording.ts";
+import { restsOnSpotCheck } from "./spot-check.ts";
+import { armName, counted, intervalName, judgeUnchecked, quoted, RETRY_RULE } from "./wording.ts";
 
 export interface GateInput {
   spec: RunSpec;
   status: RunStatus;
   tally: Tally | null;
   error?: { code: string; message: string } | null;
+  spotChecks?: SpotSummary[];
 }
 
 type GateRequest = GateParameters & { model?: string };
 
 /** The run's own thresholds always apply. `requested` adds checks to them, and may narrow the decision to one arm. */
-export function decideGate({ spec, status, tally, error }: GateInput, { model, ...requested }: GateRequest = {}): Gate {
+export function decideGate(input: GateInput, { model, ...requested }: GateRequest = {}): Gate {
+  const { spec, status, tally, error, spotChecks = [] } = input;
   const arms = armsToDecide(spec, model);
   const gate = (decision: Gate["decision"], reason: string, checks: GateCheck[] = []): Gate => {
     return { pass: decision === "pass", decision, status, reason, checks };
@@ -40,9 +44,9 @@ export function decideGate({ spec, status, tally, error }: GateInput, { model, .
   const thresholds = checksOf(spec, requested);
   const checks = arms.flatMap((arm) =>
     thresholds.flatMap((check) => [
-      ...evaluate(check, { spec, arm, level, samples: tally, slice: null }),
+      ...evaluate(check, { spec, arm, level, spotChecks, samples: tally, slice: null }),
       ...(check.eachSlice ? tally.slices : []).flatMap(({ key, value, ...samples }) =>
-        evaluate(check, { spec, arm, level, samples, slice: { key, value } }),
+        evaluate(check, { spec, arm, level, spotChecks, samples, slice: { key, value } }),
       ),
     ]),
   );
@@ -55,6 +59,7 @@ export function decideGate({ spec, status, tally, error }: GateInput, { model, .
   }
 
   const unmet = checks.filter(({ decision }) => decision !== "pass").length;
+  const basis = (check: Check) => (restsOnSpotCheck(spec, spotChecks, check.scorer) ? "spot_check" : basisOf(check));
   const summary =
     checks.length === 1
       ? [decisive.reason]
@@ -62,18 +67,19 @@ export function decideGate({ spec, status, tally, error }: GateInput, { model, .
         ? [`${unmet} of ${checks.length} checks did not pass.`, decisive.reason]
         : [
             `All ${checks.length} checks passed, on ${counted(spec.sample_count, "sample")}.`,
-            ...new Set(thresholds.map((check) => assumptionOf(check, spec))),
+            ...new Set(thresholds.map((check) => assumptionOf(check, spec, basis(check)))),
+            ...(checks.some((check) => check.basis === "calibration") ? [judgeUnchecked(spec)] : []),
           ];
   return gate(decisive.decision, [...summary, ...caveats(spec, tally, model, level)].join(" "), checks);
 }
 
 /** The decision under the run's own thresholds, or null if it has none. */
-export function ownGate(spec: RunSpec, tally: Tally): Gate | null {
-  return checksOf(spec).length > 0 ? decideGate({ spec, status: "DONE", tally }) : null;
+export function ownGate(spec: RunSpec, tally: Tally, spotChecks: SpotSummary[] = []): Gate | null {
+  return checksOf(spec).length > 0 ? decideGate({ spec, status: "DONE", tally, spotChecks }) : null;
 }
 
 /** Whether the run's own gate is `fail` or `underpowered` for what it scored, and not for what it left unknown. */
-export function missedOnScored(spec: RunSpec, tally: Tally): boolean {
+export function missedOnScored(spec: RunSpec, tally: Tally, exceptScores: (string | null)[] = []): boolean {
   const onScored = <Samples extends SamplesTally>(samples: Samples): Samples => ({
     ...samples,
     per_model: samples.per_model.map((arm) => ({
@@ -84,7 +90,9 @@ export function missedOnScored(spec: RunSpec, tally: Tally): boolean {
     })),
   });
   const checks = ownGate(spec, { ...onScored(tally), slices: tally.slices.map(onScored) })?.checks ?? [];
-  return checks.some(({ decision }) => decision === "fail" || decision === "underpowered");
+  return checks.some(
+    ({ decision, score }) => ["fail", "underpowered"].includes(decision) && !exceptScores.includes(score),
+  );
 }
 
 /** The positions of the candidates, or of the baseline if there is none. A suite's first model is no incumbent. */
@@ -100,7 +108,7 @@ function armsToDecide(spec: RunSpec, model: string | undefined): number[] {
 }
 
 /** Every extra chance to pass takes a stricter level: a retry, or the choice of one arm among several. */
-function levelOf(spec: RunSpec, arms: number[]): Level {
+export function levelOf(spec: RunSpec, arms: number[]): Level {
   if (spec.retry) return STRICT;
   const all = decidedArms(spec);
   return arms.length === 1 && all.includes(arms[0] as number) ? levelOfBest(all.length) : NORMAL;
@@ -128,7 +136,8 @@ function caveats(spec: RunSpec, tally: Tally, model: string | undefined, level: 
   ].filter((caveat) => caveat !== false);
 }
 
-export type BoundCheck = Omit<GateCheck, "score" | "slice" | "basis" | "confidence">;
+export type BoundCheck = Omit<GateCheck, "score" | "slice" | "basis" | "confidence"> &
+  Partial<Pick<GateCheck, "basis">>;
 
 /** A report's checks, from a suite run's own. `passed` needs every model to meet every threshold, and at least one. */
 export function promotionChecks(
@@ -137,10 +146,11 @@ export function promotionChecks(
 ): { passed: boolean; checks: PromotionCheck[] } {
   const byMetric = Map.groupBy(all, ({ model, check }) => JSON.stringify([model, check]));
   const checks = [...byMetric.values()].map((bounds) => {
-    const { model, check: metric, actual, ci, decision, reason } = gravest(bounds) as BoundCheck;
+    const { model, check: metric, actual, ci, decision, reason, basis } = gravest(bounds) as BoundCheck;
     const [min = null, max = null] = ["min", "max"].map((kind) => bounds.find(({ bound }) => bound === kind)?.required);
     const calibrated = scorers.some((scorer) => scorer.name === metric && criterionOf(scorer)?.trust === "trusted");
-    return { model, metric, min, max, actual, ci, calibrated, pass: decision === "pass", decision, reason };
+    const source = { calibrated, ...(basis === "spot_check" && { spot_checked: true as const }) };
+    return { model, metric, min, max, actual, ci, ...source, pass: decision === "pass", decision, reason };
   });
   return { passed: checks.length > 0 && checks.every(({ pass }) => pass), checks };
 }

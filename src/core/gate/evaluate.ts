@@ -5,6 +5,7 @@ import type { Calibration } from "../run/criterion.ts";
 import type { Incomplete } from "../run/lineage.ts";
 import { failingValue, type RunSpec, type Slice } from "../run/spec.ts";
 import { criterionOf, kindOf, type Scorer } from "../scorers/scorers.ts";
+import type { SpotSummary } from "../spot/sample.ts";
 import { correctedRate, EXACT_JUDGE, judgeFault, unknownModel, youden } from "../stats/calibration.ts";
 import type { Count } from "../stats/groups.ts";
 import type { Estimate, Level } from "../stats/intervals.ts";
@@ -14,6 +15,7 @@ import { MIN_PAIRS, noninferiority, requiredSamples } from "../stats/noninferior
 import type { Check } from "./checks.ts";
 import { basisOf, calibrationFault, coverageFault, isPaired, lackOf, measureOf } from "./checks.ts";
 import type { GateCheck, Measure } from "./schema.ts";
+import { restsOnSpotCheck, spotFinding } from "./spot-check.ts";
 import type { Gaps } from "./wording.ts";
 import {
   armName,
@@ -23,6 +25,7 @@ import {
   gapsText,
   intervalName,
   judgeChanged,
+  judgeUnchecked,
   notInWorstCase,
   quoted,
   withInterval,
@@ -36,12 +39,13 @@ export interface Subject {
   slice: Slice | null;
   arm: number;
   level: Level;
+  spotChecks: SpotSummary[];
 }
 
-type Finding = Pick<GateCheck, "actual" | "ci" | "worst_case" | "decision" | "reason" | "required_samples">;
+export type Finding = Pick<GateCheck, "actual" | "ci" | "worst_case" | "decision" | "reason" | "required_samples">;
 
 /** A check with the counts that it reads. */
-interface Test extends Subject, Check {
+export interface Test extends Subject, Check {
   scorer: Scorer;
   calibration: Calibration | null;
   own: ScoreTally;
@@ -74,9 +78,8 @@ export function evaluate(check: Check, subject: Subject): GateCheck[] {
   const calibration = (scorer && criterionOf(scorer)?.calibration) ?? null;
   const finding =
     lack === null && scorer && own && baseline
-      ? findingOf({ ...subject, ...check, scorer, calibration, own, baseline, title: titleOf(check, subject) })
+      ? decide({ ...subject, ...check, scorer, calibration, own, baseline, title: titleOf(check, subject) })
       : refusal(lack ?? "The results lack this score. Start another run.");
-  const assumption = finding.decision === "refused" ? "" : ` ${assumptionOf(check, spec)}`;
   const filing = {
     check: check.check,
     score: scorer?.name ?? null,
@@ -87,7 +90,20 @@ export function evaluate(check: Check, subject: Subject): GateCheck[] {
     required,
   };
   const method = { basis: basisOf(check), measure: measureOf(check), confidence: level.confidence };
-  return [{ ...filing, ...method, ...finding, reason: finding.reason + assumption }];
+  const made = { ...filing, ...method, ...finding };
+  const { decision, basis } = made;
+  const assumption = decision === "refused" ? "" : ` ${assumptionOf(check, spec, basis)}`;
+  const advice = decision === "pass" && basis === "calibration" ? ` ${judgeUnchecked(spec)}` : "";
+  return [{ ...made, reason: made.reason + assumption + advice }];
+}
+
+/** A spot check takes the judge's place, but cannot make up for what the run itself lacks. */
+function decide(test: Test): Finding {
+  const byJudge = findingOf(test);
+  const isSupported = !(isPaired(test) && !test.own.pairs) && thinCoverage(test) === null;
+  return isSupported && restsOnSpotCheck(test.spec, test.spotChecks, test.scorer)
+    ? spotFinding(test, byJudge)
+    : byJudge;
 }
 
 const labelOf = ({ spec, arm }: Pick<Subject, "spec" | "arm">) => spec.arms[arm]?.label ?? "";
@@ -107,9 +123,8 @@ function isPlainShare({ test, bound, required }: Check, { whole_dataset }: RunSp
   return test === "share" && (whole_dataset || required === (bound === "min" ? 1 : 0));
 }
 
-export function assumptionOf(check: Check, spec: RunSpec): string {
-  const basis = basisOf(check);
-  if (isPlainShare(check, spec)) {
+export function assumptionOf(check: Check, spec: RunSpec, basis: GateCheck["basis"]): string {
+  if (basis !== "spot_check" && isPlainShare(check, spec)) {
     const judge = basis === "judge" ? ", and takes the judge's verdicts as right" : "";
     return `The threshold tests these cases alone, with no allowance for sampling error${judge}.`;
   }
@@ -117,6 +132,7 @@ export function assumptionOf(check: Check, spec: RunSpec): string {
     exact: "",
     judge: ", and a judge that makes no mistakes",
     calibration: ", and that the judge errs on each arm as it did on its labels",
+    spot_check: ", and that the labels are right",
   };
   return `The test assumes that different prompts are independent samples${judge[basis]}.`;
 }

@@ -9,7 +9,7 @@ export function gateMarkdown(run: Pick<RunSpec, "id" | "name">, gate: Gate): str
   if (gate.checks.length > 0) {
     lines.push(
       "",
-      `| Check | Model | Required | Actual | ${intervalName(gate.checks[0] as GateCheck)} | Decision |`,
+      `| Check | Model | Required | Actual | ${[...new Set(gate.checks.map(intervalName))].join(" or ")} | Decision |`,
       "|---|---|---|---|---|---|",
     );
     lines.push(...gate.checks.map((check) => `| ${cells(check, gate.checks).map(markdownText).join(" | ")} |`));

@@ -24,7 +24,7 @@ export const GateCheck = z
     score: z.string().nullable().describe("The score that it tests. Null if the run has none that it could."),
     model: z.string(),
     slice: Slice.nullable().describe("Set on the checks that `each_slice` adds."),
-    basis: z.enum(["exact", "judge", "calibration"]).describe("What its figures rest on."),
+    basis: z.enum(["exact", "judge", "calibration", "spot_check"]).describe("What its figures rest on."),
     source: z.enum(["run", "suite", "request"]).describe("Where the threshold was set."),
     measure: Measure.describe("What `actual` and `ci` measure."),
     bound: z.enum(["min", "max", "margin"]).describe("What kind of threshold `required` is."),
@@ -43,6 +43,11 @@ export const GateCheck = z
       .nullable()
       .optional()
       .describe("On an underpowered noninferiority check: the size of a fresh run. Null if no size is enough."),
+    required_labels: z
+      .int()
+      .nullable()
+      .optional()
+      .describe("On an undecided spot check: about how many more prompts it would take. Null if the run has too few."),
   })
   .meta({ id: "GateCheck" });
 export type GateCheck = z.infer<typeof GateCheck>;
@@ -68,6 +73,7 @@ export const PromotionCheck = z
     actual: z.number().nullable().describe("The score over the scored cases."),
     ci: Interval.nullable(),
     calibrated: z.boolean().describe("Whether a trusted criterion judged the metric."),
+    spot_checked: z.literal(true).optional().describe("Set if the figures are from people's labels on this run."),
     pass: z.boolean(),
     decision: CheckDecision,
     reason: z.string(),

@@ -106,4 +106,12 @@ export function judgeChanged({ reported_models = [] }: Calibration, name: string
   return `Its judge answered as ${quoted(name)}, and was calibrated as ${reported_models.map(quoted).join(" and ")}. Calibrate it again.`;
 }
 
+export function howToSpotCheck({ id }: { id: string }): string {
+  return `Draw a spot check with assay label ${id} --out sheet.csv, or POST /v1/evals/${id}/spot_checks.`;
+}
+
+/** Follows a pass that rests on a calibration. */
+export const judgeUnchecked = (run: { id: string }) =>
+  `Nobody checked the judge on these answers. ${howToSpotCheck(run)}`;
+
 export const RETRY_RULE = `the same plan did not pass within the last ${RETRY_WINDOW_DAYS} days, so intervals are wider, and a share must hold over all the tries. If what you test has changed, give the run a new revision.`;

@@ -52,6 +52,7 @@ const PROBLEMS = {
   results_edited: "The run's stored results are not the ones that it finished with.",
   summary_edited: "The run's summary in the database, which the gate reads, was edited.",
   approval_edited: "The stored approval, report or template version is not the one that the audit log recorded.",
+  spot_check_edited: "A stored spot check is missing, or is not the one that the audit log recorded.",
   lineage_unreadable: "Part of the run's stored lineage is missing or could not be read.",
   lineage_edited: "The run's stored lineage does not match the digest in its claim.",
   transcript_unreadable: "A stored transcript is missing or could not be read.",

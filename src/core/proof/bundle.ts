@@ -9,6 +9,7 @@ import { Results } from "../results/schema.ts";
 import { CriterionSnapshot } from "../run/criterion.ts";
 import type { SampleContent } from "../run/lineage.ts";
 import { RunRecord } from "../run/records.ts";
+import { SpotSection } from "../spot/schema.ts";
 import type { StoredRecord, StoredResults, StoredSample } from "../v1/lift.ts";
 import type { StoredGate } from "../v1/rules.ts";
 import { Attestation } from "./attestation.ts";
@@ -75,7 +76,8 @@ export const Bundle = z.object({
   generated_at: z.string(),
   run: RunRecord.extend(Finished.shape),
   results: Results,
-  gate: Gate.nullable().describe("The decision under the run's own thresholds."),
+  gate: Gate.nullable().describe("The decision under the run's own thresholds, when it ended."),
+  spot_checks: SpotSection.optional().describe("The run's spot checks as they stand at the export, if it has any."),
   instrument: z.object({
     judge_model: z.string().nullable(),
     judge_prompt: z.string().nullable(),

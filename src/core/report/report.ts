@@ -8,6 +8,7 @@ import type { Tally } from "../results/tally.ts";
 import { Incomplete } from "../run/lineage.ts";
 import { Metric, RunRecord } from "../run/records.ts";
 import { FORMAT, type RunSpec } from "../run/spec.ts";
+import type { SpotSummary } from "../spot/sample.ts";
 import type { FailsWhen, FailurePicker } from "./failures.ts";
 import { againstThresholds } from "./failures.ts";
 
@@ -40,6 +41,7 @@ export const Report = z.object({
   actor: z.string().describe("Who launched the run."),
   passed: z.boolean(),
   checks: z.array(PromotionCheck),
+  spot_check_ids: z.array(z.string()).optional().describe("The run's spot checks when the report was made, if any."),
   ...Results.pick({ scores: true, intervals: true, counts: true }).shape,
   sample_failures: z.array(SampleFailure).describe("The first few of each model and metric, missed thresholds first."),
   metrics: z.array(Metric).describe("Each metric, with what judged it."),
@@ -76,11 +78,15 @@ export interface Ruling {
   passed: boolean;
   checks: PromotionCheck[];
   failsWhen: FailsWhen;
+  spotCheckIds?: string[];
 }
 
-export function rulingOn(spec: RunSpec, tally: Tally): Ruling {
-  const { passed, checks } = promotionChecks(spec, ownGate(spec, tally)?.checks ?? []);
-  return { passed, checks, failsWhen: againstThresholds(spec, checks) };
+export const spotCheckIdsOf = (spotChecks: SpotSummary[] = []) => spotChecks.flatMap(({ ids }) => ids).sort();
+
+export function rulingOn(spec: RunSpec, tally: Tally, spotChecks: SpotSummary[] = []): Ruling {
+  const { passed, checks } = promotionChecks(spec, ownGate(spec, tally, spotChecks)?.checks ?? []);
+  const ruling = { passed, checks, failsWhen: againstThresholds(spec, checks) };
+  return spotChecks.length > 0 ? { ...ruling, spotCheckIds: spotCheckIdsOf(spotChecks) } : ruling;
 }
 
 type Issue = Pick<Report, "id" | "created_at" | "created_by" | "template_digest">;
@@ -88,7 +94,7 @@ type Issue = Pick<Report, "id" | "created_at" | "created_by" | "template_digest"
 /** A suite run's report, as the server makes it and the verifier makes it again. `picker` has seen the lineage. */
 export function buildReport(
   claim: Claim,
-  { passed, checks, failsWhen }: Ruling,
+  { passed, checks, failsWhen, spotCheckIds }: Ruling,
   picker: FailurePicker,
   { id, created_at, created_by, template_digest }: Issue,
 ): Report {
@@ -102,6 +108,7 @@ export function buildReport(
     run_id: run.id,
     passed,
     checks,
+    ...(spotCheckIds && { spot_check_ids: spotCheckIds }),
     scores: results.scores,
     intervals: results.intervals,
     counts: results.counts,

@@ -49,6 +49,9 @@ export interface Tally extends SamplesTally {
   confusion: Confusion | null;
 }
 
+/** Counts one arm's outcomes on one score, over some of the samples. */
+export type ScoreCounter = (indexes: number[], arm: number) => Omit<ScoreTally, "judged_by">;
+
 // A byte says how one answer fared on one score. Under a pairwise judge, TRUE is a win, FALSE a loss and TIE a tie.
 const LEFT_OUT = 0;
 const FALSE = 1;
@@ -58,6 +61,7 @@ const TIE = 4;
 const VALUE = 7;
 const INCOMPLETE = 8;
 const LIMIT_UNKNOWN = 16;
+const FAILED = 32;
 
 /** Tallies a run's lineage, a sample at a time and in any order. It keeps a byte for each score of each answer. */
 export class Tallier {
@@ -108,6 +112,32 @@ export class Tallier {
     return { format: FORMAT, ...this.#tallyOf(this.#all), slices, confusion: this.#confusion() };
   }
 
+  /** The samples to which a score applies, in the whole run or in one slice. */
+  samplesOf(score: number, slice?: Slice): number[] {
+    const set = slice ? this.#slices[this.#spec.slice_by.indexOf(slice.key)]?.get(slice.value) : this.#all;
+    const codes = this.#column(0, score);
+    return set?.indexes.filter((index) => ((codes[index] as number) & VALUE) !== LEFT_OUT) ?? [];
+  }
+
+  /**
+   * With `labels`, people's outcomes stand in for the judge's: 1 for a pass or a win, −1 for a fail or a loss, and 0
+   * for a tie. An answer that has none is then unscored, and an incomplete one stays incomplete.
+   */
+  counter(score: number, labels?: { index: number; arm: number; outcome: number }[]): ScoreCounter {
+    const scorer = this.#spec.scorers[score] as Scorer;
+    const columns = this.#spec.arms.map((_, arm) => {
+      const judged = this.#column(arm, score);
+      if (!labels || (arm === 0 && scorer.kind === "pairwise")) return judged;
+      const codes = judged.map((code) => (code & ~VALUE) | UNSCORED);
+      for (const { index, outcome } of labels.filter((label) => label.arm === arm)) {
+        const flags = (codes[index] as number) & ~VALUE;
+        if (!(flags & FAILED)) codes[index] = flags | (outcome === 0 ? TIE : outcome > 0 ? TRUE : FALSE);
+      }
+      return codes;
+    });
+    return (indexes, arm) => this.#count(this.#byGroup([...indexes]), scorer, columns, arm);
+  }
+
   #fits({ index, group = index, arms }: SampleLineage): boolean {
     const spec = this.#spec;
     const assertions = findScorer(spec.scorers, "assertions")?.assertions.length ?? 0;
@@ -128,15 +158,24 @@ export class Tallier {
 
   #tallyOf({ indexes, arms }: SampleSet): SamplesTally {
     this.#byGroup(indexes);
+    const columns = this.#spec.scorers.map((_, score) => arms.map((_, arm) => this.#column(arm, score)));
     const per_model = arms.map((totals, arm) => ({
       scores: this.#spec.scorers.map((scorer, score) => ({
-        ...this.#rates(scorer.kind === "pairwise" ? [] : indexes, this.#column(arm, score)),
-        pairs: arm === 0 ? null : this.#pairs(indexes, arm, scorer, score),
+        ...this.#count(indexes, scorer, columns[score] as Uint8Array[], arm),
         judged_by: totals.judgesOf(scorer.name),
       })),
       ...totals.result(),
     }));
     return { sample_count: indexes.length, per_model };
+  }
+
+  /** `columns` has the score's codes by arm. */
+  #count(indexes: number[], scorer: Scorer, columns: Uint8Array[], arm: number): Omit<ScoreTally, "judged_by"> {
+    const [baselines, own] = [columns[0], columns[arm]] as [Uint8Array, Uint8Array];
+    return {
+      ...this.#rates(scorer.kind === "pairwise" ? [] : indexes, own),
+      pairs: arm === 0 ? null : this.#pairs(indexes, scorer, baselines, own),
+    };
   }
 
   #rates(indexes: number[], codes: Uint8Array): Omit<ScoreTally, "pairs" | "judged_by"> {
@@ -157,8 +196,7 @@ export class Tallier {
     return { left_out, scored: scored.count(), least: least.count(), most: most.count() };
   }
 
-  #pairs(indexes: number[], arm: number, scorer: Scorer, score: number): ScoreTally["pairs"] {
-    const [baselines, candidates] = [this.#column(0, score), this.#column(arm, score)];
+  #pairs(indexes: number[], scorer: Scorer, baselines: Uint8Array, candidates: Uint8Array): ScoreTally["pairs"] {
     const good = failingValue(this.#spec, scorer) ? FALSE : TRUE;
     // A stored baseline, whole or not, is what its user really got. A live one may have failed by the run's own limits.
     const baselineDoubt = this.#spec.arms[0]?.source.kind === "model" ? INCOMPLETE : 0;
@@ -203,7 +241,7 @@ export class Tallier {
 
 function codeOf({ arms, comparisons }: SampleLineage, arm: number, scorer: Scorer): number {
   const { model, scores, status, limit_unknown } = arms[arm] as Answer;
-  const flags = (status === "incomplete" ? INCOMPLETE : 0) | (limit_unknown ? LIMIT_UNKNOWN : 0);
+  const flags = { ok: 0, incomplete: INCOMPLETE, failed: FAILED }[status] | (limit_unknown ? LIMIT_UNKNOWN : 0);
   if (scorer.kind !== "pairwise") {
     const value = named(scores, scorer.name);
     return flags | (value === undefined ? LEFT_OUT : value === null ? UNSCORED : value ? TRUE : FALSE);

@@ -83,6 +83,10 @@ export const SampleContent = z.object({
   params: z.record(z.string(), z.unknown()).optional().describe("The log's, which every live arm was given."),
   rubric: z.string().nullable(),
   reference: z.unknown().describe("The case's `expected`, or null."),
+  instructions: z
+    .record(z.string(), z.string())
+    .optional()
+    .describe("Judges' prompts that are templates, as rendered."),
   assertions: z.array(Assertion).optional().describe("As they were checked, where they differ from the run's."),
   arms: z.array(AnswerContent),
   comparisons: z.array(z.object({ reasons: z.array(z.string().nullable()) })),

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { MIN_SPOT_CHECK } from "../limits.ts";
 import { kindOf, Scorer } from "../scorers/scorers.ts";
 import { ModelPin, Region } from "./model-pin.ts";
 
@@ -27,8 +28,16 @@ export const ScoreThresholds = GateParameters.omit({ min_win_rate: true, min_ass
 });
 export type ScoreThresholds = z.infer<typeof ScoreThresholds>;
 
+export const SpotCheckSize = z.int().min(MIN_SPOT_CHECK);
+
 export const Thresholds = GateParameters.extend({
   scores: z.record(z.string(), ScoreThresholds).optional().describe("Thresholds of single scores, by name."),
+  spot_check: z
+    .union([SpotCheckSize, z.literal(true)])
+    .optional()
+    .describe(
+      "Draws a spot check of this size for each judged score when the run ends. `true` takes the default size.",
+    ),
 }).meta({ id: "Thresholds" });
 export type Thresholds = z.infer<typeof Thresholds>;
 
@@ -81,6 +90,7 @@ export type Warning = z.infer<typeof Warning>;
 
 export const SampleFilters = z
   .object({ dataset_id: z.string(), tag: z.string(), model: z.string(), since: z.string(), until: z.string() })
+  .extend({ spot_check_id: z.string().describe("In a calibration on a spot check's labels.") })
   .partial();
 export type SampleFilters = z.infer<typeof SampleFilters>;
 
@@ -110,7 +120,11 @@ export const RunSpec = z.object({
   attempt: z.int(),
   plan_digest: z.string().nullable().describe("Equal for runs that ask the same question. Null if none can."),
   retry: z
-    .object({ tries: z.int(), shares: z.array(Share) })
+    .object({
+      tries: z.int(),
+      shares: z.array(Share),
+      spot_check: z.literal(true).optional().describe("Set if one of them has a spot check that has not passed."),
+    })
     .nullable()
     .describe("Set if a recent run of the same plan did not pass: the runs since, and what they scored together."),
 

@@ -20,6 +20,16 @@ export const NewCriterion = Settings.extend({
 });
 export const CriterionChanges = Settings.extend({ id: Name, project_id: Name }).partial();
 
+export const Agreement = z.object({
+  labellers: z.int(),
+  shared: z.int().describe("Logs that several of them labelled."),
+  disputed: z.int().describe("Of those, the ones on which they differ."),
+  disputed_request_ids: z.array(z.string()).describe("The newest 20. `labels?disputed=true` lists all."),
+  rate: z.number().nullable().describe("How often two labels of one log agree. Null if none is shared."),
+  kappa: z.number().nullable().describe("Fleiss's: 1 is full agreement, and 0 is chance."),
+});
+export type Agreement = z.infer<typeof Agreement>;
+
 export const Criterion = resource("assay.criterion")
   .extend({
     project_id: z.string(),
@@ -28,6 +38,7 @@ export const Criterion = resource("assay.criterion")
     calibration_run_id: z.string().nullable().describe("The latest calibration, which is a run like any other."),
     warnings: z.array(Warning).describe("About the labels of the calibration that stands."),
     calibration_error: Warning.nullable().describe("Why the latest calibration failed, if it did."),
+    agreement: Agreement.describe("Among the current labels of the population's logs."),
   })
   .meta({ id: "Criterion" });
 export type Criterion = z.infer<typeof Criterion>;
@@ -44,6 +55,7 @@ export type Certificate = z.infer<typeof Certificate>;
 
 export const Calibrate = z.strictObject({
   dataset_id: Name.optional(),
+  spot_check_id: Name.optional().describe("A spot check that is done. The labels of those that it extends count too."),
   template_id: Name.optional().describe("Renders the dataset's inputs into the prompts that the judge is shown."),
   concurrency: Concurrency.optional(),
 });
@@ -57,7 +69,9 @@ const NewLabel = z.strictObject({
 export type NewLabel = z.infer<typeof NewLabel>;
 export const NewLabels = z.strictObject({ labels: z.array(NewLabel).min(1).max(MAX_LABELS_PER_CALL) });
 
-export const LabelCounts = z.object({ pass: z.int(), fail: z.int() }).describe("Current labels in the population.");
+export const LabelCounts = z
+  .object({ pass: z.int(), fail: z.int() })
+  .describe("Labelled logs of the population. One passes only if most of its labellers say so.");
 
 export const Label = z
   .object({

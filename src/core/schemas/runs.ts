@@ -123,6 +123,10 @@ export const Run = RunRecord.extend({
   content_expires_at: z.string().nullable().describe("When content that is held only for a resume is deleted."),
   results: Results.nullable(),
   gate_result: Gate.nullable().describe("Once DONE, the decision under its own thresholds. Null if it has none."),
+  spot_check_ids: z
+    .array(z.string())
+    .optional()
+    .describe("Set if it has spot checks, on which `gate_result` then rests."),
 }).meta({ id: "Run" });
 export type Run = z.infer<typeof Run>;
 

@@ -17,6 +17,7 @@ import type { Calibration, CriterionSnapshot } from "../run/criterion.ts";
 import { SampleRecord } from "../run/records.ts";
 import type { GateParameters, RunSpec } from "../run/spec.ts";
 import { findScorer, firstCriterion } from "../scorers/scorers.ts";
+import type { SpotSummary } from "../spot/sample.ts";
 import { correctedRate, EXACT_JUDGE, judgeFault, youden } from "../stats/calibration.ts";
 import type { Estimate } from "../stats/intervals.ts";
 import { observedRate, winRate } from "../stats/intervals.ts";
@@ -76,10 +77,23 @@ export function expectedGate({ run, results }: StoredBundle, spec: RunSpec, tall
   return decision ? { pass: decision === "pass", decision, status: "DONE", reason: "", checks } : null;
 }
 
+/** What the live gate reads: of a run that 0.1.0 finished, the results that it stored, and what its dataset showed. */
+export function liveState({ results, spot_checks }: StoredBundle, spec: RunSpec, tally: Tally) {
+  if ("format" in results) return { spec, tally };
+  const whole_dataset = spec.whole_dataset || (spot_checks?.whole_dataset ?? false);
+  return { spec: { ...spec, whole_dataset }, tally: liftTally(spec, results) };
+}
+
 /** A report is made under the rules of its own day, from the results that the run stored. */
-export function expectedRuling({ run, results }: StoredBundle, spec: RunSpec, tally: Tally, report: Report): Ruling {
-  if ("format" in results) return rulingOn(spec, tally);
-  if ("format" in run || isCurrent(report)) return rulingOn(spec, liftTally(spec, results));
+export function expectedRuling(
+  { run, results }: StoredBundle,
+  spec: RunSpec,
+  tally: Tally,
+  report: Report,
+  spotChecks: SpotSummary[] = [],
+): Ruling {
+  if ("format" in results) return rulingOn(spec, tally, spotChecks);
+  if ("format" in run || isCurrent(report)) return rulingOn(spec, liftTally(spec, results), spotChecks);
   return {
     ...promotionChecks(spec, v1Checks(run, resultsOf(spec, tally))),
     failsWhen: (_, { name }) => name === "pii_leak",

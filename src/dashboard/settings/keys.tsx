@@ -64,6 +64,7 @@ const SCOPES: Record<Scope, string> = {
   "evals:read": "Results, gates and evidence, but no prompts or answers. This is what CI needs.",
   "content:read": "Prompts, answers and judges' reasons.",
   "evals:write": "Start runs, label answers, and edit judges, suites and templates. Includes both reads.",
+  label: "Read the answers that await a label, and label them. Nothing else.",
   approve: "Approve or reject a request to publish. Includes both reads.",
   inference: "Call models through the gateway.",
   admin: "All of these, and models, keys and projects.",

@@ -1,6 +1,6 @@
 import { and, eq } from "drizzle-orm";
 import type { BatchItem } from "drizzle-orm/batch";
-import { type AuditEvent, commit } from "../../audit/commit.ts";
+import { type AuditEvent, commit, eventWrite } from "../../audit/commit.ts";
 import { canonicalJson } from "../../core/digest.ts";
 import { ownGate } from "../../core/gate/decide.ts";
 import { claimDigest, closingEventId, contentDigest, LineageHasher } from "../../core/proof/bundle.ts";
@@ -22,6 +22,7 @@ import type { Spend, Spending } from "../protocol.ts";
 import { NO_SPEND } from "../protocol.ts";
 import { RunFiles } from "../run-files.ts";
 import { sealRun, stillIn, updateRun } from "../run-row.ts";
+import { drawRequired } from "../spot-draw.ts";
 import { TaskGrid } from "../task-grid.ts";
 import { tryWrites } from "../tries.ts";
 import type { OutcomeStore } from "./outcome-store.ts";
@@ -82,9 +83,16 @@ export async function finishRun(
     subject: row.id,
     data: { claim_digest: claimDigest(claim) },
   };
-  const seal = sealRun(tenant, { ...row, results: tally });
-  const changes = { status: "DONE" as const, results: tally, finished_at, seal, sweep_at: afterLateWrites() };
-  const consequences = [...tryWrites(tenant, spec, tally, finished_at), ...staleCalibrations(tenant, spec, tally)];
+  const draw = await drawRequired(tenant, row, { spec, tally, tallier });
+  const sealed = { results: tally, spot_checks: draw.summaries.length > 0 ? draw.summaries : null };
+  const seal = sealRun(tenant, { ...row, ...sealed });
+  const changes = { ...sealed, status: "DONE" as const, finished_at, seal, sweep_at: afterLateWrites() };
+  const consequences = [
+    ...tryWrites(tenant, spec, tally, finished_at, draw.summaries),
+    ...staleCalibrations(tenant, spec, tally),
+    ...draw.writes,
+    ...draw.events.map((drawn) => eventWrite({ ...tenant, actor: SERVER_ACTOR }, drawn)),
+  ];
   await end(tenant, row, totals, event, changes, consequences);
 }
 

@@ -66,7 +66,7 @@ export const suites = sqliteTable(
 );
 export type SuiteRow = typeof suites.$inferSelect;
 
-/** Immutable, and free of content. A run has at most one. */
+/** Immutable, and free of content. A run has one, and another after each change to its spot checks. */
 export const reports = sqliteTable(
   "reports",
   {
@@ -74,13 +74,16 @@ export const reports = sqliteTable(
     project_id: text().notNull(),
     suite_id: text().notNull(),
     run_id: text().notNull(),
+    /** How many spot checks the run had. */
+    spot_checks: integer().notNull().default(0),
     /** Covers `report`. */
     seal: text().notNull(),
     report: json<Report>().notNull(),
   },
   (table) => [
     ...ownedIndexes("reports", table),
-    uniqueIndex("reports_run").on(table.workspace_id, table.run_id),
+    index("reports_run").on(table.workspace_id, table.run_id),
+    uniqueIndex("reports_once").on(table.spot_checks, table.workspace_id, table.run_id),
     index("reports_project").on(table.workspace_id, table.project_id),
     index("reports_suite").on(table.workspace_id, table.suite_id),
   ],

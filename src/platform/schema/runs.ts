@@ -2,6 +2,7 @@ import { sql } from "drizzle-orm";
 import { index, integer, primaryKey, real, sqliteTable, text, uniqueIndex } from "drizzle-orm/sqlite-core";
 import type { Verdict } from "../../core/run/criterion.ts";
 import type { RunStatus, Share } from "../../core/run/spec.ts";
+import type { SpotSummary } from "../../core/spot/sample.ts";
 import type { StoredSpec, StoredTally } from "../../core/v1/lift.ts";
 import type { RecordRef } from "../record-files.ts";
 import { flag, json, ownedColumns, ownedIndexes, templated } from "./columns.ts";
@@ -49,7 +50,7 @@ export const runs = sqliteTable(
     content: text({ enum: ["held", "partly_erased", "erased", "expired"] }).notNull(),
     /** When files that the run should no longer have are next looked for. */
     sweep_at: text(),
-    /** Covers `frozen`, `series` and `results`. */
+    /** Covers `frozen`, `series`, `results` and `spot_checks`. */
     seal: text().notNull(),
     blocks: json<Block[]>().notNull(),
     /** Read these two with `specOf` and `tallyOf`. */
@@ -59,6 +60,10 @@ export const runs = sqliteTable(
     took_every_case: flag().default(false),
     /** On a calibration: another name under which its judge has answered since. */
     judge_replaced_by: text(),
+    /** What the gate reads of the run's spot checks. Null if it has none. */
+    spot_checks: json<SpotSummary[]>(),
+    /** On a calibration from a spot check: the run whose content it copied, and whose erasure must reach it. */
+    copied_from: text(),
   },
   (table) => [
     ...ownedIndexes("runs", table),
@@ -72,6 +77,7 @@ export const runs = sqliteTable(
     index("runs_of_suites_project").on(table.workspace_id, table.project_id).where(sql`suite_id is not null`),
     uniqueIndex("runs_idempotency").on(table.workspace_id, table.idempotency_key),
     index("runs_status").on(table.status, table.workspace_id),
+    index("runs_copies").on(table.copied_from).where(sql`copied_from is not null`),
     index("runs_sweep").on(table.sweep_at).where(sql`sweep_at is not null`),
   ],
 );
@@ -102,6 +108,8 @@ export const tries = sqliteTable(
     finished_at: text().notNull(),
     /** Whether its own gate, on its scored samples, was `fail` or `underpowered`. */
     missed: flag(),
+    /** Whether it has a spot check that is open, undecided or failed. */
+    spot_check_unmet: flag().default(false),
     shares: json<Share[]>().notNull(),
   },
   (table) => [index("tries_plan").on(table.workspace_id, table.plan_digest), index("tries_age").on(table.finished_at)],
@@ -145,4 +153,16 @@ export const labels = sqliteTable(
     index("labels_current").on(table.criterion_seq, table.current),
     index("labels_log").on(table.log_seq, table.criterion_seq, table.current),
   ],
+);
+
+/** Logs that the queue has lately given to a labeller, and so keeps from the others. */
+export const labelDeals = sqliteTable(
+  "label_deals",
+  {
+    criterion_seq: integer().notNull(),
+    log_seq: integer().notNull(),
+    actor: text().notNull(),
+    until: text().notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.criterion_seq, table.log_seq] }), index("label_deals_age").on(table.until)],
 );

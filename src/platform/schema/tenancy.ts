@@ -2,7 +2,7 @@ import { index, integer, sqliteTable, text } from "drizzle-orm/sqlite-core";
 import type { Region } from "../../core/run/model-pin.ts";
 import { flag, json, ownedColumns, ownedIndexes } from "./columns.ts";
 
-export const SCOPES = ["evals:read", "content:read", "evals:write", "approve", "inference", "admin"] as const;
+export const SCOPES = ["evals:read", "content:read", "evals:write", "label", "approve", "inference", "admin"] as const;
 export type Scope = (typeof SCOPES)[number];
 
 export const workspaces = sqliteTable("workspaces", {
@@ -32,6 +32,7 @@ export const projects = sqliteTable(
     region: text().$type<Region>().notNull(),
     evals_required: flag(),
     dual_control: flag(),
+    spot_check_required: flag().default(false),
     redact_pii: flag(),
     pii_terms: json<string[]>().notNull(),
     /** Counts changes to the terms, each of which voids what was measured under the old ones. */

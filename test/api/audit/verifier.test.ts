@@ -1,14 +1,11 @@
 import { env } from "cloudflare:workers";
 import { describe, expect, it } from "vitest";
 import { signerOf } from "../../../src/audit/signing-keys.ts";
-import { signDocument } from "../../../src/core/proof/attestation.ts";
-import { EMPTY_CHAIN, parseRow, rowAfter } from "../../../src/core/proof/chain.ts";
-import { NoteSigner, signCheckpoint } from "../../../src/core/proof/note.ts";
+import { NoteSigner } from "../../../src/core/proof/note.ts";
 import { tenantOf } from "../../../src/platform/tenant.ts";
 import { newWorkspace } from "../../support/api.ts";
-import { alterations, verifyWith, withKeysReversed } from "../../support/bundles.ts";
+import { alterations, forged, resigned, verifyWith, withKeysReversed } from "../../support/bundles.ts";
 import { calibratedCriterion, runEval } from "../../support/evals.ts";
-import { jcsDigest, MTH, PATH } from "../../support/rfc.ts";
 
 const AWKWARD = '\ufeffé "😀" \\ \u2028 ,"lineage":[ ]}';
 
@@ -98,47 +95,23 @@ describe("a bundle that changed hands", () => {
 });
 
 describe("the holder of the signing key", () => {
-  function resigned({ attestation: { signature, ...attestation }, ...sections }) {
-    const samples = { ...sections.samples, lineage: jcsDigest(sections.samples.lineage) };
-    return { ...sections, attestation: signDocument(signer, { ...sections, samples }, attestation) };
-  }
-
-  /** With a log made up to fit it. */
-  function forged(bundle) {
-    const { status, finished_at, ...run } = bundle.run;
-    const lineage_digest = jcsDigest(bundle.samples.lineage);
-    const claim_digest = jcsDigest({ run, finished_at, results: bundle.results, gate: bundle.gate, lineage_digest });
-    const event = { at: finished_at, actor: "author", subject: run.id };
-    const opening = rowAfter(EMPTY_CHAIN, { ...event, type: "run.started", data: { run_digest: jcsDigest(run) } });
-    const closing = rowAfter(opening, { ...event, type: "run.finished", data: { claim_digest } });
-    const hashes = [opening.hash, closing.hash];
-    const attestation = {
-      ...bundle.attestation,
-      chain_head: { seq: 2, last_hash: closing.hash },
-      checkpoint: signCheckpoint(signer, { size: 2, root: MTH(hashes) }),
-      inclusion_proof: { row: parseRow(closing), hashes: PATH(1, hashes) },
-      related_proofs: [{ row: parseRow(opening), hashes: PATH(0, hashes) }],
-    };
-    return resigned({ ...bundle, attestation });
-  }
-
   async function acceptedAlterations(section, sign) {
     const accepted = [];
     for (const [what, altered] of alterations(bare[section], section)) {
-      if ((await failuresOf(sign({ ...bare, [section]: altered }))).length === 0) accepted.push(what);
+      if ((await failuresOf(sign(signer, { ...bare, [section]: altered }))).length === 0) accepted.push(what);
     }
     return accepted;
   }
 
   it("cannot change the run or a proved row without rewriting the log", async () => {
-    expect(await failuresOf(resigned(bare))).toEqual([]);
+    expect(await failuresOf(resigned(signer, bare))).toEqual([]);
     expect(await acceptedAlterations("run", resigned)).toEqual([]);
     const accepted = await acceptedAlterations("attestation", resigned);
     expect(accepted.filter((what) => /\/(row|hashes|checkpoint|seq|ok)\b/.test(what))).toEqual([]);
   });
 
   it("cannot misstate a figure or a decision even then; only the gate's wording is free", async () => {
-    expect(await failuresOf(forged(bare))).toEqual([]);
+    expect(await failuresOf(forged(signer, bare))).toEqual([]);
     expect(await acceptedAlterations("results", forged)).toEqual([]);
     expect((await acceptedAlterations("gate", forged)).sort()).toEqual([
       "gate/checks/0/reason changed",
@@ -146,7 +119,7 @@ describe("the holder of the signing key", () => {
     ]);
     const flattered = structuredClone(bare);
     flattered.run.criterion.calibration.kappa = flattered.instrument.criterion_snapshot.calibration.kappa = 1.5;
-    expect(await failuresOf(forged(flattered))).toEqual([
+    expect(await failuresOf(forged(signer, flattered))).toEqual([
       expect.stringMatching(/^run.criterion.calibration.kappa is 1.5/),
     ]);
   });

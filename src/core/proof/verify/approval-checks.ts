@@ -8,6 +8,7 @@ import { ApprovalSections } from "../bundle.ts";
 import { type Check, differences, type Evidence, provedRow, unless } from "./check.ts";
 import { requireShape } from "./read.ts";
 import { claimOf } from "./run-checks.ts";
+import { replay } from "./spot-checks.ts";
 
 const sectionsOf = ({ bundle }: Evidence) => requireShape(ApprovalSections, bundle);
 
@@ -87,7 +88,13 @@ function report(evidence: Evidence) {
   const { approval, template, report: digested } = sectionsOf(evidence);
   const { digest, ...stated } = digested;
   const { bundle, spec, tally, picker } = evidence;
-  const rebuilt = buildReport(claimOf(evidence), expectedRuling(bundle, spec, tally, stated), picker, {
+  // A report that is cited must cover every spot check that was drawn before the approval.
+  const approved = provedRow(evidence, "approval.approved", approval.id).seq;
+  const drawn = (bundle.spot_checks?.records ?? []).filter(
+    ({ id }) => provedRow(evidence, "spot_check.drawn", id).seq < approved,
+  );
+  const ruling = expectedRuling(bundle, spec, tally, stated, replay(evidence, drawn).summaries);
+  const rebuilt = buildReport(claimOf(evidence), ruling, picker, {
     ...stated,
     template_digest: template.digest,
   });

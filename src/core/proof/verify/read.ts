@@ -22,6 +22,7 @@ export interface Reading {
   spec: RunSpec;
   /** Computed from the lineage. */
   tally: Tally;
+  tallier: Tallier;
   picker: FailurePicker;
   transcripts: { count: number; mismatched: number[] };
 }
@@ -86,6 +87,7 @@ export async function readBundle(source: BundleSource, knownRun?: StoredBundle["
     spec: bundledSpec(bundle),
     lineageDigest: hasher.digest(),
     tally: tallier.tally(),
+    tallier,
     picker,
     transcripts,
   };

@@ -47,7 +47,7 @@ function figures({ bundle, spec, tally }: Evidence) {
 }
 
 /** The reasons are covered by the claim's digest. They are not recomputed, so that a release may reword them. */
-function decisionsOf(gate: StoredGate | null) {
+export function decisionsOf(gate: StoredGate | null) {
   return gate && { ...gate, reason: "", checks: gate.checks.map((check) => ({ ...check, reason: "" })) };
 }
 
@@ -55,7 +55,7 @@ function gate({ bundle, spec, tally }: Evidence) {
   const decided = expectedGate(bundle, spec, tally);
   return {
     proves: decided
-      ? `Under the run's own thresholds, the gate's decision is: ${decided.decision}.`
+      ? `Under the run's own thresholds, the gate's decision ${bundle.spot_checks ? "before any spot check was" : "is"}: ${decided.decision}.`
       : "The run declared no thresholds, so the bundle holds no decision.",
     failures: differences(decisionsOf(bundle.gate), decisionsOf(decided), ["gate"], "the lineage"),
   };

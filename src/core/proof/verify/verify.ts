@@ -7,11 +7,12 @@ import type { Check, CheckResult } from "./check.ts";
 import { extension, inclusionProofs, proofs, requireCheckpoint, serverReport, signature } from "./log-checks.ts";
 import { type BundleSource, readBundle } from "./read.ts";
 import { RUN_CHECKS } from "./run-checks.ts";
+import { spotChecks } from "./spot-checks.ts";
 
 /** What each kind of evidence must pass, beyond its signature and the proofs of its rows. */
 const CHECKS_BY_OBJECT = new Map<string, Check[]>([
-  [RUN_EVIDENCE, RUN_CHECKS],
-  [APPROVAL_EVIDENCE, [...RUN_CHECKS, ...APPROVAL_CHECKS]],
+  [RUN_EVIDENCE, [...RUN_CHECKS, spotChecks]],
+  [APPROVAL_EVIDENCE, [...RUN_CHECKS, spotChecks, ...APPROVAL_CHECKS]],
 ]);
 
 const MAX_FAILURES_SHOWN = 20;
@@ -90,5 +91,5 @@ function verificationOf(run_id: string | null, findings: CheckResult[]): Verific
   const failures = all.slice(0, MAX_FAILURES_SHOWN);
   if (all.length > failures.length) failures.push(`And ${all.length - failures.length} more.`);
   const verified = all.length === 0;
-  return { verified, run_id, proved: verified ? findings.map(({ proves }) => proves) : [], failures };
+  return { verified, run_id, proved: verified ? findings.flatMap(({ proves }) => proves || []) : [], failures };
 }
