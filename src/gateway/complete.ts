@@ -56,7 +56,7 @@ export async function complete(call: ModelCall): Promise<Completion> {
   const failures: ProviderError[] = [];
   for (const pin of call.route) {
     const stream = call.onDelta && new DeltaStream(restorer, call.onDelta);
-    const outcome = await tryPin({ ...call, request }, pin, stream);
+    const outcome = await tryWithOptions({ ...call, request }, pin, stream);
     if (outcome instanceof ProviderError) {
       if (stream?.hasBegun) throw outcome;
       failures.push(outcome);
@@ -67,6 +67,17 @@ export async function complete(call: ModelCall): Promise<Completion> {
     return { ...outcome, sent: restorer && request.messages };
   }
   throw mostHopeful(failures);
+}
+
+async function tryWithOptions(call: ModelCall, pin: ModelPin, stream: DeltaStream | undefined): Promise<Attempt> {
+  const { params, optionalParams = {} } = call.request;
+  const options = Object.entries(optionalParams).filter(([name]) => !Object.hasOwn(pin.params, name));
+  if (options.length === 0) return tryPin(call, pin, stream);
+  const request = { ...call.request, params: { ...Object.fromEntries(options), ...params } };
+  const outcome = await tryPin({ ...call, request }, pin, stream);
+  const isRefused =
+    outcome instanceof ProviderError && (outcome.kind === "rejected" || outcome.code === "parameter_refused");
+  return isRefused ? tryPin(call, pin, stream) : outcome;
 }
 
 /** What to try when a model refuses the default limit. Last comes none, for which some servers choose a very low one. */

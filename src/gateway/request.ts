@@ -17,6 +17,8 @@ export interface ChatRequest {
   defaultMaxTokens?: number;
   /** The caller's other fields, under OpenAI's names. */
   params?: Params;
+  /** Assay's own, which give way to the pin's, and are dropped for a model that refuses the request. */
+  optionalParams?: Params;
   /** Those of `params` that belong to the caller's API. They go only to a provider that speaks it. */
   native?: { api: Api; names: ReadonlySet<string> };
   /** Fails the call if the provider read only part of the prompt. Runs set it. */

@@ -99,8 +99,8 @@ const TRUST: Record<Trust, string> = {
 
 const LIMITS = [
   "The scores describe these cases. They hold for live use only as far as the cases resemble it.",
-  "A threshold tests the score itself, not its interval. An answer that was cut off or could not be scored is counted against the model.",
-  "The intervals assume that the cases are independent. Each case was answered once, and a model may answer differently on another try.",
+  "A threshold tests the score itself, or its interval if the score is corrected for a judge's errors. An answer that was incomplete or could not be scored is counted against the model.",
+  "The intervals count cases with the same prompt as one group, and assume that the others are independent. Each case was answered once, and a model may answer differently on another try.",
   "A judge is itself a model, and errs. A correction takes people's labels as the truth, and assumes that the judge errs on these answers as it did on the labelled ones.",
   "Personal data is found by pattern: email addresses, phone numbers, payment cards, IBANs, US social security numbers, API secrets and the project's own terms. Other names and postal addresses are not detected.",
   "A provider can change a model without changing its name. The report shows how each behaved on the day of the run.",

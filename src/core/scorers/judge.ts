@@ -4,7 +4,7 @@ import { readGrade } from "../answers/verdict.ts";
 import type { Message } from "../chat.ts";
 import { contentParts, isReasoningPart, messageText } from "../chat.ts";
 import { sha256Hex } from "../digest.ts";
-import { CriterionSnapshot } from "../run/criterion.ts";
+import { CriterionSnapshot, Verdict } from "../run/criterion.ts";
 import type { JudgedAnswer, JudgedCase } from "./kind.ts";
 import { scorerKind } from "./kind.ts";
 
@@ -79,6 +79,13 @@ export function retryMessages(messages: Message[]): Message[] {
   );
 }
 
+/** A server that knows `response_format` then lets the judge write nothing else. A small model needs that. */
+export function verdictFormat(verdicts: readonly string[]) {
+  const properties = { reason: { type: "string", maxLength: 300 }, verdict: { type: "string", enum: verdicts } };
+  const schema = { type: "object", properties, required: ["reason", "verdict"], additionalProperties: false };
+  return { type: "json_schema", json_schema: { name: "verdict", schema } };
+}
+
 const JudgeScorer = z.object({
   kind: z.literal("judge"),
   model: z.string(),
@@ -89,6 +96,7 @@ const JudgeScorer = z.object({
 export const judgeScorer = scorerKind(JudgeScorer, {
   needs: ({ criterion }) => (criterion ? undefined : "rubric"),
   judging: {
+    verdicts: Verdict.options,
     instructions: ({ criterion }) => criterion?.judge_prompt ?? null,
     questions: ({ model }, arms) => arms.map((arm) => ({ model, arm, shown: [arm] })),
     ask: (input, instructions, [answer]) => gradeMessages(input, instructions, answer as JudgedAnswer),

@@ -53,6 +53,7 @@ export interface ScorerKind<Settings> {
   applies?(scorer: Settings, sample: Sample): boolean;
   score?(scorer: Settings & { name: string }, input: ScoringInput): Scored | Promise<Scored>;
   judging?: {
+    verdicts: readonly string[];
     instructions(scorer: Settings): string | null;
     questions(scorer: Settings, arms: number[]): Question[];
     ask(input: JudgedCase, instructions: string | null, answers: JudgedAnswer[]): Message[];

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { readPairVerdict } from "../answers/verdict.ts";
 import type { Message } from "../chat.ts";
 import type { Comparison } from "../run/lineage.ts";
+import { PairVerdict } from "../run/lineage.ts";
 import { answerSections, caseSections, judgeMessages } from "./judge.ts";
 import type { JudgedAnswer, JudgedCase } from "./kind.ts";
 import { scorerKind } from "./kind.ts";
@@ -27,6 +28,7 @@ const PairwiseScorer = z.object({ kind: z.literal("pairwise"), model: z.string()
 /** A model compares each candidate's answer with the baseline's, once in each order. */
 export const pairwiseScorer = scorerKind(PairwiseScorer, {
   judging: {
+    verdicts: PairVerdict.options,
     instructions: ({ rubric }) => rubric,
     questions: ({ model }, arms) =>
       arms.slice(1).flatMap((arm) => [

@@ -6,7 +6,7 @@ import type { Sample, StoredAnswer } from "../../core/run/sample.ts";
 import { promptFor, sharedPrompt, storedAnswerOf } from "../../core/run/sample.ts";
 import { named } from "../../core/run/spec.ts";
 import { assertionsOf } from "../../core/scorers/assertions.ts";
-import { retryMessages } from "../../core/scorers/judge.ts";
+import { retryMessages, verdictFormat } from "../../core/scorers/judge.ts";
 import type { JudgedAnswer, ScoringInput } from "../../core/scorers/kind.ts";
 import { applies, findScorer, kindOf, type Scorer } from "../../core/scorers/scorers.ts";
 import type { Completion } from "../../gateway/complete.ts";
@@ -198,6 +198,8 @@ export async function judge(context: TaskContext, assignment: Assignment, lane: 
   for (const messages of [question, retryMessages(question)]) {
     const result = await context.models.call(lane.route, {
       messages,
+      // The first try is left free, because a format can keep a model from reasoning.
+      optionalParams: messages === question ? undefined : { response_format: verdictFormat(judging.verdicts) },
       defaultMaxTokens: DEFAULT_OUTPUT_TOKENS,
       requireWholePrompt: true,
     });

@@ -6,6 +6,9 @@ import { itemAt, STAGES, type Stage, TaskGrid } from "../task-grid.ts";
 import type { OutcomeStore } from "./outcome-store.ts";
 import { TaskStates } from "./task-states.ts";
 
+/** A judge that has given this many unreadable replies and no verdict is not worth paying any further. */
+const HOPELESS_VERDICTS = 50;
+
 /** Decides who does what next in one run. It makes no outside call, so each method is atomic. */
 export class Dispatcher {
   readonly grid: TaskGrid;
@@ -77,7 +80,8 @@ export class Dispatcher {
 
   /** Why the run cannot go on, or cannot be called done. */
   fault(): RunError | null {
-    if (this.states.isComplete) return this.#nothingScored();
+    const nothingScored = this.#nothingScored();
+    if (nothingScored || this.states.isComplete) return nothingScored;
     if (this.#costCap === null) return null;
     const unpriced = [...this.spending].find(([, { cost_usd }]) => cost_usd === null);
     if (unpriced) {
@@ -91,8 +95,8 @@ export class Dispatcher {
   }
 
   #nothingScored(): RunError | null {
-    for (const [lane, { succeeded, lastFailure }] of this.states.lanes.entries()) {
-      if (succeeded > 0 || !lastFailure) continue;
+    for (const [lane, { succeeded, unreadable, lastFailure }] of this.states.lanes.entries()) {
+      if (succeeded > 0 || !lastFailure || !(this.states.isComplete || unreadable >= HOPELESS_VERDICTS)) continue;
       const { label } = itemAt(this.grid.run.arms, itemAt(this.grid.lanes, lane).arm);
       const code = lastFailure.transient ? "provider_unavailable" : "nothing_scored";
       return { code, message: `No sample of ${label} could be scored. ${lastFailure.message}` };

@@ -1,4 +1,5 @@
 import type { Assignment, Failure, RecordedOutcome } from "../protocol.ts";
+import { UNREADABLE } from "../protocol.ts";
 import { itemAt, type TaskGrid } from "../task-grid.ts";
 
 const BLOCKED = 0;
@@ -11,6 +12,7 @@ export interface LaneCounts {
   waiting: number;
   leased: number;
   succeeded: number;
+  unreadable: number;
   lastFailure: Failure | undefined;
 }
 
@@ -33,7 +35,14 @@ export class TaskStates {
     this.#frontier = grid.lanes.map(() => 0);
     this.lanes = grid.lanes.map(({ kind }) => {
       const waiting = kind === "answer" ? sample_count : 0;
-      return { blocked: sample_count - waiting, waiting, leased: 0, succeeded: 0, lastFailure: undefined };
+      return {
+        blocked: sample_count - waiting,
+        waiting,
+        leased: 0,
+        succeeded: 0,
+        unreadable: 0,
+        lastFailure: undefined,
+      };
     });
   }
 
@@ -86,6 +95,7 @@ export class TaskStates {
     this.#move(task, DONE);
     if (failure) counts.lastFailure = failure;
     else counts.succeeded++;
+    if (failure?.code === UNREADABLE) counts.unreadable++;
     if (!answer) return;
     if (!failure) this.#answersIn[task] = report;
 
