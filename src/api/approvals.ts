@@ -1,10 +1,12 @@
+import { z } from "zod";
+import { APPROVAL_EVIDENCE, ApprovalSections } from "../core/proof/bundle.ts";
 import { Approval } from "../core/report/approval.ts";
 import { listOf } from "../core/schemas/fields.ts";
 import { listRows, matching } from "../platform/rows.ts";
 import { approvals } from "../platform/schema/publishing.ts";
 import { loadTemplateVersion } from "../platform/template-store.ts";
 import { loadProject } from "../platform/tenant.ts";
-import { ApprovalEvidence, approvalEvidence, approve, loadApproval, reject } from "../publishing/approvals.ts";
+import { approvalEvidence, approve, loadApproval, reject } from "../publishing/approvals.ts";
 import { publish } from "../publishing/publish.ts";
 import { readinessOf } from "../publishing/readiness.ts";
 import {
@@ -18,8 +20,14 @@ import {
   Template,
 } from "../publishing/template-schema.ts";
 import { EvidenceQuery } from "../runs/evidence.ts";
+import { Evidence } from "./evidence.ts";
 import { route } from "./http/route.ts";
 import { showTemplate } from "./templates.ts";
+
+const ApprovalEvidence = Evidence.extend({
+  object: z.literal(APPROVAL_EVIDENCE),
+  ...ApprovalSections.shape,
+}).meta({ id: "ApprovalEvidence" });
 
 const deciding = { method: "post", scope: "approve", body: DecisionBody, response: Approval } as const;
 

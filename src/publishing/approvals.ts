@@ -1,10 +1,9 @@
 import { and, eq } from "drizzle-orm";
-import { z } from "zod";
+import type { z } from "zod";
 import type { Caller } from "../access/caller.ts";
-import { Evidence } from "../api/evidence.ts";
 import { commit, type Mutation } from "../audit/commit.ts";
 import type { AuditRow, Problem } from "../core/proof/attestation.ts";
-import { APPROVAL_EVIDENCE, ApprovalSections } from "../core/proof/bundle.ts";
+import { APPROVAL_EVIDENCE, type ApprovalSections } from "../core/proof/bundle.ts";
 import { recordFailures } from "../core/proof/verify/approval-checks.ts";
 import {
   type Approval,
@@ -94,11 +93,6 @@ async function settle(
   });
   return settled;
 }
-
-export const ApprovalEvidence = Evidence.extend({
-  object: z.literal(APPROVAL_EVIDENCE),
-  ...ApprovalSections.shape,
-}).meta({ id: "ApprovalEvidence" });
 
 /** Only an approved request has a pack, so one that verifies can never be taken for an approval that was not given. */
 export async function approvalEvidence(caller: Caller, row: ApprovalRow, query: z.output<typeof EvidenceQuery>) {

@@ -44,9 +44,19 @@ describe("a criterion run", () => {
     }
   });
 
+  it("stops paying a judge that never gives a verdict", async () => {
+    const api = await newWorkspace();
+    const judge = `echo-ms5-${unique()}`;
+    const criterion = await newCriterion(api, judge);
+    const rows = questions(600).map((row) => ({ ...row, output: "Fine" }));
+    const run = await runEval(api, { baseline_model: "__stored__", criterion_id: criterion.id }, rows);
+    expect(run).toMatchObject({ status: "ERROR", error: { code: "nothing_scored" } });
+    expect((await providerStats(judge)).calls).toBeLessThan(600);
+  });
+
   it("asks an unreadable judge once more, then leaves the sample unscored and counts it against the model", async () => {
     const api = await newWorkspace();
-    const judge = `judge-tpr100-tnr100-${unique()}`;
+    const judge = `judge-tpr100-tnr100-record-${unique()}`;
     const criterion = await newCriterion(api, judge);
     const rows = questions(10).map((row, n) => ({
       ...row,
@@ -61,7 +71,8 @@ describe("a criterion run", () => {
       observed_pass_rate: 1,
       correction_refused: "uncalibrated",
     });
-    expect((await providerStats(judge)).calls).toBe(12);
+    const formats = (await providerSaw(judge)).map(({ response_format }) => response_format?.json_schema.name);
+    expect(formats.sort()).toEqual(["verdict", "verdict", ...Array(10).fill(undefined)]);
     expect((await samplesOf(api, run, "&filter=unscored")).map(({ arms }) => arms[0].error)).toEqual([
       "unreadable_verdict",
       "unreadable_verdict",

@@ -11,7 +11,8 @@ const ALLOWED = {
   ...Object.fromEntries(LAYERS.map((folder, position) => [folder, LAYERS.slice(position + 1)])),
   client: ["core"],
   dashboard: ["client", "core"],
-  cli: ["client", "core"],
+  // The demo and the example run on simulated models.
+  cli: ["client", "core", "simulator"],
   simulator: ["core"],
 };
 

@@ -324,6 +324,12 @@ describe("a default output limit", () => {
   const refusing = (pattern, said) => ({ refuse: { pattern, ...openaiError(400, null, said) } });
   const overMaximum = refusing("32000", "max_tokens is too large. This model supports at most 16384 completion tokens");
 
+  it("stays when the model refuses an optional parameter, which is then left out", async () => {
+    const request = { optionalParams: { response_format: { type: "json_object" } } };
+    const refusal = refusing("json_object", "response_format is not supported by this model");
+    expect(await limitsSent(refusal, {}, request)).toEqual(["answered", 32_000, 32_000, 32_000, 32_000]);
+  });
+
   it("gives way to a pin's limit, higher or lower, and to one that was chosen", async () => {
     expect(await limitsSent({}, { params: { max_tokens: 64_000 } })).toEqual(["answered", 64_000, 64_000]);
     const gemini = { provider: "gemini", params: { generationConfig: { maxOutputTokens: 64_000 } } };
