@@ -91,6 +91,7 @@ export async function presentRun(
   return {
     ...record,
     attempt: row.frozen.attempt,
+    stop_early: spec.looks !== undefined,
     status,
     error,
     arms,
@@ -120,6 +121,7 @@ function editedRun(row: RunRow): Run {
   const record = runRecord({ ...BLANK_SPEC, id, created_at, project_id, max_cost_usd, suite });
   const unknown = {
     arms: [],
+    stop_early: false,
     content: "not_kept" as const,
     content_expires_at: null,
     results: null,

@@ -121,7 +121,9 @@ async function blankErasedSamples(tenant: Tenant, row: RunRow, files: RunFiles):
   const grid = new TaskGrid(row);
   const copies = await copiesOfErasedLogs(tenant, row);
   if (row.spot_checks) await eraseCritiques(tenant, row, files, new Set(copies));
-  for (const [block, indexes] of Map.groupBy(copies, (index) => grid.blockOf(index))) {
+  // A run that stopped early kept nothing of its later samples.
+  const kept = copies.filter((index) => index < (row.results?.sample_count ?? 0));
+  for (const [block, indexes] of Map.groupBy(kept, (index) => grid.blockOf(index))) {
     const offsets = indexes.map((index) => index - itemAt(grid.blocks, block).first);
     await retryStorage(() => blankLines(files, files.content(block), offsets));
   }

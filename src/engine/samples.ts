@@ -62,7 +62,9 @@ export async function writeSamples(
       const entry = JSON.stringify(sample);
       entries.push(entry);
       bytes += entry.length;
-      if (entries.length === maxCount || bytes >= MAX_BLOCK_BYTES) await closeBlock();
+      // A run that stops early keeps whole blocks.
+      const isLook = run.looks?.includes(first + entries.length);
+      if (entries.length === maxCount || bytes >= MAX_BLOCK_BYTES || isLook) await closeBlock();
     }
   }
   if (entries.length > 0) await closeBlock();

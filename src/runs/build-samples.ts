@@ -1,6 +1,6 @@
 // Makes a run's samples from its cases, and refuses what only all of them together can show to be wrong.
 
-import { createHash, hash } from "node:crypto";
+import { hash } from "node:crypto";
 import { lengthOf } from "../core/chat.ts";
 import { sha256Hex } from "../core/digest.ts";
 import { coverageFault } from "../core/gate/checks.ts";
@@ -59,7 +59,8 @@ export class SampleBuilder {
   readonly #covered = new Map<Scorer, number>();
   readonly #outputs = new Set<string>();
   readonly #supplied = new Set<string>();
-  readonly #digest = createHash("sha256");
+  /** A sum of hashes, so that it does not depend on the order of the cases. */
+  #digest = 0n;
   #first: SourceCase | undefined;
   #inputsDiffer = false;
   #hasOwnAssertions = false;
@@ -111,7 +112,7 @@ export class SampleBuilder {
       warnings.push({ code: "repeated_inputs", message });
     }
     const slices = this.#slices.reduce((sum, values) => sum + values.size, 0);
-    return { scorers, slices, casesDigest: this.#digest.digest("hex"), warnings };
+    return { scorers, slices, casesDigest: this.#digest.toString(16), warnings };
   }
 
   /** Rendered text is not copied until it is stored, so adding up its length refuses an oversized run in a moment. */
@@ -165,8 +166,10 @@ export class SampleBuilder {
     this.#series.forEach(({ firsts }, position) => {
       if (!firsts.has(keys[position] as string)) firsts.set(keys[position] as string, group);
     });
-    if (sample.outputs) this.#digest.update(JSON.stringify([keys, sample.expected, sample.rubric, sample.assertions]));
-    if (sample.outputs && sample.vars) this.#digest.update(JSON.stringify(sample.vars));
+    if (sample.outputs) {
+      const asked = JSON.stringify([keys, sample.expected, sample.rubric, sample.assertions, sample.vars]);
+      this.#digest += BigInt(`0x${sha256Hex(asked)}`);
+    }
     return group;
   }
 

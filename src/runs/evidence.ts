@@ -100,12 +100,14 @@ export async function evidenceResponse(
     content: { included: reason === "included", reason },
   };
 
+  const count = results?.sample_count ?? run.sample_count;
+
   async function* document() {
     const lineage = new LineageExport(files, sections.content.included);
-    yield `${JSON.stringify(sections).slice(0, -1)},\n"samples":{"count":${run.sample_count},"lineage":[`;
+    yield `${JSON.stringify(sections).slice(0, -1)},\n"samples":{"count":${count},"lineage":[`;
     yield* lineage.pieces(row.blocks.length);
     const found = lineage.outcome(stored?.claim.lineage_digest);
-    const samples = { count: run.sample_count, lineage: found.digest };
+    const samples = { count, lineage: found.digest };
     const attestation = attest(caller, log, { ...sections, samples }, [...problems, ...found.problems]);
     yield `\n]},\n"attestation":${JSON.stringify(attestation)}}\n`;
   }

@@ -1,6 +1,7 @@
 // Makes the one kind of spec that the engine runs, from a setup and a source of cases.
 
 import { canonicalJson } from "../core/digest.ts";
+import { checksOf } from "../core/gate/checks.ts";
 import {
   DEFAULT_CONCURRENCY,
   DEFAULT_OUTPUT_TOKENS,
@@ -23,6 +24,7 @@ import { seal } from "../platform/seal.ts";
 import type { ActorContext, Tenant } from "../platform/tenant.ts";
 import { loadWorkspace } from "../platform/tenant.ts";
 import { SampleBuilder } from "./build-samples.ts";
+import { groupsOf, inLookOrder } from "./looks.ts";
 import type { Setup } from "./setup.ts";
 import type { Source } from "./sources.ts";
 import { warningsFor } from "./warnings.ts";
@@ -56,24 +58,37 @@ const CHOSEN = [
 ] as const;
 
 type Choices = { [Field in (typeof CHOSEN)[number]]?: RunSpec[Field] | undefined } & Partial<
-  Pick<Launch, "purpose" | "series">
+  Pick<Launch, "purpose" | "series"> & { stop_early: boolean }
 >;
 
-export async function planRun(context: ActorContext, setup: Setup, source: Source, choices: Choices): Promise<Launch> {
+export async function planRun(context: ActorContext, setup: Setup, cases: Source, choices: Choices): Promise<Launch> {
   const { project, arms, scorers, model_pins, routing_policy_id, template_id, template_version } = setup;
   const { purpose = "eval", series = [], repeats = 1, slice_by = [] } = choices;
-  if (source.count * repeats > mostSamples(arms)) {
+  if (cases.count * repeats > mostSamples(arms)) {
     const most = Math.floor(mostSamples(arms) / repeats);
     const message = `A run takes ${MAX_SAMPLES} samples, and ${MAX_ANSWERS} for samples × arms, counting each repeat. Set sample_count to ${most} or less.`;
     throw invalid(message, "sample_count");
   }
   requirePrices(model_pins, choices.max_cost_usd ?? null);
 
+  const options = {
+    repeats,
+    slice_by,
+    isCalibration: purpose === "calibration",
+    pepper: seal(context.env, "case key", context.workspaceId),
+  };
+  const groups =
+    choices.stop_early && (await groupsOf(cases, new SampleBuilder(setup, cases, { ...options, repeats: 1 })));
+  const { source, looks } = groups
+    ? inLookOrder(cases, groups, repeats, choices.seed ?? 0)
+    : { source: cases, looks: undefined };
+
   const draft: RunSpec = {
     ...BLANK_SPEC,
     ...Object.fromEntries(CHOSEN.flatMap((field) => (choices[field] === undefined ? [] : [[field, choices[field]]]))),
     ...{ id: newId("evr"), created_at: now(), actor: context.actor, project_id: project.id, region: project.region },
     ...{ arms, scorers, model_pins, routing_policy_id, template_id, template_version },
+    ...(looks && { looks }),
     sample_filters: source.filters,
     dataset_digest: source.datasetDigest,
     whole_dataset: source.isWhole,
@@ -92,12 +107,7 @@ export async function planRun(context: ActorContext, setup: Setup, source: Sourc
     );
   }
 
-  const builder = new SampleBuilder(setup, source, {
-    repeats,
-    slice_by,
-    isCalibration: purpose === "calibration",
-    pepper: seal(context.env, "case key", context.workspaceId),
-  });
+  const builder = new SampleBuilder(setup, source, options);
   async function complete(): Promise<RunSpec> {
     const found = builder.finish();
     if (purpose === "calibration") return draft;
@@ -151,7 +161,10 @@ function requireSpotCheckable(spec: RunSpec): void {
 }
 
 /** Some scores come from the cases, so this is known only once they have been read. */
-function requireTestable({ scorers, arms, gate, slice_by }: RunSpec, slices: number): void {
+function requireTestable(spec: RunSpec, slices: number): void {
+  const { scorers, arms, gate, slice_by } = spec;
+  if (spec.looks && checksOf(spec).length === 0)
+    throw invalid("stop_early stops a run once its gate is decided. Add a gate with a threshold.", "stop_early");
   if (scorers.length === 0) {
     throw invalid("This run would check nothing. Add a criterion_id, assertions, metrics or a rubric.", "criterion_id");
   }

@@ -39,7 +39,8 @@ export interface Source {
   /** The run whose content they are, if any. */
   copiedFrom?: string;
   exists: SQL;
-  read(): AsyncIterable<SourceCase[]>;
+  /** All of them, or those at the positions that `wanted` picks. */
+  read(wanted?: (position: number) => boolean): AsyncIterable<SourceCase[]>;
 }
 
 /** A seeded uniform sample of a dataset's cases, in the file's order. */
@@ -55,9 +56,10 @@ export function datasetSource(tenant: Tenant, dataset: DatasetRow, limit = datas
     templated: dataset.templated,
     logSeqs: [],
     exists: rowExists(datasets, eq(datasets.seq, dataset.seq)),
-    async *read() {
-      let position = 0;
-      for await (const cases of readCases(tenant, dataset)) yield cases.filter(() => chosen?.has(position++) ?? true);
+    async *read(wanted = () => true) {
+      let [inFile, position] = [0, 0];
+      for await (const cases of readCases(tenant, dataset))
+        yield cases.filter(() => (chosen?.has(inFile++) ?? true) && wanted(position++));
     },
   };
 }
@@ -69,7 +71,7 @@ function choose(count: number, total: number, seed: number): Set<number> {
   return new Set(ranked.slice(0, count).map(({ position }) => position));
 }
 
-function seeded(seed: number, purpose: string | number): number {
+export function seeded(seed: number, purpose: string | number): number {
   return Number.parseInt(sha256Hex(`${seed} ${purpose}`).slice(0, 13), 16);
 }
 
@@ -155,9 +157,10 @@ export async function logSource(
     templated: false,
     logSeqs,
     exists: sql`(select count(*) from ${logs} where ${chosen}) = ${logSeqs.length}`,
-    async *read() {
-      for (let start = 0; start < logSeqs.length; start += LOGS_PER_QUERY) {
-        const wanted = logSeqs.slice(start, start + LOGS_PER_QUERY);
+    async *read(isWanted = () => true) {
+      const seqs = logSeqs.filter((_, position) => isWanted(position));
+      for (let start = 0; start < seqs.length; start += LOGS_PER_QUERY) {
+        const wanted = seqs.slice(start, start + LOGS_PER_QUERY);
         const rows = await tenant.db.select().from(logs).where(inList(logs.seq, wanted)).orderBy(asc(logs.seq));
         if (rows.length < wanted.length) throw erased();
         for await (const { row, content } of readLogs(tenant, project.region, rows)) {

@@ -1,6 +1,7 @@
 import { InputError } from "../input.ts";
 import type { SamplesTally, Tally } from "../results/tally.ts";
 import type { GateParameters, RunSpec, RunStatus } from "../run/spec.ts";
+import { stoppedEarly } from "../run/spec.ts";
 import { criterionOf } from "../scorers/scorers.ts";
 import type { SpotSummary } from "../spot/sample.ts";
 import type { Level } from "../stats/intervals.ts";
@@ -36,17 +37,18 @@ export function decideGate(input: GateInput, { model, ...requested }: GateReques
     const cause = error ? ` The cause (${error.code}): ${error.message}` : "";
     return gate("refused", `The run ended in an error. Mend the cause, then resume it.${cause}`);
   }
-  if (tally?.sample_count !== spec.sample_count) {
+  if (!tally || (tally.sample_count !== spec.sample_count && !stoppedEarly(spec, tally))) {
     return gate("refused", `The results do not cover the run's ${spec.sample_count} samples. Start another run.`);
   }
 
-  const level = levelOf(spec, arms);
+  const remaining = spec.sample_count - tally.sample_count;
+  const level = remaining > 0 ? STRICT : levelOf(spec, arms);
   const thresholds = checksOf(spec, requested);
   const checks = arms.flatMap((arm) =>
     thresholds.flatMap((check) => [
-      ...evaluate(check, { spec, arm, level, spotChecks, samples: tally, slice: null }),
+      ...evaluate(check, { spec, arm, level, remaining, spotChecks, samples: tally, slice: null }),
       ...(check.eachSlice ? tally.slices : []).flatMap(({ key, value, ...samples }) =>
-        evaluate(check, { spec, arm, level, spotChecks, samples, slice: { key, value } }),
+        evaluate(check, { spec, arm, level, remaining, spotChecks, samples, slice: { key, value } }),
       ),
     ]),
   );
@@ -66,7 +68,7 @@ export function decideGate(input: GateInput, { model, ...requested }: GateReques
       : unmet > 0
         ? [`${unmet} of ${checks.length} checks did not pass.`, decisive.reason]
         : [
-            `All ${checks.length} checks passed, on ${counted(spec.sample_count, "sample")}.`,
+            `All ${checks.length} checks passed, on ${counted(tally.sample_count, "sample")}.`,
             ...new Set(thresholds.map((check) => assumptionOf(check, spec, basis(check)))),
             ...(checks.some((check) => check.basis === "calibration") ? [judgeUnchecked(spec)] : []),
           ];
@@ -76,6 +78,12 @@ export function decideGate(input: GateInput, { model, ...requested }: GateReques
 /** The decision under the run's own thresholds, or null if it has none. */
 export function ownGate(spec: RunSpec, tally: Tally, spotChecks: SpotSummary[] = []): Gate | null {
   return checksOf(spec).length > 0 ? decideGate({ spec, status: "DONE", tally, spotChecks }) : null;
+}
+
+/** Whether a run stops at the look that has these counts. */
+export function stopsAt(spec: RunSpec, tally: Tally): boolean {
+  const decision = stoppedEarly(spec, tally) && ownGate(spec, tally)?.decision;
+  return decision === "pass" || decision === "fail";
 }
 
 /** Whether the run's own gate is `fail` or `underpowered` for what it scored, and not for what it left unknown. */
@@ -127,11 +135,13 @@ function caveats(spec: RunSpec, tally: Tally, model: string | undefined, level: 
   const picked = level.z === NORMAL.z ? "" : `, at a ${intervalName(level)} because it is one of several`;
   const attempt = Math.max(spec.attempt, (spec.retry?.tries ?? 0) + 1);
   return [
-    model !== undefined && `This decides for ${armName(model)} alone${spec.retry ? "" : picked}.`,
+    model !== undefined && `This decides for ${armName(model)} alone${level === STRICT ? "" : picked}.`,
     spec.warnings.some(({ code }) => code === "population_mismatch") &&
       "The judge was calibrated on other traffic than this run's, where it may err differently.",
     redacted > 0 &&
-      `Redaction changed what a model or judge was sent in ${redacted} of ${counted(spec.sample_count, "sample")}.`,
+      `Redaction changed what a model or judge was sent in ${redacted} of ${counted(tally.sample_count, "sample")}.`,
+    stoppedEarly(spec, tally) &&
+      `The run stopped early, after ${tally.sample_count} of ${counted(spec.sample_count, "sample")}, so its intervals are wider.`,
     attempt > 1 && `This is attempt ${attempt}: ${spec.retry ? RETRY_RULE : "read what the earlier ones showed."}`,
   ].filter((caveat) => caveat !== false);
 }

@@ -40,6 +40,8 @@ export interface Subject {
   arm: number;
   level: Level;
   spotChecks: SpotSummary[];
+  /** The samples that a run which stopped early never began. */
+  remaining: number;
 }
 
 export type Finding = Pick<GateCheck, "actual" | "ci" | "worst_case" | "decision" | "reason" | "required_samples">;
@@ -66,6 +68,9 @@ const MEASURE_NAMES: Record<Measure, string> = {
   score_difference: "score",
 };
 
+const NEEDS_ALL =
+  "but only all of the samples could pass this check, and the run stopped early. Run it without stop_early.";
+
 /** Gives nothing for a slice to which the score does not apply. */
 export function evaluate(check: Check, subject: Subject): GateCheck[] {
   const { spec, samples, slice, arm, level } = subject;
@@ -80,6 +85,10 @@ export function evaluate(check: Check, subject: Subject): GateCheck[] {
     lack === null && scorer && own && baseline
       ? decide({ ...subject, ...check, scorer, calibration, own, baseline, title: titleOf(check, subject) })
       : refusal(lack ?? "The results lack this score. Start another run.");
+  // A slice that is small or rare may not have shown yet.
+  if (check.eachSlice && subject.remaining > 0 && finding.decision === "pass") {
+    Object.assign(finding, { decision: "underpowered", reason: finding.reason.replace(/\.$/, `, ${NEEDS_ALL}`) });
+  }
   const filing = {
     check: check.check,
     score: scorer?.name ?? null,
@@ -177,10 +186,10 @@ function judgeFaultOf(test: Test): string | null {
   return `The model behind ${quoted(scorer.name)} has changed. ${judgeChanged(calibration, stranger)}`;
 }
 
-function thinCoverage({ scorer, own, slice, spec }: Test): string | null {
+function thinCoverage({ scorer, own, slice, spec, samples }: Test): string | null {
   const field = kindOf(scorer).needs?.(scorer);
   return field && !slice
-    ? coverageFault(scorer.name, field, own.least.n / spec.repeats, spec.sample_count / spec.repeats)
+    ? coverageFault(scorer.name, field, own.least.n / spec.repeats, samples.sample_count / spec.repeats)
     : null;
 }
 
@@ -229,6 +238,15 @@ function shareFinding(test: Test): Finding {
     const reason = `${title} is ${figure(actual, required)} (${scored.wins} of ${scored.n}), ${ending}`;
     return { actual, ci: measureOf(test) === "score" ? ci : null, worst_case, decision, reason };
   };
+  if (test.remaining > 0) {
+    const best = (scored.wins + (bound === "min" ? test.remaining : 0)) / (scored.n + test.remaining);
+    if (!meets(test, best))
+      return conclude(
+        "fail",
+        `and the other samples could not bring it to ${limit}. Read its failing samples to see why.`,
+      );
+    return conclude("underpowered", NEEDS_ALL);
+  }
   if (!meets(test, actual)) return conclude("fail", `which misses ${limit}. Read its failing samples to see why.`);
 
   const earlier = spec.retry?.shares.find(

@@ -1,4 +1,4 @@
-import { type Arm, FORMAT, type RunSpec } from "../run/spec.ts";
+import { type Arm, FORMAT, type RunSpec, stoppedEarly } from "../run/spec.ts";
 import { criterionOf, firstCriterion, kindOf, type Scorer } from "../scorers/scorers.ts";
 import { correctedRate, EXACT_JUDGE, judgeFault, youden } from "../stats/calibration.ts";
 import type { Count } from "../stats/groups.ts";
@@ -31,7 +31,8 @@ export function resultsOf(spec: RunSpec, tally: Tally): Results {
     );
   return {
     format: FORMAT,
-    whole_dataset: spec.whole_dataset,
+    whole_dataset: spec.whole_dataset && !stoppedEarly(spec, tally),
+    stopped_early: stoppedEarly(spec, tally),
     ...all,
     slices: tally.slices.map((slice) => ({ key: slice.key, value: slice.value, ...samplesResults(spec, slice) })),
     judge_youden,

@@ -128,6 +128,7 @@ function byModelAndMetric<S extends z.ZodType>(value: S) {
 export const Results = SamplesResults.extend({
   format: z.literal(FORMAT),
   whole_dataset: z.boolean().describe("Whether they cover every case of a dataset, so that a share is exact."),
+  stopped_early: z.boolean().describe("If so, `sample_count` is the samples that were used."),
   slices: z.array(Slice.extend(SamplesResults.shape)),
   judge_youden: Figure,
   confusion: Confusion.nullable().describe("In a calibration, the verdicts against the labels."),

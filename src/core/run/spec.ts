@@ -136,6 +136,7 @@ export const RunSpec = z.object({
   repeats: z.int(),
   slice_by: z.array(z.string()),
   seed: z.int(),
+  looks: z.array(z.int()).optional().describe("Under `stop_early`, the numbers of samples after which it may stop."),
 
   template_id: z.string().nullable(),
   template_version: z.int().nullable(),
@@ -168,4 +169,8 @@ export function failingValue({ gate, promote_if }: Pick<RunSpec, "gate" | "promo
   };
   const [hasFloor, hasCeiling] = [(min ?? 0) > 0, (max ?? 1) < 1];
   return hasFloor === hasCeiling ? Boolean(kindOf(scorer).lowerIsBetter) : hasCeiling;
+}
+
+export function stoppedEarly({ looks }: RunSpec, { sample_count }: { sample_count: number }): boolean {
+  return looks?.includes(sample_count) ?? false;
 }

@@ -20,7 +20,7 @@ const V1Arm = z.object({
 
 export const V1Run = RunRecord.omit({
   ...{ format: true, revision: true, scorers: true, plan_digest: true, retry: true },
-  ...{ whole_dataset: true, repeats: true, slice_by: true, pii_terms_revision: true },
+  ...{ whole_dataset: true, repeats: true, slice_by: true, pii_terms_revision: true, looks: true },
 }).extend({ arms: z.array(V1Arm), attempt: z.int().nullable() });
 export type V1Run = z.infer<typeof V1Run>;
 
@@ -32,7 +32,7 @@ const V1Model = ModelResults.omit({
   reported_models: true,
 });
 
-export const V1Results = Results.omit({ format: true, whole_dataset: true, slices: true }).extend({
+export const V1Results = Results.omit({ format: true, whole_dataset: true, stopped_early: true, slices: true }).extend({
   per_model: z.array(V1Model),
   per_candidate: z.array(CandidateResults.omit({ scores: true })),
 });

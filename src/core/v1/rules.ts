@@ -60,7 +60,7 @@ export function bundledSpec({ run, results }: StoredBundle): RunSpec {
 export function expectedResults({ results }: StoredBundle, spec: RunSpec, tally: Tally): StoredResults {
   const today = resultsOf(spec, tally);
   if (isCurrent(results)) return today;
-  const { format, whole_dataset, slices, per_model, per_candidate, ...kept } = today;
+  const { format, whole_dataset, stopped_early, slices, per_model, per_candidate, ...kept } = today;
   // 0.1.0 paired the arms only if a judge compared them.
   const isPaired = findScorer(spec.scorers, "pairwise") || firstCriterion(spec.scorers);
   return {

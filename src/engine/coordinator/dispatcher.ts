@@ -1,5 +1,9 @@
+import { stopsAt } from "../../core/gate/decide.ts";
 import { PLATFORM } from "../../core/limits.ts";
-import type { RunError, RunRow } from "../../platform/schema/runs.ts";
+import type { Tally } from "../../core/results/tally.ts";
+import { Tallier } from "../../core/results/tally.ts";
+import type { Block, RunError, RunRow } from "../../platform/schema/runs.ts";
+import { assembleLineage } from "../assemble.ts";
 import type { Assignment, Grant, OutcomeBatch, SlotUse, Sync } from "../protocol.ts";
 import { addSpend, type Spending } from "../protocol.ts";
 import { itemAt, STAGES, type Stage, TaskGrid } from "../task-grid.ts";
@@ -17,6 +21,12 @@ export class Dispatcher {
   readonly spending: Spending;
   readonly #store: OutcomeStore;
   readonly #costCap: number | null;
+  /** Set once the run needs no more tasks: the blocks that its results cover. */
+  finalBlocks: Block[] | undefined;
+  /** The numbers of samples at which the run looks at its gate, then all of them. The first is the one in hand. */
+  readonly #ends: number[];
+  #tallier: Tallier | undefined;
+  #talliedBlocks = 0;
 
   constructor(row: RunRow, store: OutcomeStore) {
     this.grid = new TaskGrid(row);
@@ -25,10 +35,37 @@ export class Dispatcher {
     this.spending = row.status === "DONE" ? new Map() : store.spending();
     this.#store = store;
     this.#costCap = row.max_cost_usd;
+    this.#ends = [...(this.grid.run.looks ?? []), this.grid.run.sample_count];
     if (row.status === "DONE") return;
+    this.states.open(itemAt(this.#ends, 0));
     for (const block of row.blocks.keys()) {
       for (const outcome of store.outcomes(block)) this.states.record(outcome);
     }
+    this.#advance();
+  }
+
+  /**
+   * A look waits for every sample before it, and no later sample begins until it is over. So where a run stops does not
+   * depend on which calls were fast, and it pays for nothing that its results leave out.
+   */
+  #advance(): void {
+    const { grid, states } = this;
+    while (!this.finalBlocks && states.isOpenedDone) {
+      const end = this.#ends.shift() as number;
+      const blocks = grid.blocks.filter(({ first }) => first < end);
+      const [next] = this.#ends;
+      if (next === undefined || stopsAt(grid.run, this.#tally(blocks.length))) this.finalBlocks = blocks;
+      else states.open(next);
+    }
+  }
+
+  #tally(blocks: number): Tally {
+    this.#tallier ??= new Tallier(this.grid.run);
+    for (; this.#talliedBlocks < blocks; this.#talliedBlocks++) {
+      const outcomes = this.#store.outcomes(this.#talliedBlocks);
+      for (const sample of assembleLineage(this.grid, this.#talliedBlocks, outcomes)) this.#tallier.add(sample);
+    }
+    return this.#tallier.tally();
   }
 
   /** Gives the number of tasks that the batch finished. */
@@ -38,6 +75,7 @@ export class Dispatcher {
     this.#store.add(this.grid, { ...batch, outcomes });
     for (const outcome of outcomes) this.states.record({ ...outcome, report: batch.id });
     for (const [model, spend] of batch.spending) addSpend(this.spending, model, spend);
+    this.#advance();
     return outcomes.length;
   }
 
@@ -81,7 +119,7 @@ export class Dispatcher {
   /** Why the run cannot go on, or cannot be called done. */
   fault(): RunError | null {
     const nothingScored = this.#nothingScored();
-    if (nothingScored || this.states.isComplete) return nothingScored;
+    if (nothingScored || this.finalBlocks) return nothingScored;
     if (this.#costCap === null) return null;
     const unpriced = [...this.spending].find(([, { cost_usd }]) => cost_usd === null);
     if (unpriced) {
@@ -96,7 +134,7 @@ export class Dispatcher {
 
   #nothingScored(): RunError | null {
     for (const [lane, { succeeded, unreadable, lastFailure }] of this.states.lanes.entries()) {
-      if (succeeded > 0 || !lastFailure || !(this.states.isComplete || unreadable >= HOPELESS_VERDICTS)) continue;
+      if (succeeded > 0 || !lastFailure || !(this.finalBlocks || unreadable >= HOPELESS_VERDICTS)) continue;
       const { label } = itemAt(this.grid.run.arms, itemAt(this.grid.lanes, lane).arm);
       const code = lastFailure.transient ? "provider_unavailable" : "nothing_scored";
       return { code, message: `No sample of ${label} could be scored. ${lastFailure.message}` };

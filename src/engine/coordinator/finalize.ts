@@ -86,14 +86,15 @@ export async function finishRun(
   const draw = await drawRequired(tenant, row, { spec, tally, tallier });
   const sealed = { results: tally, spot_checks: draw.summaries.length > 0 ? draw.summaries : null };
   const seal = sealRun(tenant, { ...row, ...sealed });
-  const changes = { ...sealed, status: "DONE" as const, finished_at, seal, sweep_at: afterLateWrites() };
+  const changes = { ...sealed, status: "DONE" as const, blocks: row.blocks, finished_at, seal, sweep_at: afterLateWrites() };
   const consequences = [
     ...tryWrites(tenant, spec, tally, finished_at, draw.summaries),
     ...staleCalibrations(tenant, spec, tally),
     ...draw.writes,
     ...draw.events.map((drawn) => eventWrite({ ...tenant, actor: SERVER_ACTOR }, drawn)),
   ];
-  await end(tenant, row, totals, event, changes, consequences);
+  const steps = grid.lanes.length * tally.sample_count;
+  await end(tenant, row, { ...totals, progress: { done: steps, total: steps } }, event, changes, consequences);
 }
 
 /** A judge that has answered under a name which its calibration never saw is not the judge that was measured. */

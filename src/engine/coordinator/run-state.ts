@@ -56,7 +56,7 @@ export class RunState {
   }
 
   get isDueToEnd(): boolean {
-    return this.isRunning && (this.notes.fault !== null || this.dispatcher.states.isComplete);
+    return this.isRunning && (this.notes.fault !== null || this.dispatcher.finalBlocks !== undefined);
   }
 
   /** Whether consumers may hold tasks and slots that the dispatcher has not heard of yet. */

@@ -26,28 +26,37 @@ export class TaskStates {
   readonly #answersIn: (string | undefined)[];
   /** For each lane, an index below which no task is waiting. */
   readonly #frontier: number[];
+  #opened = 0;
 
   constructor(grid: TaskGrid) {
     const { arms, sample_count } = grid.run;
     this.#grid = grid;
-    this.#states = new Uint8Array(grid.taskCount).fill(WAITING, 0, arms.length * sample_count);
+    this.#states = new Uint8Array(grid.taskCount);
     this.#answersIn = new Array(arms.length * sample_count);
     this.#frontier = grid.lanes.map(() => 0);
-    this.lanes = grid.lanes.map(({ kind }) => {
-      const waiting = kind === "answer" ? sample_count : 0;
-      return {
-        blocked: sample_count - waiting,
-        waiting,
-        leased: 0,
-        succeeded: 0,
-        unreadable: 0,
-        lastFailure: undefined,
-      };
+    this.lanes = grid.lanes.map(() => {
+      return { blocked: sample_count, waiting: 0, leased: 0, succeeded: 0, unreadable: 0, lastFailure: undefined };
     });
   }
 
-  get isComplete(): boolean {
-    return this.done === this.#grid.taskCount;
+  /** Lets the samples before `end` begin. Until then their answers are blocked. */
+  open(end: number): void {
+    for (const arm of this.#grid.run.arms.keys()) {
+      for (let task = this.#grid.task(arm, this.#opened); task < this.#grid.task(arm, end); task++) {
+        if (this.#states[task] === BLOCKED) this.#move(task, WAITING);
+      }
+    }
+    this.#opened = end;
+  }
+
+  /** Whether every task of the samples that were let begin is done. */
+  get isOpenedDone(): boolean {
+    const grid = this.#grid;
+    if (this.done < grid.lanes.length * this.#opened) return false;
+    // After a resume, later samples may be done while earlier ones are not.
+    return grid.lanes.every((_, lane) =>
+      this.#states.subarray(grid.task(lane, 0), grid.task(lane, this.#opened)).every((state) => state === DONE),
+    );
   }
 
   /** Whether the task can take an outcome. The first one recorded stands. */

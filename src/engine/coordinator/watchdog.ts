@@ -4,7 +4,7 @@ import type { RunError } from "../../platform/schema/runs.ts";
 import { Signal } from "../concurrency.ts";
 import { sweepRun } from "../erasure.ts";
 import { refOf } from "../protocol.ts";
-import { STAGES, type Stage } from "../task-grid.ts";
+import { STAGES, type Stage, TaskGrid } from "../task-grid.ts";
 import type { Dispatcher } from "./dispatcher.ts";
 import { finishRun, markFailed, recordTotals, storeContent } from "./finalize.ts";
 import type { RunState } from "./run-state.ts";
@@ -92,12 +92,13 @@ export class Watchdog {
   /** Finalizing a large run takes several calls. */
   async #end(): Promise<void> {
     const state = this.#state;
-    const { tenant, row, store, dispatcher, notes } = state;
+    const { tenant, store, dispatcher, notes } = state;
+    const row = { ...state.row, blocks: dispatcher.finalBlocks ?? state.row.blocks };
     const totals = { spending: dispatcher.spending, progress: state.progress };
     this.#hasUnsweptFiles = true;
     if (notes.fault) {
       await markFailed(tenant, row, totals, notes.fault);
-    } else if (await storeContent(tenant, dispatcher.grid, store)) {
+    } else if (await storeContent(tenant, new TaskGrid(row), store)) {
       const finishedAt = notes.finishedAt ?? now();
       state.note({ finishedAt });
       await finishRun(tenant, row, store, totals, finishedAt);

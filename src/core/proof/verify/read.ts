@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { digestOf } from "../../digest.ts";
+import { stopsAt } from "../../gate/decide.ts";
 import { FailurePicker } from "../../report/failures.ts";
 import { Tallier, type Tally } from "../../results/tally.ts";
 import { splitText } from "../../run/lineage.ts";
@@ -56,6 +57,8 @@ class LineagePass {
     const index = this.#index++;
     const sample = requireShape(this.#shape, value, ["samples", "lineage", index]);
     if (sample.index !== index) throw new Error(`Sample ${sample.index} stands where sample ${index} should.`);
+    if (this.#spec.looks?.includes(index) && stopsAt(this.#spec, this.tallier.tally()))
+      throw new Error(`The run went on after ${index} samples, where its gate was decided.`);
     const { entry, content } = "salt" in sample ? splitText(sample) : { entry: sample, content: null };
     this.hasher.add(entry);
     const lifted = liftSample(this.#spec, entry);

@@ -1,4 +1,5 @@
 import { digestOf } from "../../digest.ts";
+import { stopsAt } from "../../gate/decide.ts";
 import type { CriterionSnapshot } from "../../run/criterion.ts";
 import { criterionOf } from "../../scorers/scorers.ts";
 import { errorRates } from "../../stats/calibration.ts";
@@ -39,7 +40,9 @@ function figures({ bundle, spec, tally }: Evidence) {
   return {
     proves: `Every figure in the results follows from the lineage of its ${tally.sample_count} samples.`,
     failures: [
-      ...differences(run.sample_count, tally.sample_count, ["run", "sample_count"], "the lineage"),
+      ...(stopsAt(spec, tally)
+        ? []
+        : differences(run.sample_count, tally.sample_count, ["run", "sample_count"], "the lineage")),
       ...differences(samples.count, tally.sample_count, ["samples", "count"], "the lineage"),
       ...differences(results, expectedResults(bundle, spec, tally), ["results"], "the lineage"),
     ],
