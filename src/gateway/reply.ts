@@ -1,3 +1,4 @@
+import { deflateRawSync } from "node:zlib";
 import { parseJson } from "../core/answers/values.ts";
 import type { Message, Reply } from "../core/chat.ts";
 import { normalizeFinishReason } from "../core/chat.ts";
@@ -46,6 +47,8 @@ export type BuiltCall = {
 /** A call costs memory even if it holds no text. */
 const CHARS_PER_CALL = 100;
 const MAX_MODEL_NAME_CHARS = 200;
+const LOOP_WINDOW_CHARS = 8000;
+const LOOP_COMPRESSION = 20;
 
 /** Gathers what any provider streams into one message in OpenAI's format. */
 export class ReplyBuilder {
@@ -58,6 +61,7 @@ export class ReplyBuilder {
   #phase: string | undefined;
   #finishReason: string | undefined;
   #chars = 0;
+  #nextLoopCheck: number;
   /** The model's name in the reply. */
   model: string | null = null;
   usage: Usage | null = null;
@@ -67,7 +71,8 @@ export class ReplyBuilder {
   usageDetails: object | undefined;
   logprobs: unknown[] | undefined;
 
-  constructor(exchange: Exchange, listener?: DeltaStream) {
+  constructor(exchange: Exchange, listener?: DeltaStream, { stopsLoops = false } = {}) {
+    this.#nextLoopCheck = stopsLoops ? LOOP_WINDOW_CHARS : Number.POSITIVE_INFINITY;
     this.#exchange = exchange;
     this.#listener = listener;
   }
@@ -77,6 +82,9 @@ export class ReplyBuilder {
     const text = this.#accept(asText(piece));
     this.#texts[field] = (this.#texts[field] ?? "") + text;
     this.#listener?.text(field, text);
+    if (this.#chars < this.#nextLoopCheck) return;
+    this.#nextLoopCheck = this.#chars + LOOP_WINDOW_CHARS / 2;
+    if (isLooping(this.#texts[field], text)) this.#exchange.fail({ code: "reply_loops" });
   }
 
   items(field: ListField, items: unknown[]): void {
@@ -176,6 +184,13 @@ export class ReplyBuilder {
     if (this.#chars > MAX_REPLY_CHARS) this.#exchange.fail({ code: "reply_too_large" });
     return piece;
   }
+}
+
+/** Prose and code compress about 4 times, and tables up to 15. A reply that came whole has already ended by itself. */
+function isLooping(text: string, lastPiece: string): boolean {
+  const tail = text.slice(-2 * LOOP_WINDOW_CHARS);
+  const isLong = tail.length >= LOOP_WINDOW_CHARS && lastPiece.length < LOOP_WINDOW_CHARS;
+  return isLong && tail.length > LOOP_COMPRESSION * deflateRawSync(tail).length;
 }
 
 /** Workers AI streams a token that reads as JSON, such as 0 or true, as that value. */

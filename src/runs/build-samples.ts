@@ -1,24 +1,23 @@
 // Makes a run's samples from its cases, and refuses what only all of them together can show to be wrong.
 
-import { hash } from "node:crypto";
 import { lengthOf } from "../core/chat.ts";
 import { sha256Hex } from "../core/digest.ts";
 import { coverageFault } from "../core/gate/checks.ts";
-import { armName, quoted } from "../core/gate/wording.ts";
+import { quoted } from "../core/gate/wording.ts";
 import { InputError } from "../core/input.ts";
 import { MAX_NAME_LENGTH, MAX_RUN_SAMPLE_BYTES, MAX_SLICE_VALUES, MAX_SUPPLIED_SCORES } from "../core/limits.ts";
 import { findPii } from "../core/privacy/detect.ts";
 import { termFinder } from "../core/privacy/terms.ts";
 import type { Sample } from "../core/run/sample.ts";
-import { promptFor, splitOpening } from "../core/run/sample.ts";
-import { type Arm, named, type RunSpec, type Warning } from "../core/run/spec.ts";
+import { named, type RunSpec, type Warning } from "../core/run/spec.ts";
 import { Name } from "../core/schemas/fields.ts";
 import { checkScripts, isScript } from "../core/scorers/assertions.ts";
 import { applies, findScorer, kindOf, type Scorer } from "../core/scorers/scorers.ts";
 import { samplesTooLarge } from "../engine/samples.ts";
 import { invalid } from "../platform/errors.ts";
 import { runScript } from "../platform/scripts.ts";
-import { CaseRenderer, inputVariables } from "./render-case.ts";
+import { PromptComparison } from "./compare-prompts.ts";
+import { CaseRenderer } from "./render-case.ts";
 import type { Setup } from "./setup.ts";
 import { requireDistinctNames } from "./setup.ts";
 import type { Source, SourceCase } from "./sources.ts";
@@ -29,13 +28,13 @@ type Options = Pick<RunSpec, "repeats" | "slice_by"> & {
   pepper: string;
 };
 
-/** The prompts of the arms that share a template and a system prompt. */
-interface PromptSeries {
-  arm: number;
-  /** The first sample with each prompt, by its hash. */
-  firsts: Map<string, number>;
-  /** The first sample's opening system messages, which the arm's own would replace. */
-  opening?: string;
+export interface Findings {
+  scorers: Scorer[];
+  /** Why a score covers too few cases for a threshold. */
+  thin: Map<Scorer, string | null>;
+  slices: number;
+  casesDigest: string;
+  warnings: Warning[];
 }
 
 async function requireScriptsParse(cases: SourceCase[]): Promise<void> {
@@ -52,32 +51,23 @@ export class SampleBuilder {
   readonly #source: Source;
   readonly #options: Options;
   readonly #renderer: CaseRenderer;
-  readonly #series: PromptSeries[];
-  /** Short stand-ins, so that a long system prompt is not hashed for every sample. */
-  readonly #systemMarks: (string | null)[];
+  readonly #prompts: PromptComparison;
   readonly #slices: Set<string>[];
   readonly #covered = new Map<Scorer, number>();
   readonly #outputs = new Set<string>();
   readonly #supplied = new Set<string>();
   /** A sum of hashes, so that it does not depend on the order of the cases. */
   #digest = 0n;
-  #first: SourceCase | undefined;
-  #inputsDiffer = false;
-  #hasOwnAssertions = false;
+  #withOwnAssertions = 0;
   #count = 0;
   #repeated = 0;
 
   constructor(setup: Setup, source: Source, options: Options) {
-    const { arms, systems } = setup;
     this.#setup = setup;
     this.#source = source;
     this.#options = options;
     this.#renderer = new CaseRenderer(setup, source);
-    this.#systemMarks = systems.map((system) => system && "system");
-    const alike = Map.groupBy(arms.keys(), (arm) =>
-      JSON.stringify([arms[arm]?.template_id, systems[arm]?.text, systems[arm]?.mode]),
-    );
-    this.#series = [...alike.values()].map(([arm = 0]) => ({ arm, firsts: new Map() }));
+    this.#prompts = new PromptComparison(setup, this.#renderer);
     this.#slices = options.slice_by.map(() => new Set());
   }
 
@@ -91,8 +81,8 @@ export class SampleBuilder {
   }
 
   /** What the samples showed, once all have been read. */
-  finish(): { scorers: Scorer[]; slices: number; casesDigest: string; warnings: Warning[] } {
-    for (const series of this.#series) this.#requireDifferentPrompts(series);
+  finish(): Findings {
+    this.#prompts.requireDifferentPrompts();
     for (const [arm, { source }] of this.#setup.arms.entries()) {
       if (source.kind !== "stored" || source.output === null || this.#outputs.has(source.output)) continue;
       const message = `No case has an output called ${quoted(source.output)}. Check the name, or give it in the dataset's outputs.`;
@@ -106,13 +96,16 @@ export class SampleBuilder {
       );
     }
     const scorers = this.#scorers();
-    const warnings = scorers.flatMap((scorer) => this.#coverage(scorer) ?? []);
+    const thin = new Map(scorers.map((scorer) => [scorer, this.#coverageFault(scorer)]));
+    const warnings = [...thin.values()].flatMap((message): Warning[] =>
+      message ? [{ code: "low_coverage", message }] : [],
+    );
     if (this.#repeated > 0 && !this.#options.isCalibration) {
       const message = `${this.#repeated} of the ${this.#source.count} cases repeat an earlier prompt. They are not independent, so the intervals count each such group for less.`;
       warnings.push({ code: "repeated_inputs", message });
     }
     const slices = this.#slices.reduce((sum, values) => sum + values.size, 0);
-    return { scorers, slices, casesDigest: this.#digest.toString(16), warnings };
+    return { scorers, thin, slices, casesDigest: this.#digest.toString(16), warnings };
   }
 
   /** Rendered text is not copied until it is stored, so adding up its length refuses an oversized run in a moment. */
@@ -135,16 +128,13 @@ export class SampleBuilder {
     const sample = this.#renderer.render(isCalibration ? { ...each, assertions: undefined } : each);
     const index = this.#count;
     this.#count += repeats;
-    if (!this.#first) this.#requireDoubleBraces(each, sample);
-    this.#first ??= each;
-    const input = JSON.stringify(each.input);
-    this.#inputsDiffer ||= input !== JSON.stringify(this.#first.input);
-    for (const series of this.#series) this.#requireRoomForSystem(series, sample);
+    this.#prompts.check(each, sample);
     this.#note(each, sample);
 
-    const group = this.#groupOf(sample, index);
+    const group = this.#groupOf(each, sample, index);
     if (group < index) this.#repeated++;
-    const case_key = this.#source.datasetDigest === null ? undefined : sha256Hex(pepper + input).slice(0, 16);
+    const case_key =
+      this.#source.datasetDigest === null ? undefined : sha256Hex(pepper + JSON.stringify(each.input)).slice(0, 16);
     const place = { ...sample, case_key, slices: this.#slicesOf(each), label: isCalibration ? each.label : undefined };
     return Array.from({ length: repeats }, (_, turn) => ({
       ...place,
@@ -154,22 +144,13 @@ export class SampleBuilder {
   }
 
   /** Logs are independent draws from the traffic, in which a frequent prompt must weigh as it does in production. */
-  #groupOf(sample: Sample, index: number): number {
-    if (this.#source.datasetDigest === null) return index;
-    const keys = this.#series.map(({ arm }) => {
-      const prompt = promptFor(sample, this.#setup.arms, this.#systemMarks, arm);
-      return hash("sha1", JSON.stringify([prompt, sample.tools]), "binary");
-    });
-    const group = Math.min(
-      ...this.#series.map(({ firsts }, position) => firsts.get(keys[position] as string) ?? index),
-    );
-    this.#series.forEach(({ firsts }, position) => {
-      if (!firsts.has(keys[position] as string)) firsts.set(keys[position] as string, group);
-    });
-    if (sample.outputs) {
-      const asked = JSON.stringify([keys, sample.expected, sample.rubric, sample.assertions, sample.vars]);
-      this.#digest += BigInt(`0x${sha256Hex(asked)}`);
-    }
+  #groupOf(each: SourceCase, sample: Sample, index: number): number {
+    if (this.#source.datasetDigest === null)
+      return this.#options.isCalibration ? this.#prompts.groupOfLabelledLog(sample, index) : index;
+    const { group, prompts } = this.#prompts.groupOfCase(each, sample, index);
+    const { expected, rubric, instructions, assertions, vars, stored } = sample;
+    const asked = JSON.stringify([prompts, expected, rubric, instructions, assertions, vars, stored]);
+    this.#digest += BigInt(`0x${sha256Hex(asked)}`);
     return group;
   }
 
@@ -178,7 +159,7 @@ export class SampleBuilder {
       if (applies(scorer, sample)) this.#covered.set(scorer, (this.#covered.get(scorer) ?? 0) + 1);
     }
     if (this.#options.isCalibration) return;
-    this.#hasOwnAssertions ||= Boolean(each.assertions?.length);
+    if (each.assertions?.length) this.#withOwnAssertions++;
     for (const name of Object.keys(sample.outputs ?? {})) this.#outputs.add(name);
     for (const stored of [sample.stored, ...Object.values(sample.outputs ?? {})]) {
       for (const name of Object.keys(stored?.scores ?? {})) this.#supplied.add(name);
@@ -193,8 +174,10 @@ export class SampleBuilder {
 
   #scorers(): Scorer[] {
     const scorers = [...this.#setup.scorers];
-    if (this.#hasOwnAssertions && !findScorer(scorers, "assertions")) {
-      scorers.push({ name: "assertions", metric: false, kind: "assertions", assertions: [] });
+    if (this.#withOwnAssertions > 0 && !findScorer(scorers, "assertions")) {
+      const scorer: Scorer = { name: "assertions", metric: false, kind: "assertions", assertions: [] };
+      this.#covered.set(scorer, this.#withOwnAssertions);
+      scorers.push(scorer);
     }
     for (const name of [...this.#supplied].sort()) {
       if (Name.safeParse(name).data !== name) {
@@ -209,17 +192,16 @@ export class SampleBuilder {
     return scorers;
   }
 
-  #coverage(scorer: Scorer): Warning | undefined {
+  #coverageFault(scorer: Scorer): string | null {
     const covered = this.#covered.get(scorer) ?? 0;
     const field = kindOf(scorer).needs?.(scorer);
     if (scorer.metric && covered === 0) {
       throw invalid(
-        `The metric ${scorer.name} applies to no case, because none has ${field ?? "assertions"}. Add it, or drop the metric.`,
+        `The metric ${scorer.name} applies to no case, because none has ${field}. Add it, or drop the metric.`,
         "metrics",
       );
     }
-    const message = field && coverageFault(scorer.name, field, covered, this.#source.count);
-    return message ? { code: "low_coverage", message } : undefined;
+    return field ? coverageFault(scorer.name, field, covered, this.#source.count) : null;
   }
 
   #slicesOf({ id, metadata }: SourceCase): Sample["slices"] {
@@ -241,65 +223,5 @@ export class SampleBuilder {
       return [[key, value] as const];
     });
     return Object.fromEntries(entries);
-  }
-
-  #requireRoomForSystem(series: PromptSeries, sample: Sample): void {
-    const system = this.#setup.systems[series.arm];
-    if (!system || system.mode === "prepend") return;
-    const [opening, turns] = splitOpening(
-      promptFor({ ...sample, systems: undefined }, this.#setup.arms, [], series.arm),
-    );
-    const keep = 'Give the arm system_mode: "prepend" to keep them after its own';
-    if (turns.length === 0) {
-      throw invalid(
-        `Sample ${sample.source_id} has only system messages, so the arm's system would leave no question. ${keep}, or make the question a user message.`,
-        system.param,
-      );
-    }
-    if (system.mode === "replace") return;
-    const text = JSON.stringify(opening);
-    series.opening ??= text;
-    if (text === series.opening) return;
-    throw invalid(
-      `The system messages of sample ${sample.source_id} differ from those of the first, and the arm's system would delete them. ${keep}, or "replace" to drop them.`,
-      system.param,
-    );
-  }
-
-  /** `{question}` is a variable in most other tools. Here it is text, and the question would never be sent. */
-  #requireDoubleBraces(each: SourceCase, sample: Sample): void {
-    const { arms, systems } = this.#setup;
-    const texts = systems.map((system) => system?.text ?? null);
-    const variables = Array.isArray(each.input) ? {} : inputVariables(each.input);
-    for (const { arm } of this.#series) {
-      const sent = (of: Sample) => JSON.stringify(promptFor(of, arms, texts, arm));
-      const prompt = sent(sample);
-      for (const name of Object.keys(variables).filter((each) => prompt.includes(`{${each}}`))) {
-        const input =
-          typeof each.input === "string" ? `${each.input}?` : { ...variables, [name]: `${variables[name]}?` };
-        if (sent(this.#renderer.render({ ...each, input })) !== prompt) continue;
-        throw invalid(
-          `The prompt of ${armName(arms[arm]?.label ?? "")} has {${name}}, which is sent as it is written, and never uses that variable. Write {{ ${name} }}.`,
-          "template_id",
-        );
-      }
-    }
-  }
-
-  #requireDifferentPrompts({ arm, firsts }: PromptSeries): void {
-    const { label, template_id } = this.#setup.arms[arm] as Arm;
-    if (firsts.size !== 1 || !this.#first) return;
-    const { input } = this.#first;
-    const names = Object.keys(inputVariables(input));
-    const template = template_id === null ? undefined : this.#setup.templates.get(template_id);
-    const ignoresAll = template && !this.#setup.systems[arm] && !names.some((name) => template.variables.has(name));
-    if (!this.#inputsDiffer && !ignoresAll) return;
-    const remedy = template
-      ? `Template ${template_id} must use what tells them apart: ${names
-          .slice(0, 10)
-          .map((name) => `{{ ${name} }}`)
-          .join(", ")}.`
-      : "They differ only in what the arm's system replaces, or in a row number.";
-    throw invalid(`Every case gives ${armName(label)} the same prompt, whatever its input. ${remedy}`, "template_id");
   }
 }

@@ -12,10 +12,10 @@ import {
   MAX_SLICE_SCORES,
 } from "../core/limits.ts";
 import { type ModelPin, pinIdentity } from "../core/run/model-pin.ts";
-import { type Arm, FORMAT, type RunSpec, type ScoreThresholds } from "../core/run/spec.ts";
-import { criterionOf, kindOf } from "../core/scorers/scorers.ts";
 import { requireSpotCheckSize } from "../core/spot/plan.ts";
 import { judgedScorers } from "../core/spot/sample.ts";
+import { type Arm, FORMAT, named, type RunSpec, type ScoreThresholds } from "../core/run/spec.ts";
+import { criterionOf, kindOf, type Scorer } from "../core/scorers/scorers.ts";
 import type { Launch } from "../engine/launch.ts";
 import { earlierTries } from "../engine/tries.ts";
 import { ApiError, invalid } from "../platform/errors.ts";
@@ -23,6 +23,7 @@ import { newId, now } from "../platform/ids.ts";
 import { seal } from "../platform/seal.ts";
 import type { ActorContext, Tenant } from "../platform/tenant.ts";
 import { loadWorkspace } from "../platform/tenant.ts";
+import type { Findings } from "./build-samples.ts";
 import { SampleBuilder } from "./build-samples.ts";
 import { groupsOf, inLookOrder } from "./looks.ts";
 import type { Setup } from "./setup.ts";
@@ -111,8 +112,8 @@ export async function planRun(context: ActorContext, setup: Setup, cases: Source
   async function complete(): Promise<RunSpec> {
     const found = builder.finish();
     if (purpose === "calibration") return draft;
-    const spec = { ...draft, scorers: found.scorers };
-    requireTestable(spec, found.slices);
+    const spec = { ...draft, scorers: found.scorers.filter((scorer) => canBeGated(draft, scorer)) };
+    requireTestable(spec, found);
     const plan_digest = planDigest(context, spec, setup, found.casesDigest);
     const retry = plan_digest === null ? null : await earlierTries(context, plan_digest);
     const gate = retry?.spot_check ? { spot_check: true as const, ...spec.gate } : spec.gate;
@@ -160,8 +161,14 @@ function requireSpotCheckable(spec: RunSpec): void {
   throw new ApiError("logging_disabled", message);
 }
 
+/** A model's answer has no supplied scores, so a margin over every score would refuse the gate for lack of them. */
+function canBeGated({ arms, gate }: RunSpec, { kind, name }: Scorer): boolean {
+  const scored = named(gate?.scores, name) && arms.length > 1 ? arms.slice(1) : arms;
+  return kind !== "supplied" || scored.every(({ source }) => source.kind === "stored");
+}
+
 /** Some scores come from the cases, so this is known only once they have been read. */
-function requireTestable(spec: RunSpec, slices: number): void {
+function requireTestable(spec: RunSpec, { slices, thin }: Findings): void {
   const { scorers, arms, gate, slice_by } = spec;
   if (spec.looks && checksOf(spec).length === 0)
     throw invalid("stop_early stops a run once its gate is decided. Add a gate with a threshold.", "stop_early");
@@ -170,6 +177,10 @@ function requireTestable(spec: RunSpec, slices: number): void {
   }
   const names = scorers.flatMap(({ name, kind }) => (kind === "pairwise" ? [] : name));
   requireUsableBounds(gate?.scores ?? {}, names, "gate.scores");
+  for (const { scorer } of checksOf(spec)) {
+    const fault = scorer && thin.get(scorer);
+    if (fault) throw invalid(fault, "gate");
+  }
   for (const [name, { each_slice }] of Object.entries(gate?.scores ?? {})) {
     if (each_slice && slice_by.length === 0)
       throw invalid("each_slice needs slices. Add slice_by.", `gate.scores.${name}.each_slice`);
@@ -212,9 +223,9 @@ function planDigest(
   const pin = (name: string) => spec.model_pins.filter((each) => each.name === name).map(pinIdentity);
   const { dataset_id: _, ...logFilters } = spec.sample_filters;
   const plan = {
-    cases: isApplication ? casesDigest : (spec.dataset_digest ?? logFilters),
+    cases: isApplication || spec.whole_dataset ? casesDigest : (spec.dataset_digest ?? logFilters),
     arms: spec.arms.map(({ source, template_id }) => [
-      source.kind === "model" ? [source.route.map(pin), source.system_digest, source.system_mode] : source.kind,
+      source.kind === "model" ? [source.route.map(pin), source.system_digest, source.system_mode] : source,
       templates.get(template_id ?? "")?.digest,
     ]),
     scorers: spec.scorers.map((scorer) => {

@@ -1,12 +1,13 @@
 // Turns one case or log into a sample: its prompts, and whatever else the user wrote as a template over it.
 
+import { assertionTemplate } from "../core/assertions/templated.ts";
 import { type Output, structuredOutput } from "../core/cases/schema.ts";
 import type { Message } from "../core/chat.ts";
 import { explained } from "../core/input.ts";
 import type { Sample, StoredAnswer } from "../core/run/sample.ts";
 import { templatesOf } from "../core/run/sample.ts";
 import { named } from "../core/run/spec.ts";
-import { type Assertion, assertionTemplate, compileAssertion, isScript } from "../core/scorers/assertions.ts";
+import { type Assertion, compileAssertion, isScript } from "../core/scorers/assertions.ts";
 import { findScorer, kindOf } from "../core/scorers/scorers.ts";
 import type { Variables } from "../core/templates.ts";
 import { compileText } from "../core/templates.ts";
@@ -118,8 +119,9 @@ export class CaseRenderer {
           "template_id",
         );
       }
+      const lastTurn = input.findLast(({ role }) => role !== "system" && role !== "developer");
       // A log that ends so is a prefill, which production really sent.
-      if (!isSent || this.#source.datasetDigest === null || input.at(-1)?.role !== "assistant") return input;
+      if (!isSent || this.#source.datasetDigest === null || lastTurn?.role !== "assistant") return input;
       throw invalid(
         `The input of case ${id} ends with the assistant's answer, which the model would be sent. Move that message's text to expected, or to output to score it as it is.`,
         "dataset_id",
@@ -149,7 +151,7 @@ export function inputVariables(input: SourceCase["input"]): Variables {
   return typeof input === "string" || Array.isArray(input) ? { input } : input;
 }
 
-function textVariables({ input, metadata, expected }: SourceCase): Variables {
+export function textVariables({ input, metadata, expected }: SourceCase): Variables {
   return { ...metadata, ...inputVariables(input), ...(expected !== undefined && expected !== null && { expected }) };
 }
 

@@ -63,6 +63,12 @@ export function readInput(value: unknown, isCell: boolean): Case["input"] {
   throw new InputError(`input is ${value}. It must be a string, a list of messages or an object of variables.`);
 }
 
+/** A cell is text, unless it is a JSON list of strings, which are the right answers as they are in JSONL. */
+export function readExpectedCell(cell: unknown): unknown {
+  const list = typeof cell === "string" && /^\s*\[\s*"/.test(cell) ? jsonIn(cell) : undefined;
+  return Array.isArray(list) && list.every((item) => typeof item === "string") ? list : cell;
+}
+
 export function readRubric(value: unknown): string {
   if (typeof value === "string") return value;
   throw new InputError(`rubric must be text, not ${shown(value)}.`);

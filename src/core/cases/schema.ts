@@ -17,8 +17,8 @@ export const StructuredOutput = z
     steps: z.array(Message).optional().describe("The messages before the answer, with tool calls and their results."),
     scores: z.record(z.string().min(1), z.boolean()).optional().describe("Verdicts of the user's own code, by name."),
     error: z.string().min(1).optional().describe("Why the application gave no answer."),
-    latency_ms: z.number().min(0).optional(),
-    cost_usd: z.number().min(0).optional(),
+    latency_ms: z.number().min(0).max(1e9).optional(),
+    cost_usd: z.number().min(0).max(1e6).optional(),
   })
   .refine(({ answer, error }) => answer !== undefined || error !== undefined, "Give an answer or an error")
   .meta({ id: "StructuredOutput" });

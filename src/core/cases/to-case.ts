@@ -1,4 +1,5 @@
 // Understands one row as a case: which of its values are fields, and which are variables.
+
 import { isJsonObject } from "../answers/values.ts";
 import { contentParts, messageText } from "../chat.ts";
 import { InputError, quoted } from "../input.ts";
@@ -11,6 +12,7 @@ import {
   outputInCell,
   readAssertions,
   readEntries,
+  readExpectedCell,
   readId,
   readInput,
   readLabel,
@@ -39,7 +41,7 @@ export function toCase(row: Row, columns: Columns, notes: Notes): GivenCase {
 
   const result: GivenCase = { input: inputOf(given.input, others, context) };
   if (isFilled(given.id)) result.id = readId(given.id);
-  if (isGiven(given.expected)) result.expected = given.expected;
+  if (isGiven(given.expected)) result.expected = isCells ? readExpectedCell(given.expected) : given.expected;
   if (isFilled(given.rubric)) result.rubric = readRubric(given.rubric);
   const tools = isFilled(given.tools) ? readTools(given.tools) : [];
   if (tools.length > 0) result.tools = tools;

@@ -181,7 +181,8 @@ function judgeFaultOf(test: Test): string | null {
   const { calibration, own, baseline, scorer } = test;
   const fault = calibrationFault(test);
   if (fault) return `${fault} Then run again: trust is as it stood when the run started.`;
-  const stranger = unknownModel(calibration, [...own.judged_by, ...(isPaired(test) ? baseline.judged_by : [])]);
+  const names = [...own.judged_by, ...(isPaired(test) ? baseline.judged_by : [])];
+  const stranger = unknownModel(calibration, names.length === 0 && own.scored.wins > 0 ? ["(no name)"] : names);
   if (!calibration || stranger === undefined) return null;
   return `The model behind ${quoted(scorer.name)} has changed. ${judgeChanged(calibration, stranger)}`;
 }
@@ -257,7 +258,8 @@ function shareFinding(test: Test): Finding {
       each.slice?.value === slice?.value,
   );
   const [passed, total] = [own.scored.wins + (earlier?.passed ?? 0), own.scored.n + (earlier?.scored ?? 0)];
-  if (earlier && !meets(test, passed / total)) {
+  // Logs come and go, so an earlier try was not a try of the same cases.
+  if (earlier && spec.dataset_digest !== null && !meets(test, passed / total)) {
     const pooled = `${figure(passed / total, required)} (${passed} of ${total})`;
     return conclude("fail", `but over all its tries it is ${pooled}, which misses ${limit}.`);
   }

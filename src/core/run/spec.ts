@@ -160,7 +160,7 @@ export function named<T>(record: Record<string, T> | null | undefined, name: str
   return record && Object.hasOwn(record, name) ? record[name] : undefined;
 }
 
-/** The value of a score that counts against a model: true if its thresholds set only a maximum, as for a leak. */
+/** The value of a score that counts against a model: true for a leak, or a score of the user's own with only a maximum. */
 export function failingValue({ gate, promote_if }: Pick<RunSpec, "gate" | "promote_if">, scorer: Scorer): boolean {
   const own = named(gate?.scores, scorer.name);
   const { min = own?.min_pass_rate ?? own?.min_observed_pass_rate, max } = {
@@ -168,7 +168,7 @@ export function failingValue({ gate, promote_if }: Pick<RunSpec, "gate" | "promo
     ...own,
   };
   const [hasFloor, hasCeiling] = [(min ?? 0) > 0, (max ?? 1) < 1];
-  return hasFloor === hasCeiling ? Boolean(kindOf(scorer).lowerIsBetter) : hasCeiling;
+  return kindOf(scorer).lowerIsBetter ?? (hasCeiling && !hasFloor);
 }
 
 export function stoppedEarly({ looks }: RunSpec, { sample_count }: { sample_count: number }): boolean {

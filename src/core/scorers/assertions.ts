@@ -1,15 +1,13 @@
 import { ucs2length as countCodePoints } from "@cfworker/json-schema";
 import { LRUCache } from "lru-cache";
-import { RE2JS } from "re2js";
 import { z } from "zod";
 import { nfc, parseJson } from "../answers/values.ts";
 import { containsJson } from "../assertions/embedded-json.ts";
 import { compilePattern } from "../assertions/patterns.ts";
 import { compileJsonSchema } from "../assertions/schema-compiler.ts";
-import { InputError } from "../input.ts";
+import { assertionTemplate } from "../assertions/templated.ts";
+import { explained, InputError } from "../input.ts";
 import type { Sample } from "../run/sample.ts";
-import type { Variables } from "../templates.ts";
-import { compileText } from "../templates.ts";
 import { type Finding, type ScoringInput, type ScriptEngine, scorerKind } from "./kind.ts";
 
 const TEXT = [
@@ -181,33 +179,13 @@ export function compileAssertion(assertion: Assertion, param = "assertion"): Che
   }
 }
 
-function textTemplate(value: unknown, escaped?: (text: string) => string) {
-  try {
-    return typeof value === "string" ? compileText(value, escaped) : null;
-  } catch (error) {
-    // Such as `not_contains: "{{"`, which looks for a placeholder that was left in the answer.
-    if (error instanceof InputError) return null;
-    throw error;
-  }
-}
-
-/** Gives an assertion as it applies to a case's variables. Null if its value is not a template. */
-export function assertionTemplate(assertion: Assertion): ((variables: Variables) => Assertion) | null {
-  const { type, value } = assertion;
-  if (type === "javascript" || type === "json_schema" || type === "contains_json") return null;
-  if (Array.isArray(value)) {
-    const renders = value.map((item) => textTemplate(item));
-    if (!renders.some(Boolean)) return null;
-    return (variables) => ({ ...assertion, value: value.map((item, at) => renders[at]?.(variables) ?? item) });
-  }
-  const render = textTemplate(value, type === "regex_match" ? RE2JS.quote : undefined);
-  return render && ((variables) => ({ ...assertion, value: render(variables) }));
-}
-
 /** Refuses any bad assertion. One whose value is a template is checked later, for each case. */
 export function checkAssertions(assertions: Assertion[], templated = true): void {
   assertions.forEach((assertion, index) => {
-    if (!templated || !assertionTemplate(assertion)) compileAssertion(assertion, `assertions[${index}]`);
+    const param = `assertions[${index}]`;
+    const isTemplate =
+      templated && explained(`The value of ${param}`, `${param}.value`, () => assertionTemplate(assertion));
+    if (!isTemplate) compileAssertion(assertion, param);
   });
 }
 
@@ -240,6 +218,8 @@ export function assertionsOf({ assertions }: z.infer<typeof AssertionsScorer>, s
 
 /** An answer passes if it meets every assertion of the run and of its case. */
 export const assertionsScorer = scorerKind(AssertionsScorer, {
+  lowerIsBetter: false,
+  needs: ({ assertions }) => (assertions.length === 0 ? "assertions" : undefined),
   applies: (scorer, sample) => assertionsOf(scorer, sample).length > 0,
   async score(scorer, input) {
     const assertions: boolean[] = [];

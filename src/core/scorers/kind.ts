@@ -47,9 +47,10 @@ export interface Question {
 
 /** How one kind of scorer works. It has `score` if it is exact, and otherwise `judging`. */
 export interface ScorerKind<Settings> {
+  /** Left out where only the user knows, and says it by the thresholds. */
   lowerIsBetter?: boolean;
   /** The field without which a case is left out. Some case must have it, and a gate needs enough that do. */
-  needs?(scorer: Settings): "expected" | "rubric" | undefined;
+  needs?(scorer: Settings): "expected" | "rubric" | "assertions" | undefined;
   applies?(scorer: Settings, sample: Sample): boolean;
   score?(scorer: Settings & { name: string }, input: ScoringInput): Scored | Promise<Scored>;
   judging?: {

@@ -203,6 +203,7 @@ export async function judge(context: TaskContext, assignment: Assignment, lane: 
       defaultMaxTokens: DEFAULT_OUTPUT_TOKENS,
       requireWholePrompt: true,
     });
+    if ("failure" in result && result.failure.code === "reply_loops") continue;
     if ("failure" in result)
       return { outcome: { task, failure: result.failure }, transcript: { error_detail: result.detail } };
     const ruling = judging.read(result.reply, messages);

@@ -104,6 +104,8 @@ export const adapter: Adapter = {
         // A whole message's calls are each whole, whatever their numbers.
         calls.read(choice.delta ? call : { ...call, index });
       }
+      // The older form of a call, which some servers still send.
+      if (delta?.function_call) calls.read({ index: -1, function: delta.function_call });
       for (const token of choice.logprobs?.content ?? []) {
         reply.logprobs ??= [];
         reply.logprobs.push(token);

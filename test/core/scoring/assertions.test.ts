@@ -1,13 +1,9 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
+import { assertionTemplate } from "../../../src/core/assertions/templated.ts";
 import { InputError, validate } from "../../../src/core/input.ts";
 import { Assertions } from "../../../src/core/schemas/runs.ts";
-import {
-  assertionsScorer,
-  assertionTemplate,
-  checkAssertions,
-  compileAssertion,
-} from "../../../src/core/scorers/assertions.ts";
+import { assertionsScorer, checkAssertions, compileAssertion } from "../../../src/core/scorers/assertions.ts";
 
 const passes = (type, value, answer) => {
   const fields = typeof answer === "string" ? { text: answer } : answer;
