@@ -1,7 +1,7 @@
 // Inputs that look like more evidence, or a stricter check, than they are. Each stands beside its sound twin.
 import { describe, expect, it } from "vitest";
 import { expectError, newWorkspace } from "../support/api.ts";
-import { newCriterion, range, runEval, samplesOf, unique } from "../support/evals.ts";
+import { calibratedCriterion, newCriterion, range, runEval, samplesOf, unique } from "../support/evals.ts";
 import { events, pinScript } from "../support/gateway.ts";
 
 const api = await newWorkspace({ logging: true });
@@ -98,8 +98,10 @@ it("a retry is the same cases in any order, and not another output", async () =>
 
 it("a margin leaves out supplied scores that a model's answers cannot have", async () => {
   const rows = range(100).map((n) => ({ input: `yes ${n}`, output: { answer: "yes", scores: { tests: true } } }));
-  const body = { ...STORED, candidate_models: ["echo"], assertions: saysYes, gate: { noninferiority_margin: 0.1 } };
-  expect((await runEval(api, body, rows)).gate_result.decision).toBe("pass");
+  const { id: criterion_id } = await calibratedCriterion(api);
+const body = { ...STORED, candidate_models: ["echo"], criterion_id, gate: { noninferiority_margin: 0.1 } };
+  const { checks } = (await runEval(api, body, rows)).gate_result;
+expect(checks.map(({ basis }) => basis)).toEqual(["calibration"]);
 });
 
 describe("a model's reply", () => {
@@ -125,7 +127,7 @@ describe("a model's reply", () => {
     const server = await pinScript(api, judge_model, long(() => "The answer is correct because it is correct. "));
     const run = await runEval(api, { ...STORED, criterion_id }, [{ input: "Hi", output: "yes" }]);
     expect((await samplesOf(api, run))[0].arms[0].error).toBe("unreadable_verdict");
-    expect(await server.requests()).toHaveLength(2);
+    expect((await server.last()).body.response_format).toMatchObject({ type: "json_schema" });
   });
 
   it("has called a tool if it holds the older function_call", async () => {

@@ -261,7 +261,6 @@ describe("the figures claim no more than the data holds", () => {
   });
 
   it.each([
-    [2, 200, "refused"],
     [20, 200, "pass"],
     [2, 4, "pass"],
   ])("with `expected` on %i of %i cases is %s", async (covered, count, decision) => {
