@@ -1,7 +1,6 @@
-import { and, eq } from "drizzle-orm";
+import { and, eq, sql } from "drizzle-orm";
 import { commit } from "../audit/commit.ts";
 import { erasureOfLog } from "../engine/erasure.ts";
-import { erasureOfLabels } from "../judges/labels.ts";
 import { ContentStore } from "../platform/content-store.ts";
 import type { Env } from "../platform/env.ts";
 import { logFault, notFound } from "../platform/errors.ts";
@@ -10,6 +9,7 @@ import { eraseRecord } from "../platform/record-files.ts";
 import { findRow, rowExists } from "../platform/rows.ts";
 import type { LogRow } from "../platform/schema/content.ts";
 import { logs, pendingErasures } from "../platform/schema/content.ts";
+import { labels } from "../platform/schema/runs.ts";
 import type { ActorContext, Tenant } from "../platform/tenant.ts";
 import { database, tenantOf } from "../platform/tenant.ts";
 import type { Log } from "./schema.ts";
@@ -71,6 +71,17 @@ async function withdraw(context: ActorContext, log: LogRow): Promise<void> {
       ...inLabels.writes,
     ],
   });
+}
+
+/** What a log's erasure must commit to remove its labels, and the critiques that it must then erase. */
+async function erasureOfLabels(tenant: Tenant, log: LogRow) {
+  const ofLog = eq(labels.log_seq, log.seq);
+  const found = await tenant.db.select({ ref: labels.critique_ref }).from(labels).where(ofLog);
+  return {
+    refs: found.flatMap(({ ref }) => ref ?? []),
+    guard: sql`(select count(*) from ${labels} where ${ofLog}) = ${found.length}`,
+    writes: [tenant.db.delete(labels).where(ofLog)],
+  };
 }
 
 /** Safe to repeat. */

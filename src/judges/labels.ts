@@ -11,7 +11,7 @@ import { now } from "../platform/ids.ts";
 import { loadLog } from "../platform/log-store.ts";
 import { type RecordRef, readRecords, storeRecords } from "../platform/record-files.ts";
 import { inList, matching, type PageQuery, page, requireSameProject, rowExists } from "../platform/rows.ts";
-import { type LogRow, logs } from "../platform/schema/content.ts";
+import { logs } from "../platform/schema/content.ts";
 import { type CriterionRow, labels } from "../platform/schema/runs.ts";
 import type { ActorContext, Tenant } from "../platform/tenant.ts";
 import { loadProject } from "../platform/tenant.ts";
@@ -149,15 +149,4 @@ export async function listLabels(tenant: Tenant, criterion: CriterionRow, { limi
     return { request_id, verdict, critique: critiques.get(critique_ref) ?? null, actor, created_at };
   });
   return page(data, found.length > limit ? shown.at(-1)?.label.seq : null);
-}
-
-/** What a log's erasure must commit to remove its labels, and the critiques that it must then erase. */
-export async function erasureOfLabels(tenant: Tenant, log: LogRow) {
-  const ofLog = eq(labels.log_seq, log.seq);
-  const found = await tenant.db.select({ ref: labels.critique_ref }).from(labels).where(ofLog);
-  return {
-    refs: found.flatMap(({ ref }) => ref ?? []),
-    guard: sql`(select count(*) from ${labels} where ${ofLog}) = ${found.length}`,
-    writes: [tenant.db.delete(labels).where(ofLog)],
-  };
 }

@@ -12,10 +12,10 @@ import {
   MAX_SLICE_SCORES,
 } from "../core/limits.ts";
 import { type ModelPin, pinIdentity } from "../core/run/model-pin.ts";
-import { requireSpotCheckSize } from "../core/spot/plan.ts";
-import { judgedScorers } from "../core/spot/sample.ts";
 import { type Arm, FORMAT, named, type RunSpec, type ScoreThresholds } from "../core/run/spec.ts";
 import { criterionOf, kindOf, type Scorer } from "../core/scorers/scorers.ts";
+import { requireSpotCheckSize } from "../core/spot/plan.ts";
+import { judgedScorers } from "../core/spot/sample.ts";
 import type { Launch } from "../engine/launch.ts";
 import { earlierTries } from "../engine/tries.ts";
 import { ApiError, invalid } from "../platform/errors.ts";

@@ -61,7 +61,12 @@ it("refuses single braces around metadata, and an answer before a last system me
   const body = { baseline_model: { model: "echo", system: "Reply in {lang}" }, assertions: saysYes };
   expectError(await start(body, [{ input: "Hi", metadata: { lang: "de" } }]), 400, "invalid_request", /\{\{ lang \}\}/);
   const input = ["user", "assistant", "system"].map((role) => ({ role, content: "Hi" }));
-  expectError(await start({ ...body, baseline_model: "echo" }, [{ input }]), 400, "invalid_request", /assistant's answer/);
+  expectError(
+    await start({ ...body, baseline_model: "echo" }, [{ input }]),
+    400,
+    "invalid_request",
+    /assistant's answer/,
+  );
 });
 
 it.each([
@@ -99,9 +104,9 @@ it("a retry is the same cases in any order, and not another output", async () =>
 it("a margin leaves out supplied scores that a model's answers cannot have", async () => {
   const rows = range(100).map((n) => ({ input: `yes ${n}`, output: { answer: "yes", scores: { tests: true } } }));
   const { id: criterion_id } = await calibratedCriterion(api);
-const body = { ...STORED, candidate_models: ["echo"], criterion_id, gate: { noninferiority_margin: 0.1 } };
+  const body = { ...STORED, candidate_models: ["echo"], criterion_id, gate: { noninferiority_margin: 0.1 } };
   const { checks } = (await runEval(api, body, rows)).gate_result;
-expect(checks.map(({ basis }) => basis)).toEqual(["calibration"]);
+  expect(checks.map(({ basis }) => basis)).toEqual(["calibration"]);
 });
 
 describe("a model's reply", () => {
@@ -109,7 +114,9 @@ describe("a model's reply", () => {
   const long = (line) => events(...range(400).map((n) => chunk({ content: line(n) })), chunk({}, "stop"));
   const answer = async (script, body = {}) => {
     await pinScript(api, "m", script);
-    const run = await runEval(api, { baseline_model: "m", assertions: [{ type: "no_tool_call" }], ...body }, [{ input: "Hi" }]);
+    const run = await runEval(api, { baseline_model: "m", assertions: [{ type: "no_tool_call" }], ...body }, [
+      { input: "Hi" },
+    ]);
     return (await samplesOf(api, run))[0].arms[0];
   };
 
@@ -124,7 +131,11 @@ describe("a model's reply", () => {
   it("that loops gives no verdict, and the judge is asked again", async () => {
     const { id: criterion_id } = await newCriterion(api, "judge-tpr90-tnr90", {});
     const { judge_model } = (await api.get(`/v1/criteria/${criterion_id}`)).body;
-    const server = await pinScript(api, judge_model, long(() => "The answer is correct because it is correct. "));
+    const server = await pinScript(
+      api,
+      judge_model,
+      long(() => "The answer is correct because it is correct. "),
+    );
     const run = await runEval(api, { ...STORED, criterion_id }, [{ input: "Hi", output: "yes" }]);
     expect((await samplesOf(api, run))[0].arms[0].error).toBe("unreadable_verdict");
     expect((await server.last()).body.response_format).toMatchObject({ type: "json_schema" });

@@ -100,7 +100,7 @@ function moreLabels(test: Test, sample: StratifiedSample): number | null {
   const total = labelsRequired(sample, (each) => testOn(test, each, levelOfRounds(2)).decision !== "underpowered");
   const { n: drawn } = pooled(sample.labelled);
   if (total === null || drawn === sample.run.n) return null;
-  const perSample = test.slice ? test.spec.sample_count / test.samples.sample_count : 1;
+  const perSample = test.slice ? (test.spec.sample_count - test.remaining) / test.samples.sample_count : 1;
   return Math.max(Math.ceil((total - drawn) * perSample), MIN_SPOT_CHECK);
 }
 
@@ -115,7 +115,9 @@ export function sizeToPass(spec: RunSpec, tally: Tally, scorer: Scorer, arms: nu
     .filter((check) => check.scorer === scorer)
     .flatMap((check) =>
       [tally, ...(check.eachSlice ? tally.slices : [])].flatMap((samples) =>
-        arms.flatMap((arm) => sizeToPassCheck(check, spec, samples, arm, level)),
+        arms
+          .flatMap((arm) => sizeToPassCheck(check, spec, samples, arm, level))
+          .map((size) => Math.ceil((size * tally.sample_count) / samples.sample_count)),
       ),
     );
   const largest = Math.max(0, ...sizes);
@@ -136,5 +138,5 @@ function sizeToPassCheck(check: Check, spec: RunSpec, samples: SamplesTally, arm
     { kind: isPaired(check) ? "difference" : "rate", run, labelled: imaginedLabels(run, j ?? ASSUMED_AGREEMENT) },
     (each) => testOn(check, each, level, shift).decision === "pass",
   );
-  return [Math.ceil(((size ?? Infinity) * spec.sample_count) / samples.sample_count)];
+  return [size ?? Infinity];
 }

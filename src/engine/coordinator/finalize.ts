@@ -86,7 +86,14 @@ export async function finishRun(
   const draw = await drawRequired(tenant, row, { spec, tally, tallier });
   const sealed = { results: tally, spot_checks: draw.summaries.length > 0 ? draw.summaries : null };
   const seal = sealRun(tenant, { ...row, ...sealed });
-  const changes = { ...sealed, status: "DONE" as const, blocks: row.blocks, finished_at, seal, sweep_at: afterLateWrites() };
+  const changes = {
+    ...sealed,
+    status: "DONE" as const,
+    blocks: row.blocks,
+    finished_at,
+    seal,
+    sweep_at: afterLateWrites(),
+  };
   const consequences = [
     ...tryWrites(tenant, spec, tally, finished_at, draw.summaries),
     ...staleCalibrations(tenant, spec, tally),
