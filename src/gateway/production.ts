@@ -55,6 +55,7 @@ const REFUSED_FIELDS = new Map([
   ].map((name) => [name, PICKS_UPSTREAM] as const),
   ["previous_response_id", STATEFUL],
   ["conversation", STATEFUL],
+  ["thread", STATEFUL],
   ["functions", LEGACY],
   ["function_call", LEGACY],
   ["audio", "is not supported, because spoken answers can be neither restored nor judged. Remove it"],

@@ -46,7 +46,7 @@ const FAILURES = {
   untrusted_certificate: [
     "fatal",
     "has a TLS certificate that is not trusted",
-    "Check that it is current and names the host. For a private authority, start assay serve with NODE_EXTRA_CA_CERTS",
+    "Check that it is current and names the host. For a private authority, start assay serve with SSL_CERT_FILE",
   ],
   parameter_refused: [
     "fatal",

@@ -48,6 +48,7 @@ const Turn = z.discriminatedUnion("role", [
   z.looseObject({ role: z.literal("system"), content: blocks(Text) }),
 ]);
 
+const Format = z.object({ type: z.literal("json_schema"), schema: Fields }).nullish();
 const serial = { disable_parallel_tool_use: z.boolean().optional() };
 
 export const MessagesBody = z
@@ -81,21 +82,23 @@ export const MessagesBody = z
     output_config: z
       .looseObject({
         effort: z.string().nullish(),
-        format: z.object({ type: z.literal("json_schema"), schema: Fields }).nullish(),
+        format: Format,
       })
       .optional(),
+    output_format: Format.describe("The earlier name of `output_config.format`."),
   })
   .describe("Anthropic's request.");
 export type MessagesBody = z.infer<typeof MessagesBody>;
 
 export const decodeMessages: Codec<MessagesBody>["decode"] = (body, headers) => {
-  const { messages, system, max_tokens, stop_sequences, tools, tool_choice, output_config, ...rest } = body;
+  const { messages, system, max_tokens, stop_sequences, tools, tool_choice, output_config, output_format, ...rest } =
+    body;
   for (const name of ["container", "mcp_servers"]) {
     if (body[name]) throw invalid(`The field ${name} needs server tools, which are not supported. Remove it.`, name);
   }
   const leftOut = new Set(headers.has("anthropic-beta") ? ["anthropic-beta"] : []);
   const turns = [...(system ? [{ role: "system" as const, content: system }] : []), ...(messages ?? [])];
-  const { effort, format, ...otherConfig } = output_config ?? {};
+  const { effort, format = output_format, ...otherConfig } = output_config ?? {};
   const own = given({
     ...withoutShared(rest),
     output_config: Object.keys(otherConfig).length > 0 ? otherConfig : undefined,

@@ -143,7 +143,9 @@ const ERROR_TYPES: Record<number, string> = {
 
 function errorBody({ status, ...error }: Failure) {
   const type = ERROR_TYPES[status] ?? (status < 500 ? "invalid_request_error" : "api_error");
-  return { type: "error", error: { type, ...error }, request_id: error.request_id };
+  // The SDK's tool runner asks for a thread by default, and on this code sends whole conversations instead.
+  const details = error.param === "thread" ? { error_code: "thread_unsupported_request", unsupported: [] } : undefined;
+  return { type: "error", error: { type, ...error, details }, request_id: error.request_id };
 }
 
 /** Gives every reply under the path Anthropic's `request-id`, and every error its form. Assay's own fields stay. */

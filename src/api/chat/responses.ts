@@ -142,7 +142,7 @@ function idOf({ call }: Context, { kind }: Part, index: number): string {
  * ids are. So its reply ends with an empty reasoning item whose id holds them, and that returns as a reference too.
  */
 function carrierOf({ body, headers }: Context, output: Params[]): Params[] {
-  const refersBack = body.store !== false && headers.get("user-agent")?.includes("ai-sdk/");
+  const refersBack = body.store !== false && headers.get("user-agent")?.includes("ai-sdk");
   const referred = output.filter(({ type }) => type !== "function_call");
   return refersBack && referred.length > 0 ? [{ type: "reasoning", id: pack(referred), summary: [] }] : [];
 }

@@ -257,7 +257,7 @@ describe("/v1/responses", () => {
   it("takes back, from a client that sends only ids, the text and reasoning that they stand for", async () => {
     const server = await pinScript(api, "m", { reasoning: "Hm.", text: "Hello pat@example.com" });
     expect((await ask({})).body.output).toHaveLength(2);
-    const { output } = (await ask({}, { "user-agent": "ai-sdk/openai/4.0" })).body;
+    const { output } = (await ask({}, { "user-agent": "ai/7.1 ai-sdk-provider-utils/5.0" })).body;
     const references = output.map(({ id }) => ({ type: "item_reference", id }));
     await ask({ input: [...references, ...user("Again")] });
     const earlier = { role: "assistant", content: "Hello [EMAIL_1]", reasoning_content: "Hm." };
@@ -287,6 +287,13 @@ describe("/v1/messages", () => {
       request_id: response.headers.get("request-id"),
     };
     expect(response).toMatchObject({ status, body });
+  });
+
+  it("has the SDK's tool runner send whole conversations, in place of its thread", async () => {
+    const server = await pinScript(api, "m", LOOP);
+    const tools = [{ name: "send", input_schema: schema, parse: (input) => input, run: () => "Sent" }];
+    await anthropicClient(api).beta.messages.toolRunner({ model: "m", max_tokens: 9, messages: user("Hi"), tools });
+    expect((await server.requests()).map(({ body }) => body.messages.length)).toEqual([1, 4]);
   });
 
   it("keeps Anthropic's own fields for Anthropic, and names them as left out for another", async () => {
