@@ -63,15 +63,16 @@ export async function runPromptfoo(
     JSON.stringify({ prompts: ["{{input}}"], tests: "file://cases.jsonl", ...config }),
   );
   writeFileSync(join(cwd, "cases.jsonl"), inputs.map((input) => JSON.stringify({ vars: { input } })).join("\n"));
-  const flags = ["--no-cache", "--no-table", "--no-progress-bar", "--max-concurrency", String(concurrency)];
+  const flags = ["--max-concurrency", String(concurrency)];
+  const variables = { PROMPTFOO_FAILED_TEST_EXIT_CODE: mustPass ? "100" : "0" };
+  return (await timed(() => promptfooEval(cwd, provider.url, flags, variables))).seconds;
+}
+
+/** Runs the config in `cwd`, which also takes promptfoo's own files. */
+export function promptfooEval(cwd: string, simulatorUrl: string, flags: string[], variables: NodeJS.ProcessEnv) {
   // It still reports that its telemetry is off. As its proxy, the simulated server drops that call.
-  const proxy = { HTTPS_PROXY: new URL(provider.url).origin, https_proxy: "", NO_PROXY: "127.0.0.1", no_proxy: "" };
-  const env = {
-    ...process.env,
-    ...OFFLINE,
-    ...proxy,
-    PROMPTFOO_CONFIG_DIR: cwd,
-    PROMPTFOO_FAILED_TEST_EXIT_CODE: mustPass ? "100" : "0",
-  };
-  return (await timed(() => run(process.execPath, [program, "eval", ...flags], { cwd, env }))).seconds;
+  const proxy = { HTTPS_PROXY: new URL(simulatorUrl).origin, https_proxy: "", NO_PROXY: "127.0.0.1", no_proxy: "" };
+  const env = { ...process.env, ...OFFLINE, ...proxy, PROMPTFOO_CONFIG_DIR: cwd, ...variables };
+  const args = [program, "eval", "--no-cache", "--no-table", "--no-progress-bar", ...flags];
+  return run(process.execPath, args, { cwd, env });
 }

@@ -3,8 +3,7 @@ import { newWorkspace } from "../support/api.ts";
 import { providerStats, runEval, samplesOf, unique } from "../support/evals.ts";
 
 it("runs scripts and rendered lists on each case, and keeps an error's cause as content", async () => {
-  const api = await newWorkspace();
-  await api.patch("/v1/workspace", { request_logging: true });
+  const api = await newWorkspace({ logging: true });
   const row = (id, answer, ...assertions) => ({
     ...{ id, input: { city: id }, metadata: { max: 20 }, expected: 7, assertions },
     outputs: { app: { answer, latency_ms: 40 } },

@@ -93,6 +93,22 @@ describe.each(Object.keys(SOURCES))("installed from %s", (source) => {
     expect([code, stdout], stderr).toEqual([0, expect.stringContaining("Gate: PASS")]);
   });
 
+  test("it converts a promptfoo config, and runs a script", async () => {
+    const config = { prompts: ["{{ q | upper }}"], providers: ["openai:gpt-4o"], tests: [{ vars: { q: "a" } }] };
+    writeFileSync(join(project, "promptfooconfig.json"), JSON.stringify(config));
+    expect(await assay("init", "scripted", "--from", "promptfooconfig.json").ended).toMatchObject({ code: 0 });
+
+    const assertions = [{ type: "javascript", value: "output === vars.input" }];
+    const spec = { dataset: "cases.jsonl", baseline_model: { stored: "old" }, assertions };
+    writeFileSync(
+      join(project, "scripted/eval.yaml"),
+      JSON.stringify({ ...spec, gate: { min_assertion_pass_rate: 1 } }),
+    );
+    writeFileSync(join(project, "scripted/cases.jsonl"), JSON.stringify({ input: "a", outputs: { old: "a" } }));
+    const { code, stdout, stderr } = await assay("run", "scripted/eval.yaml").ended;
+    expect([code, stdout], stderr).toEqual([0, expect.stringContaining("Gate: PASS")]);
+  });
+
   test("it runs the demo, whose runs its client reads with types", async () => {
     const program = `
       import { Assay } from "assay-evals";

@@ -14,17 +14,32 @@ export const initCommand = new Command("init")
   .summary("Write an example eval that runs at once, with no key.")
   .description("Write an example eval on simulated models, with the JSON Schema for editors. No file is overwritten.")
   .argument("[folder]", "where to write it", ".")
+  .option("--from <config>", "convert a promptfoo config, in place of the example")
+  .option("--partial", "with --from, leave out what cannot be converted")
   .option("--schema", "only print the JSON Schema of eval files")
   .option("--json", "print the files' paths as JSON")
   .action(init);
 
-async function init(folder: string, options: { schema?: boolean; json?: boolean }): Promise<void> {
+function exampleFiles(): Map<string, string> {
+  const entries = readdirSync(EXAMPLE, { withFileTypes: true }).filter((each) => each.isFile());
+  return new Map(entries.map(({ name }) => [name, readFileSync(join(EXAMPLE, name), "utf8")]));
+}
+
+async function init(
+  folder: string,
+  options: { from?: string; partial?: boolean; schema?: boolean; json?: boolean },
+): Promise<void> {
   if (options.schema) return printJson(evalJsonSchema());
 
+  const { from, partial = false } = options;
+  if (partial && from === undefined) throw new InputError("--partial goes with --from. Add that, or remove this.");
+  const byName =
+    from === undefined ? exampleFiles() : await (await import("../promptfoo/convert.ts")).filesFrom(from, partial);
+
   const contents = new Map<string, string>();
-  for (const entry of readdirSync(EXAMPLE, { withFileTypes: true }).filter((each) => each.isFile())) {
-    const header = entry.name === "eval.yaml" ? `# yaml-language-server: $schema=${SCHEMA_FILE}\n` : "";
-    contents.set(join(folder, entry.name), header + readFileSync(join(EXAMPLE, entry.name), "utf8"));
+  for (const [name, text] of byName) {
+    const header = name === "eval.yaml" ? `# yaml-language-server: $schema=${SCHEMA_FILE}\n` : "";
+    contents.set(join(folder, name), header + text);
   }
   contents.set(join(folder, SCHEMA_FILE), `${JSON.stringify(evalJsonSchema(), null, 2)}\n`);
 

@@ -1,0 +1,94 @@
+// What `assay init --from` writes and refuses. test/promptfoo/ compares its verdicts with promptfoo's own.
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { parse } from "yaml";
+import { convert } from "../../src/cli/promptfoo/convert.ts";
+import { project, sharedServer } from "./cli-support.ts";
+import { blocks } from "./docs-support.ts";
+
+const HEAD = "prompts: ['{{ q }}']\nproviders: [openai:gpt-4o]\n";
+const withTest = (fields) => `${HEAD}tests:\n  - vars: { q: Hi }\n    ${fields}\n`;
+const asserting = (assertion) => withTest(`assert:\n      - ${assertion}`);
+const withProvider = (provider) => `prompts: ['{{ q }}']\ntests: [{ vars: { q: Hi } }]\nproviders:\n  - ${provider}\n`;
+
+test("the example of promptfoo.md gives the files that it shows", () => {
+  const [config, evalFile] = blocks("promptfoo.md", "yaml");
+  const { files, omissions } = convert("promptfooconfig.yaml", config);
+  expect(omissions).toEqual([]);
+  expect(parse(files.get("eval.yaml"))).toEqual(parse(evalFile));
+  expect(files.get("cases.jsonl").trim()).toBe(blocks("promptfoo.md", "jsonl")[0].trim());
+});
+
+test.each([
+  [asserting("{ type: similar, value: a }"), 6, /similar has no counterpart/],
+  [asserting("{ type: contains, value: a, normalizeUnicode: true }"), 6, /normalizeUnicode/],
+  [asserting("{ type: not-contains-json }"), 6, /pass more/],
+  [asserting("{ type: is-json, value: { tpye: object } }"), 6, /tpye/],
+  [asserting("{ type: llm-rubric, value: a, threshold: 0.9 }"), 6, /threshold/],
+  [asserting("{ type: javascript, value: 'output ===' }"), 6, /does not parse/],
+  [asserting("{ type: javascript, value: '!process.env.STRICT' }"), 6, /no process/],
+  [asserting("{ type: javascript, value: '!context.test.skip' }"), 6, /no context.test/],
+  [asserting("{ type: javascript, value: 'const { provider } = context; !provider' }"), 6, /no context.provider/],
+  [asserting("{ type: javascript, value: 'file://missing.js' }"), 6, /not a file/],
+  [asserting("{ type: contains, value: '{{ env.SECRET }}' }"), 6, /reads env/],
+  [asserting("$ref: '#/nowhere'"), 6, /not there/],
+  [withTest("threshold: 0.5\n    assert: [{ type: llm-rubric, value: a }]"), 6, /threshold/],
+  [withTest("providerOutput: Hello"), 5, /providerOutput/],
+  [withTest("options: { rubricPrompt: a }"), 5, /rubricPrompt/],
+  [`${HEAD}tests: file://tests.py`, 3, /program/],
+  [`${withTest("description: a")}redteam: {}`, 6, /redteam/],
+  [withProvider("bedrock:some-model"), 4, /provider bedrock/],
+  [withProvider("openai:embedding:small"), 4, /provider openai/],
+  [withProvider("id: openai:gpt-4o\n    config:\n      tools: []"), 6, /tools/],
+  [
+    withProvider("id: http://localhost/{{ q }}\n    config: { transformResponse: 'json.a + json.b' }"),
+    5,
+    /Only a path/,
+  ],
+  ["prompts: [a\n", 2, /./],
+])("what would get another verdict is listed with its line (%#)", (source, line, message) => {
+  const { omissions } = convert("config.yaml", source);
+  expect(omissions).toEqual([{ file: "config.yaml", line, message: expect.stringMatching(message) }]);
+});
+
+test("a word in a script's text is not taken for a variable", () => {
+  const value = "output.includes('process it') && /require/.test(output)";
+  const { files } = convert("config.yaml", asserting(JSON.stringify({ type: "javascript", value })));
+  expect(parse(files.get("eval.yaml")).assertions).toEqual([{ type: "javascript", value }]);
+});
+
+test("a key is never copied, and a maker's key is not sent to another address", () => {
+  const config = "{ apiKey: sk-written-here, apiBaseUrl: 'http://localhost:1/v1' }";
+  const { files } = convert("config.yaml", withProvider(`{ id: "groq:llama", config: ${config} }`));
+  expect(files.get("eval.yaml")).not.toMatch(/sk-written-here|api_key_env/);
+});
+
+test("nothing is written without --partial, and then the rest runs", async () => {
+  const { provider, env } = await sharedServer();
+  const { cwd, run, read } = project(
+    {
+      "config.yaml": {
+        prompts: ["Say {{ word }}"],
+        providers: [{ id: "openai:chat:echo", config: { apiBaseUrl: provider.url } }],
+        tests: "file://tests.csv",
+      },
+      "tests.csv": 'word,__expected\n"two\nlines",fn:output.endsWith("lines")\nyes,similar:yes\nno,Say yes\n',
+    },
+    env,
+  );
+  const refused = await run("init", "--from", "config.yaml");
+  expect(refused).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(/tests.csv:4: The assertion similar.*--partial/s),
+  });
+  expect(existsSync(join(cwd, "eval.yaml"))).toBe(false);
+
+  expect(await run("init", "--from", "config.yaml", "--partial")).toMatchObject({ code: 0 });
+  expect(read("eval.yaml")).toContain("# Left out: tests.csv:4");
+  expect((await run("init", "--from", "config.yaml", "--partial")).stderr).toContain("already exists");
+  const { code, stdout } = await run("run", "eval.yaml", "--json");
+  expect(code).toBe(1);
+  // The case whose only assertion was left out is gone too, rather than passing.
+  expect(JSON.parse(stdout).run.results.per_model[0].scores.assertions).toMatchObject({ passed: 1, failed: 1 });
+});
