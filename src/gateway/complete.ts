@@ -111,9 +111,13 @@ async function tryPin(call: ModelCall, pin: ModelPin, stream: DeltaStream | unde
 
 function tryRequest(call: ModelCall, pin: ModelPin, request: Outgoing, stream?: DeltaStream): Promise<Attempt> {
   return exchangeWith(call, pin, request, async (exchange, adapter) => {
-    // A small model can loop until the default limit, and hold its server's only slot for many minutes.
-    const stopsLoops = call.request.defaultMaxTokens !== undefined && request.maxTokens === undefined;
-    const builder = new ReplyBuilder(exchange, stream, { stopsLoops });
+    // A small model can run on until the default limit, and hold its server's only slot for many minutes.
+    const isDefault = call.request.defaultMaxTokens !== undefined && request.maxTokens === undefined;
+    const builder = new ReplyBuilder(
+      exchange,
+      stream,
+      isDefault ? { maxChars: call.request.defaultMaxChars } : undefined,
+    );
     await adapter.send(exchange, request);
     await exchange.readEvents(adapter.reader(exchange, builder, request));
     const { usage, tokenDetails, usageDetails, logprobs, stopSequence } = builder;

@@ -29,7 +29,11 @@ const FAILURES = {
   ],
   blocked: ["rejected", "blocked the request under its provider's content policy", "Change the prompt"],
   request_rejected: ["rejected", "refused the request", "Check its messages, tools and parameters"],
-  reply_loops: ["rejected", "kept repeating itself", "Set an output limit to let it run, or change the prompt"],
+  runaway_reply: [
+    "rejected",
+    "kept repeating itself, or ran on",
+    "Set an output limit to let it run, or change the prompt",
+  ],
   reply_too_large: ["rejected", "sent a reply over the size limit", "Lower the output limit"],
   too_many_vectors: ["rejected", "sent embeddings over the size limit", "Send fewer inputs in one call"],
 

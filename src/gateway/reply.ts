@@ -62,6 +62,7 @@ export class ReplyBuilder {
   #finishReason: string | undefined;
   #chars = 0;
   #nextLoopCheck: number;
+  readonly #maxContentChars: number;
   /** The model's name in the reply. */
   model: string | null = null;
   usage: Usage | null = null;
@@ -71,8 +72,9 @@ export class ReplyBuilder {
   usageDetails: object | undefined;
   logprobs: unknown[] | undefined;
 
-  constructor(exchange: Exchange, listener?: DeltaStream, { stopsLoops = false } = {}) {
-    this.#nextLoopCheck = stopsLoops ? LOOP_WINDOW_CHARS : Number.POSITIVE_INFINITY;
+  constructor(exchange: Exchange, listener?: DeltaStream, runaway?: { maxChars: number | undefined }) {
+    this.#maxContentChars = runaway?.maxChars ?? Number.POSITIVE_INFINITY;
+    this.#nextLoopCheck = runaway ? LOOP_WINDOW_CHARS : Number.POSITIVE_INFINITY;
     this.#exchange = exchange;
     this.#listener = listener;
   }
@@ -84,7 +86,11 @@ export class ReplyBuilder {
     this.#listener?.text(field, text);
     if (this.#chars < this.#nextLoopCheck) return;
     this.#nextLoopCheck = this.#chars + LOOP_WINDOW_CHARS / 2;
-    if (isLooping(this.#texts[field], text)) this.#exchange.fail({ code: "reply_loops" });
+    // A reply that came whole has already ended by itself.
+    if (text.length >= LOOP_WINDOW_CHARS) return;
+    const whole = this.#texts[field];
+    if (isLooping(whole) || (field === "content" && whole.length > this.#maxContentChars))
+      this.#exchange.fail({ code: "runaway_reply" });
   }
 
   items(field: ListField, items: unknown[]): void {
@@ -186,11 +192,10 @@ export class ReplyBuilder {
   }
 }
 
-/** Prose and code compress about 4 times, and tables up to 15. A reply that came whole has already ended by itself. */
-function isLooping(text: string, lastPiece: string): boolean {
+/** Prose and code compress about 4 times, and tables up to 15. */
+function isLooping(text: string): boolean {
   const tail = text.slice(-2 * LOOP_WINDOW_CHARS);
-  const isLong = tail.length >= LOOP_WINDOW_CHARS && lastPiece.length < LOOP_WINDOW_CHARS;
-  return isLong && tail.length > LOOP_COMPRESSION * deflateRawSync(tail).length;
+  return tail.length >= LOOP_WINDOW_CHARS && tail.length > LOOP_COMPRESSION * deflateRawSync(tail).length;
 }
 
 /** Workers AI streams a token that reads as JSON, such as 0 or true, as that value. */

@@ -122,19 +122,19 @@ describe("a model's reply", () => {
 
   it("is stopped when it loops, unless the user set a limit", async () => {
     const looping = long(() => "The answer is correct because it is correct. ");
-    expect((await answer(looping)).error).toBe("reply_loops");
+    expect((await answer(looping)).error).toBe("runaway_reply");
     expect((await answer(looping, { max_output_tokens: 9000 })).error).toBeNull();
     const table = long((n) => `{"id": ${n}, "status": "shipped", "total": ${(n * 7919) % 1000}},\n`);
     expect((await answer(table)).error).toBeNull();
   });
 
-  it("that loops gives no verdict, and the judge is asked again", async () => {
+  it("that runs on gives no verdict, and the judge is asked again", async () => {
     const { id: criterion_id } = await newCriterion(api, "judge-tpr90-tnr90", {});
     const { judge_model } = (await api.get(`/v1/criteria/${criterion_id}`)).body;
     const server = await pinScript(
       api,
       judge_model,
-      long(() => "The answer is correct because it is correct. "),
+      long(() => unique() + unique()),
     );
     const run = await runEval(api, { ...STORED, criterion_id }, [{ input: "Hi", output: "yes" }]);
     expect((await samplesOf(api, run))[0].arms[0].error).toBe("unreadable_verdict");

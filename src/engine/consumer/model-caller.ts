@@ -122,7 +122,7 @@ export class ModelCaller {
       const outcome = await this.#callModel(model, request).finally(() => left && left.expected++);
       if (!(outcome instanceof ProviderError)) return { ...outcome, fell_back: !failures.every(isRefusal) };
       // Production would take this answer, and not the next model's.
-      if (outcome.code === "prompt_truncated" || outcome.code === "reply_loops") return failed(outcome);
+      if (outcome.code === "prompt_truncated" || outcome.code === "runaway_reply") return failed(outcome);
       failures.push(outcome);
     }
     const error = mostHopeful(failures);

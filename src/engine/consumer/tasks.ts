@@ -183,6 +183,9 @@ async function exactScores(
 
 type VerdictLane = Extract<Lane, { kind: "verdict" }>;
 
+/** About 4,000 tokens. A judge is asked for a sentence or two. */
+const MAX_VERDICT_CHARS = 16_000;
+
 /** Asks for one verdict, and once more if the reply holds none. */
 export async function judge(context: TaskContext, assignment: Assignment, lane: VerdictLane): Promise<Finished> {
   const { task } = assignment;
@@ -201,9 +204,10 @@ export async function judge(context: TaskContext, assignment: Assignment, lane: 
       // The first try is left free, because a format can keep a model from reasoning.
       optionalParams: messages === question ? undefined : { response_format: verdictFormat(judging.verdicts) },
       defaultMaxTokens: DEFAULT_OUTPUT_TOKENS,
+      defaultMaxChars: MAX_VERDICT_CHARS,
       requireWholePrompt: true,
     });
-    if ("failure" in result && result.failure.code === "reply_loops") continue;
+    if ("failure" in result && result.failure.code === "runaway_reply") continue;
     if ("failure" in result)
       return { outcome: { task, failure: result.failure }, transcript: { error_detail: result.detail } };
     const ruling = judging.read(result.reply, messages);
