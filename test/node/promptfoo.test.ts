@@ -46,6 +46,9 @@ test.each([
     5,
     /Only a path/,
   ],
+  [asserting("{ type: is-json, value: 'a: [' }"), 6, /not a schema/],
+  [asserting("{ type: not-equals }"), 6, /needs a value/],
+  ["prompts: *nowhere", 1, /nowhere/],
   ["prompts: [a\n", 2, /./],
 ])("what would get another verdict is listed with its line (%#)", (source, line, message) => {
   const { omissions } = convert("config.yaml", source);

@@ -2,8 +2,8 @@
 import { parse as parseCsv } from "csv-parse/sync";
 import { isJsonObject } from "../../core/answers/values.ts";
 import { type Assertion, compileAssertion } from "../../core/scorers/assertions.ts";
-import { FILE, isData, isFile, type Omissions, Part } from "./config.ts";
-import { render } from "./prompts.ts";
+import { FILE, isData, isFile, type Omissions, type Part } from "./config.ts";
+import { parseYamlOrNot, render } from "./prompts.ts";
 import type { Parsing } from "./providers.ts";
 import { callOf, plainCondition } from "./scripts.ts";
 import type { Test } from "./tests.ts";
@@ -82,7 +82,8 @@ function containing(given: Given): TextCheck {
 
 function schemaOf(given: Given): unknown {
   const value = renderedValue(given) || undefined;
-  return typeof value === "string" ? Part.parse(given.part.place.file, value).value : value;
+  if (typeof value !== "string") return value;
+  return parseYamlOrNot(value) ?? given.part.refuse("Its value is not a schema in JSON or YAML.");
 }
 
 const ifJson = (condition: string) =>
@@ -110,7 +111,7 @@ const TEXT_CHECKS: Record<string, (given: Given) => TextCheck> = {
   ...{ contains: containing, "contains-any": containing, "contains-all": containing },
   ...{ icontains: containing, "icontains-any": containing, "icontains-all": containing },
   equals(given) {
-    const value = renderedValue(given);
+    const value = renderedValue(given) ?? given.part.refuse("equals needs a value.");
     return {
       condition:
         typeof value === "object" ? ifJson(`${SAME_JSON}(${js(value)}, json)`) : `output === ${js(String(value))}`,

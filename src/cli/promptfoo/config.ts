@@ -98,8 +98,13 @@ export class Part {
     const placeAt = (offset: number) => ({ file, line: lineCounter.linePos(offset).line });
     const [fault] = document.errors;
     if (fault) throw new Unsupported(placeAt(fault.pos[0]), fault.message);
-    // A config often gives one anchor to hundreds of tests.
-    const value = document.toJS({ maxAliasCount: 100_000 });
+    let value: unknown;
+    try {
+      // A config often gives one anchor to hundreds of tests.
+      value = document.toJS({ maxAliasCount: 100_000 });
+    } catch (error) {
+      throw new Unsupported(placeAt(0), `${(error as Error).message}.`);
+    }
     notePlaces(document.contents, value, placeAt);
     return new Part(value, placeAt(0), root);
   }

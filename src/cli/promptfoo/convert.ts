@@ -57,7 +57,10 @@ export function convert(path: string, source: string): Conversion {
   const files = new Map<string, string>();
   if (converted) {
     const leftOut = omissions.list.map((omission) => `Left out: ${omissionLine(omission)}`);
-    const header = [`Converted from ${basename(path)}.`, ...leftOut].map((line) => `# ${line}\n`).join("");
+    const ungated = converted.spec.candidate_models
+      ? ["The gate decides only the candidates, where promptfoo fails on any arm."]
+      : [];
+    const header = [`Converted from ${basename(path)}.`, ...ungated, ...leftOut].map((line) => `# ${line}\n`).join("");
     files.set("eval.yaml", header + stringify(converted.spec, { lineWidth: 0, aliasDuplicateObjects: false }));
     files.set(CASES_FILE, converted.cases.map((each) => `${JSON.stringify(each)}\n`).join(""));
   }
@@ -101,7 +104,7 @@ class Converter {
     );
   }
 
-  convert(): { spec: object; cases: GivenCase[] } | undefined {
+  convert(): { spec: Variables; cases: GivenCase[] } | undefined {
     const config = this.#config;
     const [baseline_model, ...candidates] = this.#arms();
     const checks = this.#tests.flatMap((test, index) => {

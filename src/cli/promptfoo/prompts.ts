@@ -72,7 +72,7 @@ function textsIn(source: Part, path: string): string[] {
   }
 }
 
-function parseYamlOrNot(text: string): unknown {
+export function parseYamlOrNot(text: string): unknown {
   try {
     return parseYaml(text, { logLevel: "error", merge: true });
   } catch {

@@ -73,7 +73,8 @@ function valuesOf(variable: Part, expand: boolean): unknown[] {
   const isList = expand && Array.isArray(value) && typeof value[0] === "string";
   return (isList ? value : [value]).flatMap((each) => {
     if (isFile(each)) return variable.files(each).map((path) => fileVariable(variable, path));
-    if (/^package:/.test(each)) variable.refuse("A variable that a package computes has no counterpart.");
+    if (typeof each === "string" && each.startsWith("package:"))
+      variable.refuse("A variable that a package computes has no counterpart.");
     return [typeof each === "string" ? each.replace(/\n$/, "") : each];
   });
 }
