@@ -76,7 +76,7 @@ async function tryWithOptions(call: ModelCall, pin: ModelPin, stream: DeltaStrea
   const request = { ...call.request, params: { ...Object.fromEntries(options), ...params } };
   const outcome = await tryPin({ ...call, request }, pin, stream);
   const isRefused =
-    outcome instanceof ProviderError && (outcome.kind === "rejected" || outcome.code === "parameter_refused");
+    outcome instanceof ProviderError && (outcome.code === "request_rejected" || outcome.code === "parameter_refused");
   return isRefused ? tryPin(call, pin, stream) : outcome;
 }
 
