@@ -3,15 +3,15 @@
 
 import { type Message, messageText } from "../core/chat.ts";
 
-/** What no tokenizer merges with its neighbour: a word, a number, two CJK characters, or the marks that end a word. */
+/** What no tokenizer merges with its neighbour: a word, a number, two CJK characters, or a mark before a space. */
 const PIECE =
-  /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}]{1,2}|[\p{L}\p{M}]+(?:['’]\p{L}+)?|\p{N}+|(?<=[\p{L}\p{N}])\p{P}+(?=[\s\p{N}])/gu;
+  /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}]{1,2}|[\p{L}\p{M}]+(?:['’]\p{L}+)?|\p{N}+|[\p{P}\p{S}](?=[\s\p{N}])/gu;
 
 /** Servers that have no tokenizer estimate by this. */
 const CHARS_PER_TOKEN = 4;
 /** No server cuts a single message to less, so a lower count is a placeholder unless whole messages were dropped. */
 const SMALLEST_CUT = 256;
-/** A prompt with fewer tokens fits any context in use. */
+/** No whole message is dropped from a prompt with fewer tokens. */
 const SMALLEST_CONTEXT = 1000;
 /** A cut prompt fills the context, or half of it, to within so many tokens. */
 const CONTEXT_SLACK = 8;
@@ -31,7 +31,7 @@ export function wasPromptCut(messages: Message[], reported: number, cached: numb
   const isEstimate = Math.abs(reported - estimate) < 0.02 * estimate;
   if (fillsContext && !isEstimate && reported >= cached && reported < 0.9 * pieces) return true;
   const fewest = Math.min(pieces, estimate);
-  return fewest >= SMALLEST_CONTEXT && reported + cached < 0.75 * fewest;
+  return (reported >= SMALLEST_CUT || fewest >= SMALLEST_CONTEXT) && reported + cached < 0.75 * fewest;
 }
 
 /** Chat templates leave out the reasoning of earlier answers. */

@@ -4,7 +4,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
 import { MIN_LABELS_PER_CLASS } from "../../src/core/stats/calibration.ts";
 import { project, sharedServer } from "../node/cli-support.ts";
-import { startLlamaServer } from "./llama-server.ts";
+import { startLlamaServer } from "./servers.ts";
 
 const CASES = 2;
 /** The model sometimes rambles, and a small context ends that long before Assay's 4,096 tokens would. */

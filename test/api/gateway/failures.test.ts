@@ -264,6 +264,7 @@ describe("a prompt that the server cut", () => {
     ["prose", 2048, prose],
     ["prose", 2050, prose],
     ["prose", 3000, prose],
+    ["prose", 320, prose],
     ["numbers", 4096, table],
     ["Chinese", 4096, chinese],
     ["a conversation", 25, chat],
