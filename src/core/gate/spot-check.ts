@@ -11,7 +11,7 @@ import type { Estimate, Level } from "../stats/intervals.ts";
 import { MIN_PAIRS } from "../stats/noninferiority.ts";
 import { imaginedLabels, labelsRequired, pooled, type StratifiedSample, stratified } from "../stats/stratified.ts";
 import { type Check, checksOf, isPaired } from "./checks.ts";
-import type { Finding, Test } from "./evaluate.ts";
+import type { Finding, Test } from "./findings.ts";
 import type { GateCheck } from "./schema.ts";
 import { armName, counted, howToSpotCheck, withInterval } from "./wording.ts";
 
