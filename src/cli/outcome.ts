@@ -48,7 +48,7 @@ export function emptyOutputs({ summary, junit, evidence }: OutcomeOptions, input
 /** `rows` are the cases with the outputs that this command supplied, if it did. */
 export async function conclude(client: Assay, run: Run, question: GateQuestion, options: OutcomeOptions, rows?: Row[]) {
   const gate = await client.evals.gate(run.id, question);
-  const isLetThrough = gate.decision === "underpowered" && options.allowUnderpowered;
+  const isLetThrough = !gate.pass && exitCodeOf(gate, options.allowUnderpowered) === 0;
   let failures: Failures | undefined;
   if (options.failures)
     failures = await findFailures(client, run, { count: options.failures, filter: "failures", rows });
@@ -82,8 +82,10 @@ export async function conclude(client: Assay, run: Run, question: GateQuestion, 
   process.exitCode = exitCodeOf(gate, options.allowUnderpowered);
 }
 
-export function exitCodeOf({ decision }: Gate, allowUnderpowered = false): number {
-  return decision === "underpowered" && allowUnderpowered ? 0 : (EXIT_CODES[decision] ?? EXIT_ERROR);
+/** A spot check that nobody has labelled is never let through, or leaving it open would be a way past it. */
+export function exitCodeOf({ decision, checks }: Gate, allowUnderpowered = false): number {
+  const awaitsLabels = checks.some(({ basis, actual }) => basis === "spot_check" && actual === null);
+  return decision === "underpowered" && allowUnderpowered && !awaitsLabels ? 0 : (EXIT_CODES[decision] ?? EXIT_ERROR);
 }
 
 async function saveEvidence(client: Assay, { id }: Run, file: string): Promise<void> {

@@ -10,7 +10,7 @@ import { named, type RunSpec } from "../core/run/spec.ts";
 import type { SpotItem } from "../core/schemas/spot-checks.ts";
 import { kindOf, type Scorer } from "../core/scorers/scorers.ts";
 import { coveredArms, sizeOf } from "../core/spot/plan.ts";
-import { drawIndexes, judgedScorers, type SpotSummary, type TalliedRun } from "../core/spot/sample.ts";
+import { drawIndexes, judgedScorers, positionOf, type SpotSummary, type TalliedRun } from "../core/spot/sample.ts";
 import { type DrawnAnswer, type DrawnSample, drawnEventId, type SpotDraw } from "../core/spot/schema.ts";
 import { newId, now } from "../platform/ids.ts";
 import { retryStorage } from "../platform/retry.ts";
@@ -120,7 +120,7 @@ export async function drawSpotCheck(
   summaries: SpotSummary[],
 ): Promise<Draw> {
   const seed = randomBytes(16).toString("hex");
-  const indexes = drawIndexes(tallier.samplesOf(spec.scorers.indexOf(scorer)), earlier, seed, size);
+  const indexes = drawIndexes(tallier.samplesOf(positionOf(spec, scorer.name)), earlier, seed, size);
   const maker = new ItemMaker(tenant, spec, scorer);
   const asked = new Set(earlier.flatMap(({ answers }) => answers.map(({ item_id }) => item_id)));
   const items = new Map<string, { id: string; places: AnswerPlace[]; bytes: number }>();

@@ -16,7 +16,7 @@ import { coveredArms, requireSpotCheckSize, sizeOf } from "../core/spot/plan.ts"
 import { judgedScorers, type SpotSummary, type TalliedRun, tallyRounds } from "../core/spot/sample.ts";
 import { doneEventId, type SpotLabel, type SpotRecord } from "../core/spot/schema.ts";
 import { erasedSamples } from "../engine/erasure.ts";
-import { contentReason, readBlock } from "../engine/read-samples.ts";
+import { readBlock } from "../engine/read-samples.ts";
 import { loadRun, sealRun, specOf, stateOf, updateRun } from "../engine/run-row.ts";
 import { type DrawRequest, drawSpotCheck, sealSpotCheck, withSummary } from "../engine/spot-draw.ts";
 import { tryUpdates } from "../engine/tries.ts";
@@ -202,7 +202,7 @@ export async function requireLogging(tenant: Tenant, run: RunRow): Promise<void>
     const message = `Request logging was off when run ${run.id} started, so its answers are gone. Turn it on with PATCH /v1/workspace, and run again.`;
     throw new ApiError("logging_disabled", message);
   }
-  if (contentReason(run, true, request_logging) !== "logging_disabled") return;
+  if (request_logging) return;
   throw new ApiError(
     "logging_disabled",
     "Request logging is off, so no answer is shown. Turn it on with PATCH /v1/workspace.",
@@ -238,7 +238,7 @@ async function planDraw(tenant: Tenant, run: RunRow, body: NewSpotCheck): Promis
   const request = { scorer, size: body.size, drawn: earlier.length };
   const size = sizeOf(spec, tally, summaries, request);
   if (size === 0 || ids.length === MAX_SPOT_CHECK_ROUNDS) {
-    throw refuse(`The ${ids.length} spot checks of ${scorer.name} have drawn all that they may. Start a larger run.`);
+    throw refuse(`Spot checks of ${scorer.name} have drawn all that they may from run ${id}. Start another run.`);
   }
   if (body.size) requireSpotCheckSize(spec, scorer, body.size, earlier.length, "size");
   return { scorer, size, earlier, round: ids.length + 1 };

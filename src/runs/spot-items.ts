@@ -123,7 +123,7 @@ function refuseAny(
 }
 
 /** The labels that are new. Sending one again changes nothing, and one for an erased item is dropped. */
-async function newLabels(tenant: Tenant, checked: Checked, given: NewSpotLabel[]): Promise<NewSpotLabel[]> {
+async function newLabels(tenant: Tenant, checked: Checked, given: NewSpotLabel[]) {
   const { check, run } = checked;
   const labels = new Map(given.map((label) => [label.item_id, label]));
   const found = await tenant.db
@@ -147,8 +147,8 @@ async function newLabels(tenant: Tenant, checked: Checked, given: NewSpotLabel[]
   const isErased = await erasedSamples(tenant, run);
   const waiting = found.filter(({ verdict, places }) => !verdict && places.some(([index]) => !isErased(index)));
   // A critique may quote any of its item's samples, so it is not kept if one of them has been erased.
-  return waiting.map(({ id, places }) => {
-    const label = labels.get(id) as NewSpotLabel;
+  return waiting.map(({ seq, id, places }) => {
+    const label = { ...(labels.get(id) as NewSpotLabel), seq };
     return places.some(([index]) => isErased(index)) ? { ...label, critique: null } : label;
   });
 }
@@ -163,23 +163,26 @@ export function labelItems(context: ActorContext, id: string, given: NewSpotLabe
     const labels = await newLabels(context, checked, given);
     if (labels.length === 0) return;
 
-    const ids = labels.map(({ item_id }) => item_id);
+    const seqs = labels.map(({ seq }) => seq);
     const critiqued = labels.filter(({ critique }) => critique);
     const save = (refs: RecordRef[], ...alsoWrites: BatchItem<"sqlite">[]) => {
       const refOf = new Map(critiqued.map((label, position) => [label, refs[position]]));
-      const tuples = labels.map((label) => [label.item_id, label.verdict, refOf.get(label)]);
+      const tuples = labels.map((label) => [label.seq, label.verdict, refOf.get(label)]);
       const digest = digestOf(labels.map(({ item_id, verdict }) => [item_id, verdict]));
-      const these = and(itemsOf(id), inList(spotItems.id, ids));
       const isOpen = rowExists(spotChecks, eq(spotChecks.seq, check.seq), isNull(spotChecks.outcome));
       return commit(context, {
         event: { type: "spot_check.labelled", subject: id, data: { count: labels.length, digest } },
-        guard: and(isOpen, unerased, not(rowExists(spotItems, these, isNotNull(spotItems.verdict)))),
+        guard: and(
+          isOpen,
+          unerased,
+          not(rowExists(spotItems, inList(spotItems.seq, seqs), isNotNull(spotItems.verdict))),
+        ),
         writes: [
           db
             .update(spotItems)
             .set({ verdict: sql`given.value ->> 1`, critique_ref: sql`given.value ->> 2`, actor })
             .from(sql`json_each(${JSON.stringify(tuples)}) given`)
-            .where(and(these, eq(spotItems.id, sql`given.value ->> 0`))),
+            .where(eq(spotItems.seq, sql`given.value ->> 0`)),
           ...alsoWrites,
         ],
         conflict,

@@ -101,7 +101,7 @@ describe("a spot check", () => {
 
   it("says how many more labels it needs, and takes them at the strict level", async () => {
     const { api, run: start } = await judged();
-    const run = await start(300, honest, { gate: { min_pass_rate: 0.8 } });
+    const run = await start(300, (n) => ({ new: said(true, n % 5 > 0) }), { gate: { min_pass_rate: 0.85 } });
     await labelAll(api, await draw(api, run, { size: 20 }));
     const [undecided] = (await gateOf(api, run)).checks;
     expect(undecided).toMatchObject({
@@ -111,8 +111,17 @@ describe("a spot check", () => {
     expect((await api.post(`/v1/evals/${run.id}/spot_checks`, { dry_run: true })).body.size).toBe(
       undecided.required_labels,
     );
-    await labelAll(api, await draw(api, run, { size: undecided.required_labels + 100 }));
+    await labelAll(api, await draw(api, run, { size: undecided.required_labels + 150 }));
     expect(await gateOf(api, run)).toMatchObject({ decision: "pass", checks: [{ confidence: 0.998 }] });
+  });
+
+  it("draws only from the samples that a run used before it stopped early", async () => {
+    const { api, run: start } = await judged();
+    const run = await start(300, smoothTalker, { stop_early: true, gate: { min_observed_pass_rate: 0.6 } });
+    expect([run.results.stopped_early, run.gate_result.decision]).toEqual([true, "pass"]);
+    expect(await labelAll(api, await draw(api, run, { size: 300 }))).toMatchObject({ size: run.results.sample_count });
+    expect(await gateOf(api, run)).toMatchObject({ pass: false, checks: [{ basis: "spot_check", confidence: 0.998 }] });
+    await expectVerified(api, run);
   });
 
   it("pairs the arms, and shows equal answers once", async () => {

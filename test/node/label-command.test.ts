@@ -30,6 +30,8 @@ test("a sheet takes a team from no labels to a decision and a trusted judge", as
   expect(partly.stderr).toMatch(/sheet.csv:2: .*"psas"[\s\S]*sheet.csv:62: .*itm_0/);
   expect((await run("label", id, "--out", "sheet.csv")).stderr).toContain("not overwritten");
 
+  expect((await run("gate", id, "--allow-underpowered")).code).toBe(3);
+
   save(rows);
   const done = await run("label", id, "--from", "sheet.csv");
   expect([done.code, done.stdout]).toEqual([0, expect.stringMatching(/is done: 60 of its 60[\s\S]*Gate: PASS/)]);

@@ -112,7 +112,7 @@ const POWER_FACTOR = 2;
 /** The size that is enough to pass the run's own checks of a score, if the judge's figures are right. */
 export function sizeToPass(spec: RunSpec, tally: Tally, scorer: Scorer, arms: number[], level: Level): number {
   const sizes = checksOf(spec)
-    .filter((check) => check.scorer === scorer)
+    .filter((check) => check.scorer?.name === scorer.name)
     .flatMap((check) =>
       [tally, ...(check.eachSlice ? tally.slices : [])].flatMap((samples) =>
         arms

@@ -6,13 +6,14 @@ import { sizeToPass } from "../gate/spot-check.ts";
 import { InputError } from "../input.ts";
 import { DEFAULT_SPOT_CHECK, MAX_SPOT_CHECK_ANSWERS } from "../limits.ts";
 import type { Tally } from "../results/tally.ts";
-import type { RunSpec } from "../run/spec.ts";
+import { type RunSpec, stoppedEarly } from "../run/spec.ts";
 import type { Scorer } from "../scorers/scorers.ts";
-import type { SpotSummary } from "./sample.ts";
+import { STRICT } from "../stats/intervals.ts";
+import { positionOf, type SpotSummary } from "./sample.ts";
 
 /** The arms that the gate decides, and the baseline for a paired check. Without thresholds, any may be asked later. */
 export function coveredArms(spec: RunSpec, scorer: Scorer): number[] {
-  const checks = checksOf(spec).filter((check) => check.scorer === scorer);
+  const checks = checksOf(spec).filter((check) => check.scorer?.name === scorer.name);
   return checks.length === 0 || checks.some(isPaired) ? [...spec.arms.keys()] : decidedArms(spec);
 }
 
@@ -37,11 +38,12 @@ export interface SizeRequest {
 /** The size asked for, or else the default, but no more than there is left to draw. */
 export function sizeOf(spec: RunSpec, tally: Tally, spotChecks: SpotSummary[], request: SizeRequest): number {
   const { scorer, size, drawn } = request;
-  const leftOut = tally.per_model[0]?.scores[spec.scorers.indexOf(scorer)]?.left_out ?? 0;
+  const leftOut = tally.per_model[0]?.scores[positionOf(spec, scorer.name)]?.left_out ?? 0;
   const room = Math.min(tally.sample_count - leftOut, mostPrompts(spec, scorer)) - drawn;
   if (size !== undefined) return Math.min(size, room);
   const arms = decidedArms(spec);
-  if (drawn === 0) return Math.min(sizeToPass(spec, tally, scorer, arms, levelOf(spec, arms)), room);
+  const level = stoppedEarly(spec, tally) ? STRICT : levelOf(spec, arms);
+  if (drawn === 0) return Math.min(sizeToPass(spec, tally, scorer, arms, level), room);
   const checks = ownGate(spec, tally, spotChecks)?.checks.filter(({ score }) => score === scorer.name) ?? [];
   return Math.min(Math.max(0, ...checks.map((check) => check.required_labels ?? 0)) || DEFAULT_SPOT_CHECK, room);
 }

@@ -11,6 +11,8 @@ import type { DrawnAnswer, DrawnSample, SpotLabel, SpotResults, SpotVerdict } fr
 
 export const judgedScorers = (scorers: Scorer[]) => scorers.filter((scorer) => kindOf(scorer).judging);
 
+export const positionOf = ({ scorers }: RunSpec, score: string) => scorers.findIndex(({ name }) => name === score);
+
 /** The `size` samples whose seeded hashes are lowest, of those that the score applies to and no earlier round drew. */
 export function drawIndexes(eligible: number[], earlier: DrawnSample[], seed: string, size: number): number[] {
   const taken = new Set(earlier.map(({ index }) => index));
@@ -85,7 +87,7 @@ export function tallyRounds(
   { score: name, arms }: { score: string; arms: number[] },
   rounds: Round[],
 ): { tally: SpotTally; results: SpotResults } {
-  const score = spec.scorers.findIndex((scorer) => scorer.name === name);
+  const score = positionOf(spec, name);
   const scorer = spec.scorers[score] as Scorer;
   const samples = rounds.flatMap((round) => round.samples);
   const verdicts = new Map(rounds.flatMap(({ labels }) => labels.map(({ item_id, verdict }) => [item_id, verdict])));
