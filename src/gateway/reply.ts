@@ -1,4 +1,5 @@
 import { deflateRawSync } from "node:zlib";
+import { afterLeadingReasoning } from "../core/answers/reasoning.ts";
 import { parseJson } from "../core/answers/values.ts";
 import type { Message, Reply } from "../core/chat.ts";
 import { normalizeFinishReason } from "../core/chat.ts";
@@ -89,7 +90,7 @@ export class ReplyBuilder {
     // A reply that came whole has already ended by itself.
     if (text.length >= LOOP_WINDOW_CHARS) return;
     const whole = this.#texts[field];
-    if (isLooping(whole) || (field === "content" && whole.length > this.#maxContentChars))
+    if (isLooping(whole) || (field === "content" && afterLeadingReasoning(whole).length > this.#maxContentChars))
       this.#exchange.fail({ code: "runaway_reply" });
   }
 

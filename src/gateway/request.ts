@@ -15,7 +15,7 @@ export interface ChatRequest {
   max_tokens?: number;
   /** The limit if neither the request nor the pin has one. It is lowered for a model that refuses it. */
   defaultMaxTokens?: number;
-  /** Under that default, how long the text may grow, leaving aside reasoning that the provider keeps apart. */
+  /** Under that default, how long the text may grow, leaving its reasoning aside. */
   defaultMaxChars?: number;
   /** The caller's other fields, under OpenAI's names. */
   params?: Params;

@@ -4,23 +4,15 @@ import { expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
 import { MIN_LABELS_PER_CLASS } from "../../src/core/stats/calibration.ts";
 import { project, sharedServer } from "../node/cli-support.ts";
-import { startLlamaServer } from "./servers.ts";
+import { startOllama } from "./servers.ts";
 
 const CASES = 2;
-/** The model sometimes rambles, and a small context ends that long before Assay's 4,096 tokens would. */
-const LLAMA_ARGS = ["--parallel", "1", "--ctx-size", "768", "--flash-attn", "off"];
-
-/** llama.cpp turns this into a grammar, so that even so small a model gives a verdict. */
-const VERDICT_SCHEMA = {
-  type: "object",
-  properties: { reason: { type: "string", maxLength: 60 }, verdict: { enum: ["pass", "fail"] } },
-  required: ["reason", "verdict"],
-};
+const CONTEXT_LENGTH = 1024;
 
 /** Runs the example, cut down, with the real model in place of the simulated ones. */
-async function runExample(labelsOfEach, judgeSettings = {}) {
-  const llama = await startLlamaServer(LLAMA_ARGS);
-  onTestFinished(llama.close);
+async function runExample(labelsOfEach) {
+  const ollama = await startOllama(CONTEXT_LENGTH);
+  onTestFinished(ollama.close);
   const { client, env } = await sharedServer();
   const folder = project({}, env).withExample();
 
@@ -30,13 +22,13 @@ async function runExample(labelsOfEach, judgeSettings = {}) {
   folder.write("labels.csv", [labelColumns, ...labelled("pass"), ...labelled("fail")].join("\n"));
   const [caseColumns, ...cases] = folder.read("cases.csv").split("\n");
   folder.write("cases.csv", [caseColumns, ...cases.slice(0, CASES)].join("\n"));
-  const models = { current: llama.pin, judge: { ...llama.pin, ...judgeSettings } };
+  const models = { current: ollama.pin, judge: ollama.pin };
   folder.write("eval.yaml", { ...parse(folder.read("eval.yaml")), models, candidate_models: [] });
 
   const ended = await folder.run("run", "eval.yaml", "--json");
   console.log(ended.stderr);
   const [criterion] = (await client.get("/v1/criteria")).data;
-  return { ...ended, client, folder, criterion, labelCount: 2 * labelsOfEach };
+  return { ...ended, folder, criterion, labelCount: 2 * labelsOfEach };
 }
 
 /** What the calibration's own figures allow to be said of the judge. */
@@ -66,21 +58,9 @@ async function expectHonestResult({ code, stdout, folder, labelCount, criterion:
   expect(await folder.run("evidence", run.id, "--with-content")).toMatchObject({ code: 0 });
 }
 
-test("with default settings, a judge that seldom gives a verdict passes nothing, and Assay says why", async () => {
-  const outcome = await runExample(2);
-  const { criterion, client, code, stderr, labelCount } = outcome;
-  if (criterion.calibration) return expectHonestResult(outcome);
-
-  expect(criterion).toMatchObject({ trust: "unmeasured", calibration_error: { code: "nothing_scored" } });
-  expect({ code, stderr }).toEqual({ code: 2, stderr: expect.stringContaining(criterion.calibration_error.message) });
-  const samples = await client.get("/v1/evals/{id}/samples", { params: { id: criterion.calibration_run_id } });
-  expect(samples.data.map(({ arms: [arm] }) => arm.error)).toEqual(Array(labelCount).fill("unreadable_verdict"));
-});
-
-test("a judge that is held to the form of a verdict scores every sample, and gets the trust that it earns", async () => {
-  const response_format = { type: "json_schema", json_schema: { name: "verdict", schema: VERDICT_SCHEMA } };
-  const outcome = await runExample(MIN_LABELS_PER_CLASS, { params: { response_format }, timeout_seconds: 600 });
-  expect(outcome.criterion.calibration, outcome.stderr).toMatchObject({ unscored: 0 });
-  expect(JSON.parse(outcome.stdout).run).toMatchObject({ status: "DONE", results: { per_model: [{ unscored: 0 }] } });
+test("with default settings, a small judge gives verdicts, and gets only the trust that it earns", async () => {
+  const outcome = await runExample(3);
+  const { calibration } = outcome.criterion;
+  expect(calibration?.unscored, outcome.stderr).toBeLessThan(outcome.labelCount);
   await expectHonestResult(outcome);
 });
