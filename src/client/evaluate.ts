@@ -61,6 +61,13 @@ export async function evaluate<Input extends Case["input"]>(
   if (!Number.isInteger(repeats) || repeats < 1 || repeats > 20) throw new AssayError("repeats must be 1 to 20.");
   if (!(timeout_seconds > 0 && timeout_seconds <= 3600)) throw new AssayError("timeout_seconds must be up to 3600.");
   if ("sample_count" in fields) throw new AssayError("evaluate takes no sample_count. Give it fewer cases.");
+  const labels = Array.isArray(arms) ? [] : Object.keys(arms);
+  const number = labels.length > 1 && labels.find((label) => /^(0|[1-9]\d{0,9})$/.test(label));
+  if (number) {
+    throw new AssayError(
+      `JavaScript moves the key ${number} to the front of an object, so the baseline is unclear. Write it as "v${number}".`,
+    );
+  }
   const applications: Application[] = [];
   const [baseline_model, ...candidate_models] = Object.entries(arms).map(([key, arm], at) => {
     const named = Array.isArray(arms) ? undefined : key;
@@ -70,6 +77,10 @@ export async function evaluate<Input extends Case["input"]>(
     return { stored: label };
   });
   if (!baseline_model) throw new AssayError("There are no arms. Give at least one; the first is the baseline.");
+  // The function's outputs would replace the stored ones, and it would be compared with itself.
+  const stored = Object.values(arms).map((arm) => Object(arm).stored);
+  const taken = applications.find(({ label }) => stored.includes(label));
+  if (taken) throw new AssayError(`${taken.label} is a stored output's name. Give the function another label.`);
   const body = { ...fields, baseline_model, candidate_models };
   const withIds = cases.map((each, at) => ({ ...each, id: each.id ?? `case_${at + 1}` }));
   const supplied = new SuppliedCases(client, rowsOf(withIds, repeats), applications, { tag });

@@ -125,7 +125,8 @@ type Check = (value: unknown) => boolean;
 export const isObject = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 const isText = (value: unknown) => typeof value === "string";
-const isAmount: Check = (value) => typeof value === "number" && value >= 0;
+const isUpTo = (most: number) => (value: unknown) => typeof value === "number" && value >= 0 && value <= most;
+const isName = (name: string) => name === name.trim() && name.length <= 200 && /^\P{Cc}+$/u.test(name);
 const isListOf = (value: unknown, check: Check) => Array.isArray(value) && value.every(check);
 const isShallow = (value: unknown, depth = MAX_OUTPUT_DEPTH): boolean =>
   typeof value !== "object" || (depth > 0 && Object.values(value ?? {}).every((each) => isShallow(each, depth - 1)));
@@ -157,13 +158,14 @@ export const OUTPUT_FIELDS = new Map<string, [shape: string, check: Check]>([
   [
     "scores",
     [
-      "an object of true or false by name",
-      (value) => isObject(value) && Object.entries(value).every(([name, it]) => name && typeof it === "boolean"),
+      "an object of true or false by name, and a name one unpadded line of up to 200 characters",
+      (value) =>
+        isObject(value) && Object.entries(value).every(([name, it]) => isName(name) && typeof it === "boolean"),
     ],
   ],
   ["error", ["text", (value) => isText(value) && value !== ""]],
-  ["latency_ms", ["a number from 0", isAmount]],
-  ["cost_usd", ["a number from 0", isAmount]],
+  ["latency_ms", ["a number from 0 to a billion", isUpTo(1e9)]],
+  ["cost_usd", ["a number from 0 to a million", isUpTo(1e6)]],
 ]);
 
 /** Checks parsed JSON as the server will, because the server would refuse all the cases for one wrong output. */

@@ -113,6 +113,10 @@ def _split_arms(arms: Arms) -> tuple[list[Arm], dict[str, Function]]:
             requested.append({"stored": name})
         else:
             requested.append({"label": label, **({"model": arm} if isinstance(arm, str) else arm)})
+    # The function's outputs would replace the stored ones, and it would be compared with itself.
+    for _, arm in named:
+        if isinstance(arm, Mapping) and arm.get("stored") in functions:
+            raise AssayError(f"{arm['stored']} is a stored output's name. Give the function another label.")
     return requested, functions
 
 

@@ -5,6 +5,7 @@ import copy
 import inspect
 import json
 import queue
+import re
 import threading
 import time
 from collections.abc import Awaitable, Callable, Mapping
@@ -131,8 +132,14 @@ def _is_text(value: object) -> bool:
     return isinstance(value, str)
 
 
-def _is_amount(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 2**53
+def _is_up_to(value: object, most: float) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value <= most
+
+
+def _is_name(name: str) -> bool:
+    """The server counts UTF-16 units, and takes a byte order mark for a space."""
+    is_one_line = re.fullmatch(r"[^\x00-\x1f\x7f-\x9f]+", name) is not None
+    return is_one_line and name == name.strip().strip("\ufeff") and len(name.encode("utf-16-le", "replace")) <= 400
 
 
 def _is_list_of(value: object, check: Callable[[Any], bool]) -> bool:
@@ -178,12 +185,12 @@ FIELDS: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "context": ("text or a list of texts", lambda it: _is_text(it) or _is_list_of(it, _is_text)),
     "steps": ("a list of messages in OpenAI's chat format", lambda it: _is_list_of(it, _is_message)),
     "scores": (
-        "an object of true or false by name",
-        lambda it: isinstance(it, dict) and all(name and isinstance(each, bool) for name, each in it.items()),
+        "an object of true or false by name, and a name one unpadded line of up to 200 characters",
+        lambda it: isinstance(it, dict) and all(_is_name(name) and isinstance(each, bool) for name, each in it.items()),
     ),
     "error": ("text", lambda it: _is_text(it) and it != ""),
-    "latency_ms": ("a number from 0", _is_amount),
-    "cost_usd": ("a number from 0", _is_amount),
+    "latency_ms": ("a number from 0 to a billion", lambda it: _is_up_to(it, 1e9)),
+    "cost_usd": ("a number from 0 to a million", lambda it: _is_up_to(it, 1e6)),
 }
 
 

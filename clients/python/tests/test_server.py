@@ -89,6 +89,20 @@ class ServerTest(unittest.TestCase):
             self.client.evaluate(cases, [dead], concurrency=1, **COMPLETED)
         self.assertEqual(len(calls), 20)
 
+    def test_evaluate_never_replaces_a_stored_output(self):
+        cases = [{"input": "a", "outputs": {"answer": "a"}}]
+        with self.assertRaisesRegex(AssayError, "answer is a stored output's name"):
+            self.client.evaluate(cases, {"old": {"stored": "answer"}, "answer": str.upper}, **COMPLETED)
+        self.assertTrue(self.client.evaluate(cases, {"old": {"stored": "answer"}, "new": str.upper}, **COMPLETED))
+
+    def test_evaluate_loses_no_other_case_to_a_value_past_the_servers_limits(self):
+        parts = [{"latency_ms": 2e9}, {"cost_usd": 2e6}, {"scores": {"a\nb": True}}, {"scores": {"a" * 201: True}}]
+        parts.append({"latency_ms": 1e9, "cost_usd": 1e6, "scores": {"a" * 200: True}})
+        cases = [{"input": str(n)} for n in range(5)]
+        result = self.client.evaluate(cases, [lambda n: {"answer": n, **parts[int(n)]}], **COMPLETED)
+        score = result.run.results.per_model[0].scores["a" * 200]
+        self.assertEqual((score.passed, score.unscored), (1, 4))
+
     def test_a_suite_from_its_creation_to_its_report(self):
         checks = {"metrics": ["exact_match"], "promote_if": {"exact_match": {"min": 0.8}}}
         dataset = self.evals.datasets.upload(questions(5))
