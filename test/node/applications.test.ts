@@ -194,6 +194,32 @@ test("a file of outputs is joined to the cases by id", async () => {
   expect((await ask({ stored: { file: "old.csv" } }, ["1"], { files })).outputs).toEqual({ 1: { answer: "one" } });
 });
 
+test("a row's error, context and scores are part of its output", async () => {
+  const files = {
+    "old.csv": "id,output,Error,context\n1,half,Timed out,\n2,whole,,a page\n",
+    "old.jsonl": jsonl([
+      { id: 1, output: null, error: "Timed out" },
+      { id: 2, output: "whole", error: null, scores: { tests: false } },
+    ]),
+  };
+  const read = async (file) => Object.values((await ask({ stored: { file } }, ["1", "2"], { files })).outputs);
+  expect(await read("old.csv")).toEqual([
+    { answer: "half", error: "Timed out" },
+    { answer: "whole", context: "a page" },
+  ]);
+  expect(await read("old.jsonl")).toEqual([{ error: "Timed out" }, { answer: "whole", scores: { tests: false } }]);
+});
+
+test("an error does not quote a secret that the application inherited", async () => {
+  setVariables({ SHOP_API_KEY: "sk-not-a-real-key", SHOP_REGION: "north-europe" });
+  const fail = 'throw new Error([process.env.SHOP_API_KEY, process.env.SHOP_REGION, "pg://me:word@db/shop"].join(" "))';
+  const files = { "app.mjs": `export const f = (q) => { if (q === "a") ${fail}; return q; }`, "broken.mjs": fail };
+  const masked = "… north-europe pg://me:…@db/shop";
+  expect((await ask({ js: "app.mjs:f" }, ["a", "b"], { files })).outputs.a.error).toContain(masked);
+  await expect(ask({ js: "broken.mjs:f" }, ["a"], { files })).rejects.toThrow(masked);
+  await expect(ask({ exec: "echo no $SHOP_API_KEY >&2; false" }, ["a"])).rejects.toThrow(/no …$/);
+});
+
 const url = "http://127.0.0.1:1/ask";
 test.each([
   [{ http: { url: `${variable("NOT_SET")}/ask` } }, /yaml:3: .*NOT_SET is not set/],

@@ -2,7 +2,15 @@
 import { dirname, resolve } from "node:path";
 import { defaultLabel, SuppliedCases } from "../../client/evaluate.ts";
 import type { Case, StructuredOutput } from "../../client/index.ts";
-import { type Application, collectOutputs, putOutput, type Row, rowsOf, toOutput } from "../../client/outputs.ts";
+import {
+  type Application,
+  collectOutputs,
+  isObject,
+  putOutput,
+  type Row,
+  rowsOf,
+  toOutput,
+} from "../../client/outputs.ts";
 import { openRows } from "../../core/cases/case-file.ts";
 import { Faults, type Row as FileRow, feedRows } from "../../core/cases/rows.ts";
 import { digestOf } from "../../core/digest.ts";
@@ -171,18 +179,26 @@ async function putStored(path: string, rows: Row[], label: string): Promise<void
   }
 }
 
+/** Parts of an output that a row may hold beside its answer. Without them, an error or a tool call would go unseen. */
+const PARTS = ["context", "steps", "scores", "error"];
+
 async function readStored(path: string): Promise<Map<string, StructuredOutput | undefined>> {
   const outputs = new Map<string, StructuredOutput | undefined>();
   const faults = new Faults();
   const fieldOf = (name: string) => ["id", "output"].find((field) => field === name.trim().toLowerCase());
   function onRow({ names, values }: FileRow): void {
-    const [id, output] = ["id", "output"].map((field) => values[names.findIndex((name) => fieldOf(name) === field)]);
+    const cell = (field: string) => values[names.findIndex((name) => name.trim().toLowerCase() === field)];
+    const [id, output] = [cell("id"), cell("output")];
     if (!["string", "number"].includes(typeof id) || output === undefined)
       throw new InputError("A row needs an id and an output.");
     const key = String(id).trim();
     if (outputs.has(key)) throw new InputError(`The id ${quoted(key)} is on an earlier line too. Ids must be unique.`);
+    const parts = PARTS.flatMap((part) => (cell(part) ? [[part, cell(part)]] : []));
+    const answer = typeof output === "object" ? output : String(output);
+    const given = isObject(answer) && !("role" in answer) ? answer : { answer };
     try {
-      outputs.set(key, output === null ? undefined : toOutput(typeof output === "object" ? output : String(output)));
+      const isAbsent = output === null && !cell("error");
+      outputs.set(key, isAbsent ? undefined : toOutput({ ...Object.fromEntries(parts), ...given }));
     } catch (error) {
       throw new InputError((error as Error).message);
     }

@@ -15,7 +15,7 @@ import { InputError } from "../../core/input.ts";
 import { PACKAGE_ROOT } from "../package.ts";
 import { note } from "../terminal.ts";
 import { type Caller, Program } from "./processes.ts";
-import type { Surroundings } from "./settings.ts";
+import { maskSecrets, type Surroundings } from "./settings.ts";
 
 const HOSTS = join(PACKAGE_ROOT, "src/cli/applications/hosts");
 const MIN_LOAD_SECONDS = 120;
@@ -135,7 +135,7 @@ export async function functionCaller(
   async function load(Fault: new (message: string) => Error): Promise<Host> {
     const host = new Host(command, args, cwd);
     const { error } = await host.loaded(Math.max(timeoutSeconds, MIN_LOAD_SECONDS));
-    if (error !== undefined) throw new Fault(`${name} could not be loaded. ${error}`);
+    if (error !== undefined) throw new Fault(`${name} could not be loaded. ${maskSecrets(error)}`);
     return host;
   }
   let host = await load(InputError);

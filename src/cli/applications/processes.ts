@@ -5,7 +5,7 @@ import type { StructuredOutput } from "../../client/index.ts";
 import { isObject, OUTPUT_FIELDS, type Question, timedOut, toOutput } from "../../client/outputs.ts";
 import { MAX_CASE_BYTES } from "../../core/limits.ts";
 import { tether } from "../server/tether.js";
-import { type Surroundings, VARIABLE } from "./settings.ts";
+import { maskSecrets, type Surroundings, VARIABLE } from "./settings.ts";
 
 /** One kind of application, ready to be asked. */
 export interface Caller {
@@ -78,7 +78,9 @@ export class Program {
   }
 
   #lastWords(): string {
-    const lines = this.#tail.split("\n").filter((line) => line.trim() !== "");
+    const lines = maskSecrets(this.#tail)
+      .split("\n")
+      .filter((line) => line.trim() !== "");
     const line = lines.findLast((each) => /^\S*(error|exception)\b/i.test(each)) ?? lines.at(-1);
     return line ? ` ${line.trim()}` : "";
   }

@@ -59,6 +59,23 @@ export interface Surroundings {
 
 export const VARIABLE = /\$\{(\w+)\}/g;
 
+const SECRET_NAME = /(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_|$)/i;
+const MIN_SECRET_LENGTH = 8;
+const URL_PASSWORD = /(:\/\/[^\s/:@]*:)[^\s/@]+@/g;
+
+/** An application inherits the whole environment, so its errors may quote secrets that the eval file never names. */
+export function maskSecrets(text: string): string {
+  const secrets = Object.entries(process.env).flatMap(([name, value = ""]) =>
+    SECRET_NAME.test(name) && value.length >= MIN_SECRET_LENGTH ? value : [],
+  );
+  return masked(text, secrets).replace(URL_PASSWORD, "$1…@");
+}
+
+function masked(text: string, parts: string[]): string {
+  const longestFirst = parts.toSorted((a, b) => b.length - a.length);
+  return longestFirst.reduce((rest, part) => rest.replaceAll(part, "…"), text);
+}
+
 /** Fills in `${NAME}`, and remembers what must stay on this machine, because errors are uploaded. */
 export class Variables {
   readonly #hidden = new Set<string>();
@@ -87,7 +104,6 @@ export class Variables {
   }
 
   mask(text: string): string {
-    const longestFirst = [...this.#hidden].sort((a, b) => b.length - a.length);
-    return longestFirst.reduce((masked, part) => masked.replaceAll(part, "…"), text);
+    return masked(maskSecrets(text), [...this.#hidden]);
   }
 }
