@@ -5,6 +5,7 @@ import { type Failures, failureLines, findFailures } from "../client/failures.ts
 import type { Assay, Gate, GateQuestion, ModelResults, Results, Run } from "../client/index.ts";
 import type { Row } from "../client/outputs.ts";
 import { markdownText } from "../core/gate/format.ts";
+import { counted } from "../core/gate/wording.ts";
 import { InputError } from "../core/input.ts";
 import { writeFile } from "./files.ts";
 import { EXIT_ERROR, parseCount, parseNonEmpty, type ServerOptions, usingServer } from "./program.ts";
@@ -49,13 +50,15 @@ export function emptyOutputs({ summary, junit, evidence }: OutcomeOptions, input
 export async function conclude(client: Assay, run: Run, question: GateQuestion, options: OutcomeOptions, rows?: Row[]) {
   const gate = await client.evals.gate(run.id, question);
   const isLetThrough = !gate.pass && exitCodeOf(gate, options.allowUnderpowered) === 0;
+  // The baseline's failures are no regressions.
+  const filter = question.model === run.arms[0]?.label ? "failures" : undefined;
   let failures: Failures | undefined;
   if (options.failures)
     failures = await findFailures(client, run, { count: options.failures, filter: "failures", rows });
   else if (!gate.pass && !options.json) {
     // Logs are what customers wrote, so their text is printed only on request.
     const withContent = run.sample_filters.dataset_id !== undefined;
-    failures = await findFailures(client, run, { count: PRINTED_CASES, withContent, rows });
+    failures = await findFailures(client, run, { count: PRINTED_CASES, withContent, filter, rows });
   }
 
   if (options.json) printJson({ run, gate, failures: failures?.samples });
@@ -69,7 +72,7 @@ export async function conclude(client: Assay, run: Run, question: GateQuestion, 
         await findFailures(client, run, {
           count: NAMED_CASES,
           withContent: false,
-          filter: gate.pass ? "regressions" : undefined,
+          filter: gate.pass ? "regressions" : filter,
         }),
       ),
       resultsMarkdown(run),
@@ -95,12 +98,14 @@ async function saveEvidence(client: Assay, { id }: Run, file: string): Promise<v
   note(`Wrote ${file}, which verifies under the server's key ${verifier_key}`);
 }
 
-function resultLines({ id, name, results }: Run): string[] {
+function resultLines({ id, name, results, sample_count }: Run): string[] {
   const title = name ? `${name} (${id})` : id;
   if (!results) return ["", title];
+  const all = counted(results.stopped_early ? sample_count : results.sample_count, "sample");
+  const extent = results.stopped_early ? `stopped early at ${results.sample_count} of ${all}` : all;
   return [
     "",
-    `${title}: ${results.sample_count} samples, with 95% intervals`,
+    `${title}: ${extent}, with 95% intervals`,
     ...resultTables(results).flatMap((rows) => ["", ...table(rows)]),
   ];
 }

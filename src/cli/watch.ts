@@ -26,11 +26,19 @@ export function progressBar(title: string, unit: string): SingleBar {
 /** Waits for a run to end, with a progress bar. */
 export async function watchRun(client: Assay, id: string, title: string): Promise<Run> {
   const bar = progressBar(title, "steps");
-  function onProgress({ status, progress: { done, total } }: Run): void {
+  function onProgress(run: Run): void {
+    const { done, total } = workOf(run);
     if (bar.isActive) bar.update(done);
-    else if (status === "RUNNING") bar.start(total, done);
+    else if (run.status === "RUNNING") bar.start(total, done);
   }
   return client.evals.wait(id, { onProgress }).finally(() => bar.stop());
+}
+
+/** A run's steps without its stored answers, which are done at once unless they wait for a look of `stop_early`. */
+export function workOf({ progress, arms, sample_count, stop_early }: Run): Run["progress"] {
+  const stored = sample_count * arms.filter(({ source }) => source.kind === "stored").length;
+  if (stop_early || stored >= progress.total) return progress;
+  return { done: Math.max(progress.done - stored, 0), total: progress.total - stored };
 }
 
 /**

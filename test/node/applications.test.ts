@@ -275,7 +275,7 @@ test("the server takes every output that the client lets through", async () => {
     error: text,
     cost_usd: mostly(fc.nat()),
   });
-  const accepted = (await fc.sample(fc.oneof(output, message), { numRuns: 3000, seed: 1 })).flatMap((value) => {
+  const accepted = (await fc.sample(fc.oneof(output, message), { numRuns: 4000, seed: 1 })).flatMap((value) => {
     try {
       return { input: "q", outputs: { app: toOutput(JSON.parse(JSON.stringify(value))) } };
     } catch {

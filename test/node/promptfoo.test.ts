@@ -67,6 +67,25 @@ test("a key is never copied, and a maker's key is not sent to another address", 
   expect(files.get("eval.yaml")).not.toMatch(/sk-written-here|api_key_env/);
 });
 
+test("a failure on the first prompt fails the command, as one on any other does", async () => {
+  const { provider, env } = await sharedServer();
+  const config = {
+    prompts: ["Hello {{ word }}", "Say {{ word }}"],
+    providers: [{ id: "openai:chat:echo", config: { apiBaseUrl: provider.url } }],
+    tests: [{ vars: { word: "yes" }, assert: [{ type: "contains", value: "Say" }] }],
+  };
+  const { run, read, write } = project({ "config.yaml": config }, env);
+  await run("init", "--from", "config.yaml");
+  const { code, stdout } = await run("run", "--junit", "junit.xml");
+  expect([code, stdout]).toEqual([1, expect.stringMatching(/Sample test-1[\s\S]*Gate: FAIL.*prompt 1/)]);
+  expect(read("junit.xml")).toContain("<failure");
+
+  write("eval.yaml", read("eval.yaml").replace("value: Say", "value: y"));
+  expect((await run("run")).code).toBe(0);
+  write("eval.yaml", read("eval.yaml").replace("min_assertion_pass_rate: 1", "noninferiority_margin: 0.1"));
+  expect(await run("run")).toMatchObject({ code: 2, stderr: expect.stringContaining("gate_baseline") });
+});
+
 test("nothing is written without --partial, and then the rest runs", async () => {
   const { provider, env } = await sharedServer();
   const { cwd, run, read } = project(

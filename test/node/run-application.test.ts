@@ -3,6 +3,7 @@ import { cpSync, existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { PACKAGE_ROOT } from "../../src/cli/package.ts";
+import { workOf } from "../../src/cli/watch.ts";
 import { Assay, GateError } from "../../src/client/index.ts";
 import { recordingProxy, service } from "./application-support.ts";
 import { jsonl, numbered, project, sharedServer } from "./cli-support.ts";
@@ -108,6 +109,44 @@ test("evaluate scores functions beside a model, and its error lists the cases th
     /c1\n.*\n.*No database[\s\S]*within 0.2 seconds[\s\S]*wrong shape[\s\S]*c4\n.*\n.*fails polite\): 8/,
   );
   expect(await Array.fromAsync(client.evals.datasets.list())).toEqual([]);
+});
+
+test("evaluate refuses arms that would compare the wrong answers", async () => {
+  const { client } = await sharedServer();
+  const stored = cases.map((each) => ({ ...each, outputs: { answer: each.expected } }));
+  const evaluate = (arms) => client.evaluate(stored, arms, CHECKS);
+  await expect(evaluate({ old: { stored: "answer" }, answer: doubled })).rejects.toThrow(/stored output's name/);
+  await expect(evaluate({ main: doubled, 123: () => "wrong" })).rejects.toThrow(/"v123"/);
+  expect((await evaluate({ old: { stored: "answer" }, v123: doubled })).passed).toBe(true);
+});
+
+test("a value past the server's limits loses no other case", async () => {
+  const { client } = await sharedServer();
+  const name = "a".repeat(200);
+  const parts = [
+    { latency_ms: 2e9 },
+    { cost_usd: 2e6 },
+    ...[`${name}a`, "a\nb", " a"].map((bad) => ({ scores: { [bad]: true } })),
+  ];
+  const arm = (n) => ({ answer: n, ...(parts[n] ?? { latency_ms: 1e9, cost_usd: 1e6, scores: { [name]: true } }) });
+  const { run } = await client.evaluate(cases, [arm], CHECKS);
+  expect(run.results.per_model[0].scores[name]).toMatchObject({ passed: 35, unscored: 5 });
+});
+
+test("a run that stopped early says so above its figures", async () => {
+  const spec = { dataset: "cases.jsonl", baseline_model: { stored: "old" }, stop_early: true, ...CHECKS };
+  const rows = numbered(400, (n) => ({ input: `${n}`, expected: "yes", outputs: { old: "no" } }));
+  const { run } = project({ "eval.yaml": spec, "cases.jsonl": jsonl(rows) }, (await sharedServer()).env);
+  expect(await run("run")).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining("stopped early at 50 of 400 samples"),
+  });
+});
+
+test("stored answers are no progress, unless the run has nothing else to do", () => {
+  const run = { sample_count: 80, arms: [{ source: { kind: "stored" } }] };
+  expect(workOf({ ...run, progress: { done: 80, total: 160 } })).toEqual({ done: 0, total: 80 });
+  expect(workOf({ ...run, progress: { done: 40, total: 80 } })).toEqual({ done: 40, total: 80 });
 });
 
 test("the first example of applications.md runs", async () => {

@@ -35,8 +35,7 @@ async function expectSameVerdicts(filesOf, { env = {}, requests = undefined } = 
   const { stdout, stderr } = await folder.run("run", "eval.yaml", "--json");
   expect(stdout, stderr).not.toBe("");
   const { run, gate } = JSON.parse(stdout);
-  const isGated = ({ promptIdx }) => promptIdx > 0 || run.arms.length === 1;
-  expect(gate.decision, gate.reason).toBe(theirs.filter(isGated).every(({ success }) => success) ? "pass" : "fail");
+  expect(gate.decision, gate.reason).toBe(theirs.every(({ success }) => success) ? "pass" : "fail");
   const samples = await Array.fromAsync(client.evals.samples(run.id));
   const ours = new Map(samples.map(({ source_id, arms }) => [source_id, arms]));
 

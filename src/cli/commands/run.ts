@@ -1,5 +1,5 @@
 import { Command, Option } from "commander";
-import type { DryRun, Run } from "../../client/index.ts";
+import type { DryRun, GateQuestion, Run } from "../../client/index.ts";
 import { STORED } from "../../core/run/model-pin.ts";
 import { JOURNAL_PREFIX, Journal } from "../applications/journal.ts";
 import { stopPrograms } from "../applications/processes.ts";
@@ -9,7 +9,7 @@ import type { Job } from "../eval/inputs.ts";
 import { ensureCalibration, isCalibrated, type Judge, unless } from "../eval/judges.ts";
 import { Models } from "../eval/models.ts";
 import { buildRequest, checkCaseFiles, type RunRequest, resumeRun } from "../eval/request.ts";
-import { conclude, emptyOutputs, endingInGate, type OutcomeOptions } from "../outcome.ts";
+import { conclude, emptyOutputs, endingInGate, exitCodeOf, type OutcomeOptions } from "../outcome.ts";
 import { parseNonEmpty, type ServerOptions } from "../program.ts";
 import { note, print, printJson } from "../terminal.ts";
 import { cancelledOnSignal, watchRun } from "../watch.ts";
@@ -90,13 +90,20 @@ async function runRequest(job: Job, models: Models, request: RunRequest, options
     const start = () => (runId ? resumeRun(job, models, runId, request) : request.start());
     const run = await runToEnd(job, models, start, () => journal.advise());
     if (run.status === "DONE") journal.erase();
-    await conclude(client, run, {}, options, applications?.cases.rows);
+    await conclude(client, run, await questionFor(job, run, options), options, applications?.cases.rows);
     if (run.status === "ERROR") note(`To continue without paying twice: assay run ${file.path} --resume ${run.id}`);
     else journal.advise();
   } catch (error) {
     journal.advise();
     throw error;
   }
+}
+
+/** The run's own gate decides only its candidates. Under `gate_baseline`, the baseline decides if they would exit 0. */
+async function questionFor({ client, file }: Job, run: Run, { allowUnderpowered }: RunOptions): Promise<GateQuestion> {
+  if (!file.spec.gate_baseline || !run.gate_result || exitCodeOf(run.gate_result, allowUnderpowered) !== 0) return {};
+  const question = { model: run.arms[0]?.label };
+  return (await client.evals.gate(run.id, question)).pass ? {} : question;
 }
 
 function mayNeedRedactionChoice({ file, isShared }: Job): boolean {

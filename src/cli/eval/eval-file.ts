@@ -134,6 +134,7 @@ export const EvalSpec = NewRun.omit({ dry_run: true, consume_dataset: true })
     candidate_models: z.array(z.union([ArmName, ArmDetails])).default([]),
     rubric: Text.optional(),
     timeout_seconds: DefaultTimeout,
+    gate_baseline: z.boolean().optional().describe("Whether the baseline must meet the gate's thresholds too."),
     redact_pii: z
       .boolean()
       .optional()
@@ -149,7 +150,17 @@ export const EvalSpec = NewRun.omit({ dry_run: true, consume_dataset: true })
   .refine(({ dataset, sample_filters }) => dataset ?? sample_filters, {
     path: ["dataset"],
     error: "Give a file of cases, or sample_filters to use what the server has",
-  });
+  })
+  .refine(
+    ({ gate_baseline, stop_early, gate = {} }) => {
+      const margins = [gate, ...Object.values(gate.scores ?? {})].map((each) => each.noninferiority_margin);
+      return !gate_baseline || (!stop_early && [gate.min_win_rate, ...margins].every((each) => each === undefined));
+    },
+    {
+      path: ["gate_baseline"],
+      error: "noninferiority_margin, min_win_rate and stop_early concern only the candidates. Remove this or them",
+    },
+  );
 export type EvalSpec = z.infer<typeof EvalSpec>;
 
 /** For editors. Draft 7 is the one that they all know. */

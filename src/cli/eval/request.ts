@@ -55,7 +55,8 @@ export async function checkCaseFiles(file: EvalFile): Promise<CaseFiles> {
 /** Puts on the server what the file defines, and gives the run's body with ids in their place. */
 export async function buildRequest(job: Job, models: Models, { cases, labels }: CaseFiles): Promise<RunRequest> {
   const { client, file } = job;
-  const { models: _, dataset, timeout_seconds, criterion, template, rubric, judge_model, ...asInApi } = file.spec;
+  const { models: _, gate_baseline, timeout_seconds, ...ofRun } = file.spec;
+  const { dataset, criterion, template, rubric, judge_model, ...asInApi } = ofRun;
   const hasApplications = cases && file.arms.some(({ arm }) => isApplication(arm));
   const applications = hasApplications ? await Applications.load(job, cases) : undefined;
 

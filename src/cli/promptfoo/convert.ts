@@ -57,10 +57,7 @@ export function convert(path: string, source: string): Conversion {
   const files = new Map<string, string>();
   if (converted) {
     const leftOut = omissions.list.map((omission) => `Left out: ${omissionLine(omission)}`);
-    const ungated = converted.spec.candidate_models
-      ? ["The gate decides only the candidates, where promptfoo fails on any arm."]
-      : [];
-    const header = [`Converted from ${basename(path)}.`, ...ungated, ...leftOut].map((line) => `# ${line}\n`).join("");
+    const header = [`Converted from ${basename(path)}.`, ...leftOut].map((line) => `# ${line}\n`).join("");
     files.set("eval.yaml", header + stringify(converted.spec, { lineWidth: 0, aliasDuplicateObjects: false }));
     files.set(CASES_FILE, converted.cases.map((each) => `${JSON.stringify(each)}\n`).join(""));
   }
@@ -141,7 +138,8 @@ class Converter {
       ...(judge_model && { metrics: [RUBRIC_SCORE], judge_model }),
       repeats: option("repeat"),
       concurrency: option("maxConcurrency"),
-      // promptfoo fails if any test does.
+      // promptfoo fails if any test does, on any arm.
+      gate_baseline: candidates.length > 0 || undefined,
       gate: {
         min_assertion_pass_rate: checks.some(({ assertions }) => assertions.length > 0) ? 1 : undefined,
         scores: judge_model && { [RUBRIC_SCORE]: { min: 1 } },
