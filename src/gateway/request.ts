@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { isJsonObject } from "../core/answers/values.ts";
 import type { Message, Tool } from "../core/chat.ts";
 import type { Redactor } from "../core/privacy/redactor.ts";
 
@@ -84,31 +85,72 @@ export function replayedParams(params: Params): Params {
  * prompt that it was made under, and providers refuse it under any other.
  */
 export function withoutSignedReasoning(messages: Message[]): Message[] {
-  return messages.map(({ thinking_blocks, reasoning_details, ...message }) => message);
-}
-
-const NamedFormat = z.object({ json_schema: z.object({ name: z.string() }) });
-
-/** A seed may look like a card's number, and a tool's name is never changed. */
-function isVerbatim([name, value]: [string, unknown]): boolean {
-  return (
-    (name === "seed" && typeof value === "number") || (name === "tool_choice" && NamedTool.safeParse(value).success)
+  return messages.map(({ thinking_blocks, reasoning_details, extra_content, ...message }) =>
+    message.tool_calls
+      ? { ...message, tool_calls: message.tool_calls.map(({ extra_content, ...call }) => call) }
+      : message,
   );
 }
+
+/** Their values are a number or one of `SETTING_WORDS`. A seed may look like a card's number. */
+const SETTINGS = new Set([
+  ...CALLERS_CHOICE,
+  ...ALSO_REPLAYED,
+  ...LIMIT_NAMES,
+  ...["n", "logprobs", "top_logprobs", "max_tool_calls", "service_tier", "truncation", "speed", "modalities"],
+  ...["prompt_cache_retention", "dimensions", "encoding_format"],
+  ...["type", "effort", "summary", "budget_tokens", "display", "strict", "ttl", "mode", "include_usage"],
+]);
+const SETTING_WORDS = new Set<unknown>([
+  ...["none", "minimal", "low", "medium", "high", "xhigh", "max", "auto", "required", "concise", "detailed"],
+  ...["default", "flex", "scale", "priority", "standard", "standard_only", "fast", "in_memory", "24h", "5m", "1h"],
+  ...["enabled", "disabled", "adaptive", "summarized", "omitted", "ephemeral", "float", "base64"],
+  ...["text", "json_object", "json_schema"],
+]);
+/** Objects that hold settings. */
+const SETTING_GROUPS = new Set([
+  ...["response_format", "json_schema", "text", "format", "output_config", "reasoning", "thinking"],
+  ...["stream_options", "cache_control", "prompt_cache_options"],
+]);
+/** The other names that providers know. Any name besides these is the caller's own text. */
+const TEXT_PARAMS = new Set([
+  ...["user", "safety_identifier", "prompt_cache_key", "prediction", "web_search_options", "context_management"],
+  ...["system", "metadata", "name", "description", "schema"],
+]);
+
+const AllowedTools = z.strictObject({
+  type: z.literal("allowed_tools"),
+  allowed_tools: z.strictObject({ mode: z.enum(["auto", "required"]), tools: z.array(NamedTool) }),
+});
+const ToolsByName = z.union([NamedTool, AllowedTools]);
 
 /** Redacts all that a caller wrote: messages, tools, and whatever else the request carries, keys and numbers included. */
 export function redactRequest(redactor: Redactor, request: ChatRequest): ChatRequest {
-  const { text = [], verbatim = [] } = Object.groupBy(Object.entries(request.params ?? {}), (entry) =>
-    isVerbatim(entry) ? "verbatim" : "text",
-  );
-  if (text.length === 0) return { ...request, ...redactor.redactPrompt(request.messages, request.tools) };
+  const redactName = (name: string) =>
+    SETTINGS.has(name) || SETTING_GROUPS.has(name) || TEXT_PARAMS.has(name) ? name : redactor.redactText(name);
 
-  // The other fields go through as a last message, so that they share the prompt's placeholders.
-  const carrier: Message = { role: "user", content: JSON.stringify(Object.fromEntries(text)) };
-  const { messages, tools } = redactor.redactPrompt([...request.messages, carrier], request.tools);
-  const redacted = JSON.parse(String(messages.pop()?.content));
-  // Providers allow no brackets in a response format's name.
-  const format = NamedFormat.safeParse(redacted.response_format).data;
-  if (format) redacted.response_format.json_schema.name = format.json_schema.name.replace(/[[\]]/g, "");
-  return { ...request, messages, tools, params: { ...redacted, ...Object.fromEntries(verbatim) } };
+  function redactGroup(params: Params, group?: string): Params {
+    return Object.fromEntries(
+      Object.entries(params).map(([name, value]) => [redactName(name), redactParam(name, value, group)]),
+    );
+  }
+
+  function redactParam(name: string, value: unknown, group?: string): unknown {
+    if (SETTINGS.has(name) && name !== "stop" && (typeof value === "number" || SETTING_WORDS.has(value))) return value;
+    if (name === "tool_choice" && ToolsByName.safeParse(value).success) return value;
+    if (SETTING_GROUPS.has(name) && isJsonObject(value)) return redactGroup(value, name);
+    if (group && name === "schema") return redactor.redactSchema(value);
+    const redacted = redactor.redactValue(name, value);
+    // Providers allow no brackets in a response format's name.
+    return group && name === "name" && typeof redacted === "string" ? redacted.replace(/[[\]]/g, "") : redacted;
+  }
+
+  const { messages, tools, params, native } = request;
+  if (params) redactor.avoid(params);
+  return {
+    ...request,
+    ...redactor.redactPrompt(messages, tools),
+    params: params && redactGroup(params),
+    native: native && { ...native, names: new Set([...native.names].map(redactName)) },
+  };
 }

@@ -1,3 +1,4 @@
+import { isJsonObject } from "../answers/values.ts";
 import type { Message, Tool } from "../chat.ts";
 import { findPii, isJson, readEscapes } from "./detect.ts";
 import type { PiiKind, PiiMatch } from "./scan.ts";
@@ -20,10 +21,10 @@ export class Redactor {
   redactMessages(messages: Message[]): Message[] {
     this.#placeholders.avoid(messages);
     return messages.map((message) => {
-      const redacted = changeMessage(message, (text) => this.#redact(text));
+      const redacted = changeMessage(message, this);
       // A speaker's name, unlike a tool's, is personal. Providers allow no brackets in it.
       if (message.role !== "tool" && typeof message.name === "string") {
-        const name = this.#redact(message.name);
+        const name = this.redactText(message.name);
         if (name !== message.name) redacted.name = name.replace(/[^\w-]/g, "");
       }
       return redacted;
@@ -35,9 +36,29 @@ export class Redactor {
     this.#placeholders.avoid([messages, tools]);
     // Tools go first, so that their text stays the same as a conversation grows, and a provider's cache holds.
     return {
-      tools: tools?.map((tool) => changeTool(tool, (text) => this.#redact(text))),
+      tools: tools?.map((tool) => changeSchema(tool, this)),
       messages: this.redactMessages(messages),
     };
+  }
+
+  /** No placeholder issued from now on will be one that `input` already holds. */
+  avoid(input: unknown): void {
+    this.#placeholders.avoid(input);
+  }
+
+  redactSchema<Schema>(schema: Schema): Schema {
+    return changeSchema(schema, this);
+  }
+
+  /** Redacts any JSON value, with its keys and numbers. `label` is the name that it stands under, and is only read. */
+  redactValue(label: string, value: unknown): unknown {
+    if (value === undefined || value === null || typeof value === "boolean") return value;
+    const opening = `{${JSON.stringify(label)}:`;
+    const json = `${opening}${JSON.stringify(value)}}`;
+    const found = findPii(json, this.#terms)
+      .filter(({ end }) => end > opening.length)
+      .map((pii) => ({ ...pii, start: Math.max(pii.start, opening.length) }));
+    return found.length === 0 ? value : JSON.parse(this.#replaceInJson(json, found).slice(opening.length, -1));
   }
 
   restoreMessage(message: Message): Message {
@@ -54,16 +75,18 @@ export class Redactor {
     return this.#placeholders.restorer();
   }
 
-  #redact(text: string): string {
+  redactText(text: string): string {
     const found = findPii(text, this.#terms);
     if (found.length === 0) return text;
-    if (isJson(text)) {
-      return replaceEach(text, fitToJson(text, found), ({ kind, isNumber }, written) => {
-        const placeholder = this.#placeholders.for(kind, readEscapes(written));
-        return isNumber ? `"${placeholder}"` : placeholder;
-      });
-    }
+    if (isJson(text)) return this.#replaceInJson(text, found);
     return replaceEach(text, found, ({ kind, value }, written) => this.#placeholders.for(kind, written, value));
+  }
+
+  #replaceInJson(json: string, found: PiiMatch[]): string {
+    return replaceEach(json, fitToJson(json, found), ({ kind, isNumber }, written) => {
+      const placeholder = this.#placeholders.for(kind, readEscapes(written));
+      return isNumber ? `"${placeholder}"` : placeholder;
+    });
   }
 }
 
@@ -77,12 +100,11 @@ function replaceEach<F extends PiiMatch>(text: string, found: F[], replace: (pii
   return result + text.slice(copied);
 }
 
-type Change = (text: string) => string;
-
 /** A provider needs a message's structure, media and signatures unchanged. Every other field is redacted, even a new one. */
 const VERBATIM_FIELDS = new Set([
   ...["role", "type", "id", "tool_call_id", "name"],
-  ...["url", "image_url", "detail", "data", "format", "file_data", "file_id"],
+  ...["url", "image_url", "detail", "data", "format", "file_data", "file_id", "file_url"],
+  ...["index", "start_index", "end_index"],
   ...["signature", "thought_signature", "encrypted_content"],
 ]);
 
@@ -93,7 +115,18 @@ const MESSAGE_CONTAINERS = new Set([
   ...["reasoning_details", "thinking_blocks", "extra_content", "google", "provider_specific_fields"],
 ]);
 
-/** The keywords of a tool that name or constrain something, and would stop working if changed. */
+/** These hold prose or JSON of their own, of which the field's name says nothing. */
+const MESSAGE_TEXTS = new Set([
+  "content",
+  "text",
+  "arguments",
+  "refusal",
+  "thinking",
+  "reasoning",
+  "reasoning_content",
+]);
+
+/** The keywords of a tool or a schema that name or constrain something, and would stop working if changed. */
 const SCHEMA_STRUCTURE = new Set([
   ...["type", "name", "format", "pattern", "required", "dependentRequired", "propertyOrdering", "propertyName"],
   ...["$schema", "$id", "$ref", "$anchor"],
@@ -102,32 +135,77 @@ const SCHEMA_STRUCTURE = new Set([
 const SCHEMAS_BY_NAME = new Set(["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"]);
 const SAMPLE_VALUES = new Set(["enum", "const", "default", "example", "examples"]);
 
-/** A copy with its text changed. An unknown object goes through `change` as JSON, with its keys and numbers. */
-function changeMessage(message: Message, change: Change): Message {
+/** More of a label than this is never read. */
+const LABEL_CHARS = 80;
+
+function changeMessage(message: Message, redactor: Redactor): Message {
   function walk(value: unknown): unknown {
-    if (typeof value === "string") return change(value);
+    if (typeof value === "string") return redactor.redactText(value);
     return mapMembers(value, walk, (member, field, owner) => {
-      if (MESSAGE_CONTAINERS.has(field) && typeof member === "object") return walk(member);
-      if (typeof member === "object" && member !== null) return JSON.parse(change(JSON.stringify(member)));
+      if (typeof member === "object") {
+        return MESSAGE_CONTAINERS.has(field) ? walk(member) : redactor.redactValue(field, member);
+      }
       // Anthropic's documents hold plain text in the field where others hold base64.
-      const isPlainDocument = field === "data" && owner.type === "text";
-      return VERBATIM_FIELDS.has(field) && !isPlainDocument ? member : walk(member);
+      const isText = MESSAGE_TEXTS.has(field) || (field === "data" && owner.type === "text");
+      if (isText && typeof member === "string") return walk(member);
+      return VERBATIM_FIELDS.has(field) ? member : redactor.redactValue(field, member);
     });
   }
   return walk(message) as Message;
 }
 
-/** A copy with its prose and sample values changed. Its name and its parameters' names stay as they are. */
-function changeTool(tool: Tool, change: Change): Tool {
-  function walk(value: unknown): unknown {
-    if (typeof value === "string") return change(value);
-    return mapMembers(value, walk, (member, keyword) => {
-      if (SCHEMA_STRUCTURE.has(keyword)) return member;
-      if (SCHEMAS_BY_NAME.has(keyword)) return mapMembers(member, walk, walk);
-      return SAMPLE_VALUES.has(keyword) ? mapStrings(member, change) : walk(member);
-    });
+/** A copy of a tool or a schema with its prose and sample values redacted. A property's name stays, and labels its samples. */
+function changeSchema<Schema>(schema: Schema, redactor: Redactor): Schema {
+  let names: Set<unknown> | undefined;
+  const under = (label: string, name: string) => `${label} ${name}`.slice(-LABEL_CHARS);
+
+  function sample(value: unknown, label: string): unknown {
+    if (Array.isArray(value)) return value.map((item) => sample(item, label));
+    if (!isJsonObject(value)) return redactor.redactValue(label, value);
+    names ??= propertyNames(schema);
+    const members = Object.entries(value).map(([key, member]) => [
+      names?.has(key) ? key : redactor.redactText(key),
+      sample(member, under(label, key)),
+    ]);
+    return Object.fromEntries(members);
   }
-  return walk(tool) as Tool;
+
+  function walk(value: unknown, label: string): unknown {
+    if (typeof value === "string") return redactor.redactText(value);
+    const within = (inner: unknown) => walk(inner, label);
+    const copy = mapMembers(value, within, (member, keyword) => {
+      if (SCHEMA_STRUCTURE.has(keyword)) return member;
+      if (SCHEMAS_BY_NAME.has(keyword))
+        return mapMembers(member, within, (inner, name) => walk(inner, under(label, name)));
+      if (keyword.startsWith("x-")) return sample(member, under(label, keyword));
+      return SAMPLE_VALUES.has(keyword) ? sample(member, label) : within(member);
+    });
+    return isJsonObject(copy) ? admittingPlaceholders(copy) : copy;
+  }
+  return walk(schema, "") as Schema;
+}
+
+/** The names that a schema declares, which are sent as they are anyway. */
+function propertyNames(schema: unknown, names = new Set<unknown>()): Set<unknown> {
+  if (typeof schema !== "object" || schema === null) return names;
+  for (const [keyword, member] of Object.entries(schema)) {
+    if (SAMPLE_VALUES.has(keyword)) continue;
+    if (keyword === "required" && Array.isArray(member)) for (const name of member) names.add(name);
+    if (keyword === "properties" && isJsonObject(member)) for (const name of Object.keys(member)) names.add(name);
+    propertyNames(member, names);
+  }
+  return names;
+}
+
+/** A number's placeholder is a string, so a numeric type would leave the model no way to choose it. */
+function admittingPlaceholders(schema: Record<string, unknown>): Record<string, unknown> {
+  if (!schema.type || !(schema.enum ?? schema.const)) return schema;
+  const types = [schema.type].flat();
+  const choices = [schema.enum ?? schema.const].flat();
+  const replaced = choices.filter((choice) => typeof choice === "string" && choice.match(PLACEHOLDER));
+  const isNumeric = types.includes("integer") || types.includes("number");
+  if (replaced.length === 0 || !isNumeric || types.includes("string")) return schema;
+  return { ...schema, type: replaced.length === choices.length ? "string" : [...types, "string"] };
 }
 
 /** A copy of a JSON value with each string changed. `field` is the nearest key above the string. */
