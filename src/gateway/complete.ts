@@ -12,8 +12,9 @@ import { blamesOutputLimit, mostHopeful, ProviderError } from "./provider-error.
 import type { Adapter } from "./providers/adapter.ts";
 import { adapter as chat } from "./providers/openai.ts";
 import { adapter as responses } from "./providers/openai-responses.ts";
-import { type Delta, DeltaStream, ReplyBuilder, type TokenDetails, type Usage } from "./reply.ts";
+import { type Delta, DeltaStream, ReplyBuilder, type ReplyRestorer, type TokenDetails, type Usage } from "./reply.ts";
 import { type Api, type ChatRequest, redactRequest } from "./request.ts";
+import { type ThinkingSeal, withoutPlaces } from "./signed-thinking.ts";
 
 export interface ModelCall {
   /** The pins to try, once each, in order. */
@@ -21,6 +22,8 @@ export interface ModelCall {
   credentials: Credentials;
   redaction: { terms: readonly string[] } | null;
   request: ChatRequest;
+  /** For a caller who may send signed thinking back. */
+  thinkingSeal?: ThinkingSeal;
   signal?: AbortSignal;
   /** Awaited before each upstream request. Its clocks start afterwards. */
   admit?: (pin: ModelPin, leftOut: string[]) => Promise<{ responded(): void; release(): void }>;
@@ -51,11 +54,17 @@ type Attempt = Omit<Completion, "sent"> | ProviderError;
 /** The one way to a model, for production calls, eval answers and judges alike. Throws `ProviderError`. */
 export async function complete(call: ModelCall): Promise<Completion> {
   const redactor = call.redaction && new Redactor(call.redaction.terms);
-  const request = redactor ? redactRequest(redactor, call.request) : call.request;
-  const restorer = redactor?.redactedAnything ? redactor : null;
+  const redacted = redactor ? redactRequest(redactor, call.request) : call.request;
+  const { thinkingSeal } = call;
+  const messages = redacted.messages.map((message) => thinkingSeal?.open(message) ?? message);
+  const restorer: ReplyRestorer | null = redactor && {
+    textRestorer: () => redactor.textRestorer(),
+    restoreMessage: (reply) => redactor.restoreMessage(thinkingSeal?.attach(reply, redactor) ?? reply),
+  };
   const failures: ProviderError[] = [];
   for (const pin of call.route) {
     const stream = call.onDelta && new DeltaStream(restorer, call.onDelta);
+    const request = { ...redacted, messages: apiOf(pin) === "messages" ? messages : messages.map(withoutPlaces) };
     const outcome = await tryWithOptions({ ...call, request }, pin, stream);
     if (outcome instanceof ProviderError) {
       if (stream?.hasBegun) throw outcome;
@@ -63,8 +72,10 @@ export async function complete(call: ModelCall): Promise<Completion> {
       continue;
     }
     if (restorer) outcome.reply.message = restorer.restoreMessage(outcome.reply.message);
+    const { extras } = outcome;
+    if (redactor && extras?.stopSequence) extras.stopSequence = redactor.restoreText(extras.stopSequence);
     stream?.end();
-    return { ...outcome, sent: restorer && request.messages };
+    return { ...outcome, sent: redactor?.redactedAnything ? messages : null };
   }
   throw mostHopeful(failures);
 }

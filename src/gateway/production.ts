@@ -15,6 +15,7 @@ import { credentialsOf } from "./pins.ts";
 import type { EmbeddingRequest } from "./providers/adapter.ts";
 import { type ChatRequest, type Params, replayedParams } from "./request.ts";
 import { resolveModels } from "./routing.ts";
+import { ThinkingSeal } from "./signed-thinking.ts";
 
 /** What a caller asks for. */
 export interface ProductionRequest extends ChatRequest {
@@ -100,6 +101,7 @@ export class ProductionCall {
       const completion = await complete({
         ...call,
         request: this.#request,
+        thinkingSeal: new ThinkingSeal(this.#tenant, project.id),
         signal,
         onDelta,
         admit: async ({ name }, leftOut) => {

@@ -217,17 +217,19 @@ function isCount(value: unknown): value is number {
 /** A piece of a message, as OpenAI streams it. */
 export type Delta = Record<string, unknown>;
 
+export type ReplyRestorer = Pick<Redactor, "restoreMessage" | "textRestorer">;
+
 const UNCHANGED: Restorer = { push: (piece) => piece, flush: () => "" };
 
 /** Passes a reply on as it arrives, holding back only what may be the start of a placeholder. */
 export class DeltaStream {
   hasBegun = false;
-  readonly #redactor: Redactor | null;
+  readonly #redactor: ReplyRestorer | null;
   readonly #onDelta: (delta: Delta) => void;
   readonly #texts: Partial<Record<TextField, Restorer>> = {};
   readonly #arguments: Restorer[] = [];
 
-  constructor(redactor: Redactor | null, onDelta: (delta: Delta) => void) {
+  constructor(redactor: ReplyRestorer | null, onDelta: (delta: Delta) => void) {
     this.#redactor = redactor;
     this.#onDelta = onDelta;
   }

@@ -1,6 +1,8 @@
 import { z } from "zod";
+import { isJsonObject } from "../../core/answers/values.ts";
 import type { ContentPart, Message, Tool } from "../../core/chat.ts";
 import { CALLERS_CHOICE, type Params } from "../../gateway/request.ts";
+import { ThinkingPlaces } from "../../gateway/signed-thinking.ts";
 import { invalid } from "../../platform/errors.ts";
 import { type Codec, contentOf, given, noteUnread, promptList, SHARED_FIELDS, withoutShared } from "./codec.ts";
 import { AssistantTurn } from "./parts.ts";
@@ -108,7 +110,7 @@ export const decodeMessages: Codec<MessagesBody>["decode"] = (body, headers) => 
     tool_choice: tool_choice && toToolChoice(tool_choice),
     parallel_tool_calls: tool_choice?.disable_parallel_tool_use ? false : undefined,
     reasoning_effort: effort ?? undefined,
-    response_format: format ? { type: format.type, json_schema: { name: "output", schema: format.schema } } : undefined,
+    response_format: format ? toResponseFormat(format.schema) : undefined,
   });
   return {
     messages: turns.flatMap((turn) => toMessages(turn, leftOut)),
@@ -119,6 +121,25 @@ export const decodeMessages: Codec<MessagesBody>["decode"] = (body, headers) => 
     leftOut,
   };
 };
+
+/** Anthropic always enforces a schema. OpenAI does so only under `strict`, with which it refuses an open one. */
+function toResponseFormat(schema: Params): Params {
+  const isStrict = schema.type === "object" && isClosed(schema);
+  return { type: "json_schema", json_schema: { name: "output", schema, ...(isStrict && { strict: true }) } };
+}
+
+/** Whether each object in a schema requires all of its properties and allows no others. */
+function isClosed(schema: unknown): boolean {
+  if (!isJsonObject(schema)) return true;
+  const { type, properties, required, additionalProperties, items, anyOf, allOf, oneOf, $defs, definitions } = schema;
+  if (allOf || oneOf) return false;
+  if (properties || [type].flat().includes("object")) {
+    const names = new Set([required].flat());
+    if (additionalProperties !== false || Object.keys(properties ?? {}).some((name) => !names.has(name))) return false;
+  }
+  const inner = [properties, anyOf, $defs, definitions].flatMap((group) => Object.values(group ?? {}));
+  return isClosed(items) && inner.every(isClosed);
+}
 
 function toToolChoice(choice: NonNullable<MessagesBody["tool_choice"]>): string | Params {
   if (choice.type === "tool") return { type: "function", function: { name: choice.name } };
@@ -141,7 +162,8 @@ function toMessages(turn: z.infer<typeof Turn>, leftOut: Set<string>): Message[]
 
 function toReply(content: z.infer<typeof AssistantBlock>[], leftOut: Set<string>): Message {
   const turn = new AssistantTurn();
-  for (const block of content) {
+  const places = new ThinkingPlaces();
+  for (const block of content.map((each) => places.note(each))) {
     if (block.type === "text") turn.say(toPart(block, leftOut));
     if (block.type === "redacted_thinking") turn.reason(block.data, { thinking_blocks: [block] });
     if (block.type === "thinking") {

@@ -5,6 +5,7 @@ import type { Completion } from "../../gateway/complete.ts";
 import type { ProductionCall } from "../../gateway/production.ts";
 import { ProviderError } from "../../gateway/provider-error.ts";
 import type { Params } from "../../gateway/request.ts";
+import { inWrittenOrder } from "../../gateway/signed-thinking.ts";
 import type { AppEnv } from "../http/route.ts";
 import { type Codec, type Failure, notices } from "./codec.ts";
 import { decodeMessages, MessagesBody } from "./messages-request.ts";
@@ -35,9 +36,10 @@ export const messages: Codec<MessagesBody> = {
   decode: decodeMessages,
 
   encode({ call }, completion) {
-    const content = partsOf(completion.reply.message).map((part) =>
+    const blocks = partsOf(completion.reply.message).map((part) =>
       toBlock(part, part.kind === "call" ? inputOf(part, completion) : {}),
     );
+    const content = completion.reply.message.thinking_blocks ? inWrittenOrder(blocks) : blocks;
     return { ...opening(call), content, ...ending(completion), usage: usageOf(completion), ...notices(call) };
   },
 
@@ -45,7 +47,7 @@ export const messages: Codec<MessagesBody> = {
     const send = (type: string, fields: object = {}) => write(JSON.stringify({ type, ...fields }), type);
     const stream = new PartStream({
       begin(part, index) {
-        const block = toBlock(part, {});
+        const { after_calls, ...block } = toBlock(part, {});
         const emptied = { text: { text: "" }, thinking: { thinking: "", signature: "" } }[String(block.type)];
         send("content_block_start", { index, content_block: { ...block, ...emptied } });
       },
@@ -65,8 +67,9 @@ export const messages: Codec<MessagesBody> = {
       delta: (delta) => stream.push(delta),
       end(completion) {
         for (const part of stream.parts) if (part.kind === "call") inputOf(part, completion);
+        const delta = ending(completion);
         stream.end();
-        send("message_delta", { delta: ending(completion), usage: usageOf(completion), ...notices(call) });
+        send("message_delta", { delta, usage: usageOf(completion), ...notices(call) });
         send("message_stop");
       },
       fail: (failure) => write(JSON.stringify(errorBody(failure)), "error"),
@@ -113,12 +116,19 @@ const STOP_REASONS = new Map<string | null, string>([
   ["tool_calls", "tool_use"],
   ["length", "max_tokens"],
   ["content_filter", "refusal"],
+  ["pause_turn", "pause_turn"],
+  ["compaction", "compaction"],
 ]);
 
-function ending({ reply: { message, finish_reason }, extras }: Completion) {
+/** Clients act on the stop reason, so a reply that has none of Anthropic's, or lacks the call that it names, is a failure. */
+function ending({ reply: { message, finish_reason }, extras, served_by }: Completion) {
   if (extras?.stopSequence) return { stop_reason: "stop_sequence", stop_sequence: extras.stopSequence };
-  const stop_reason = message.refusal ? "refusal" : (STOP_REASONS.get(finish_reason) ?? finish_reason);
-  return { stop_reason, stop_sequence: null };
+  const stop_reason = message.refusal ? "refusal" : STOP_REASONS.get(finish_reason);
+  if (stop_reason && (stop_reason !== "tool_use" || message.tool_calls)) return { stop_reason, stop_sequence: null };
+  const note = stop_reason
+    ? "it stopped for a tool call, and made none"
+    : `it ended with ${finish_reason?.slice(0, 50)}`;
+  throw new ProviderError("malformed_reply", served_by, { note, remedy: "Retry" });
 }
 
 /** Anthropic counts cached input apart from the rest. */

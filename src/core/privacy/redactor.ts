@@ -19,7 +19,18 @@ export class Redactor {
   }
 
   redactMessages(messages: Message[]): Message[] {
-    this.#placeholders.avoid(messages);
+    this.#avoidIn(messages);
+    return this.#redactEach(messages);
+  }
+
+  /** A model may write an issued name without its brackets. To avoid that name would renumber what it has seen. */
+  #avoidIn(messages: Message[]): void {
+    for (const message of messages) {
+      this.#placeholders.avoid(message, message.role === "assistant" ? BRACKETED_NAME : PLACEHOLDER_NAME);
+    }
+  }
+
+  #redactEach(messages: Message[]): Message[] {
     return messages.map((message) => {
       const redacted = changeMessage(message, this);
       // A speaker's name, unlike a tool's, is personal. Providers allow no brackets in it.
@@ -33,17 +44,18 @@ export class Redactor {
 
   /** Redacts the messages and the tools on offer together, so that no placeholder is text that either holds. */
   redactPrompt(messages: Message[], tools: Tool[] | undefined): { messages: Message[]; tools: Tool[] | undefined } {
-    this.#placeholders.avoid([messages, tools]);
+    this.#avoidIn(messages);
+    if (tools) this.avoid(tools);
     // Tools go first, so that their text stays the same as a conversation grows, and a provider's cache holds.
     return {
       tools: tools?.map((tool) => changeSchema(tool, this)),
-      messages: this.redactMessages(messages),
+      messages: this.#redactEach(messages),
     };
   }
 
   /** No placeholder issued from now on will be one that `input` already holds. */
   avoid(input: unknown): void {
-    this.#placeholders.avoid(input);
+    this.#placeholders.avoid(input, PLACEHOLDER_NAME);
   }
 
   redactSchema<Schema>(schema: Schema): Schema {
@@ -63,11 +75,17 @@ export class Redactor {
 
   restoreMessage(message: Message): Message {
     if (!this.redactedAnything) return message;
-    return mapStrings(message, (text, field) => {
-      if (VERBATIM_FIELDS.has(field)) return text;
-      const restorer = this.textRestorer();
-      return restorer.push(text) + restorer.flush();
-    });
+    return mapStrings(message, (text, field) => (VERBATIM_FIELDS.has(field) ? text : this.restoreText(text)));
+  }
+
+  restoreText(text: string): string {
+    const restorer = this.textRestorer();
+    return restorer.push(text) + restorer.flush();
+  }
+
+  /** Whether a model's text might differ once it is restored, sent back and redacted. */
+  mayAlter(text: string): boolean {
+    return text.search(PLACEHOLDER) >= 0 || findPii(text, this.#terms).length > 0;
   }
 
   /** For one streamed field of text, or one tool call's arguments. */
@@ -104,7 +122,7 @@ function replaceEach<F extends PiiMatch>(text: string, found: F[], replace: (pii
 const VERBATIM_FIELDS = new Set([
   ...["role", "type", "id", "tool_call_id", "name"],
   ...["url", "image_url", "detail", "data", "format", "file_data", "file_id", "file_url"],
-  ...["index", "start_index", "end_index"],
+  ...["index", "start_index", "end_index", "after_calls"],
   ...["signature", "thought_signature", "encrypted_content"],
 ]);
 
@@ -234,6 +252,7 @@ export interface Restorer {
 
 const PLACEHOLDER = /\[[A-Z]{3,6}_\d{1,9}\]/g;
 const PLACEHOLDER_NAME = /[A-Z]{3,6}_\d{1,9}/g;
+const BRACKETED_NAME = /(?<=\[)[A-Z]{3,6}_\d{1,9}(?=\])/g;
 
 /** One call's placeholders, and what each stands for. */
 class Placeholders {
@@ -243,15 +262,15 @@ class Placeholders {
   readonly #beginnings = new Set<string>();
   readonly #lookAlikes = new Set<string>();
   /** Searched for look-alikes only when a placeholder is needed, which for most calls is never. */
-  #unsearchedInputs: unknown[] = [];
+  #unsearchedInputs: [input: unknown, names: RegExp][] = [];
 
   get size(): number {
     return this.#originals.size;
   }
 
   /** No placeholder issued from now on will be one that `input` already holds. */
-  avoid(input: unknown): void {
-    this.#unsearchedInputs.push(input);
+  avoid(input: unknown, names: RegExp): void {
+    this.#unsearchedInputs.push([input, names]);
   }
 
   /** The placeholder of `text`. `meaning` differs from it where it was written with JSON escapes. */
@@ -270,9 +289,9 @@ class Placeholders {
   }
 
   #next(kind: PiiKind): string {
-    for (const input of this.#unsearchedInputs.splice(0)) {
+    for (const [input, names] of this.#unsearchedInputs.splice(0)) {
       const text = readEscapes(readEscapes(JSON.stringify(input)));
-      for (const name of text.match(PLACEHOLDER_NAME) ?? []) this.#lookAlikes.add(name);
+      for (const name of text.match(names) ?? []) this.#lookAlikes.add(name);
     }
     let count = (this.#counts.get(kind) ?? 0) + 1;
     while (this.#lookAlikes.has(`${kind}_${count}`)) count += 1;

@@ -12,10 +12,13 @@ import type {
   TextBlockParam,
   ToolResultBlockParam,
 } from "@anthropic-ai/sdk/resources/messages";
-import type { Message, Tool } from "../../core/chat.ts";
+import { isJsonObject } from "../../core/answers/values.ts";
+import { Message, type Tool } from "../../core/chat.ts";
+import { InputError } from "../../core/input.ts";
 import { MAX_CALL_SECONDS } from "../../core/limits.ts";
 import type { ModelPin } from "../../core/run/model-pin.ts";
 import type { Outgoing } from "../outgoing.ts";
+import { inWrittenOrder, ThinkingPlaces } from "../signed-thinking.ts";
 import { type Adapter, clientCache, NO_KEY, SHARED_CLIENT_OPTIONS, through } from "./adapter.ts";
 import {
   argumentsOf,
@@ -51,6 +54,7 @@ export const adapter: Adapter = {
 
   reader(exchange, reply) {
     const open = new Map<number, { block: ContentBlock; call?: number; hasStreamed?: boolean }>();
+    const places = new ThinkingPlaces();
     const tokens = { fresh: 0, written: 0, read: 0 };
 
     /** Counts are cumulative, and a later event may leave out those that have not changed. */
@@ -67,7 +71,8 @@ export const adapter: Adapter = {
     function startBlock(index: number, block: ContentBlock): void {
       if (block.type === "text") reply.text("content", block.text);
       if (block.type === "thinking") reply.text("reasoning_content", block.thinking);
-      open.set(index, { block, call: block.type === "tool_use" ? reply.toolCall(block.id, block.name) : undefined });
+      const call = block.type === "tool_use" ? reply.toolCall(block.id, block.name) : undefined;
+      open.set(index, { block: places.note(block), call });
     }
 
     function extendBlock({ index, delta }: RawContentBlockDeltaEvent): void {
@@ -134,7 +139,7 @@ const JSON_INSTRUCTION = "Reply with one JSON object and nothing else.";
 
 function anthropicRequest(pin: ModelPin, request: Outgoing): MessageCreateParamsStreaming {
   const { stop, toolChoice = "auto", forcedTool, format, rest } = splitParams(request.params);
-  const { parallel_tool_calls, reasoning_effort, output_config, ...others } = rest;
+  const { parallel_tool_calls, reasoning_effort, output_config, system, ...others } = rest;
   // Anthropic has no effort below low, but thinking can be turned off.
   const effort = reasoning_effort === "none" ? undefined : reasoning_effort === "minimal" ? "low" : reasoning_effort;
 
@@ -144,7 +149,7 @@ function anthropicRequest(pin: ModelPin, request: Outgoing): MessageCreateParams
     ...others,
     model: pin.upstream_model,
     max_tokens: request.maxTokens ?? request.defaultMaxTokens,
-    system: systemOf(request.messages, format?.type === "json_object"),
+    system: systemOf([...asInstructions(system), ...request.messages], format?.type === "json_object"),
     messages: joinTurns(turns).map(([role, content]) => ({ role, content })),
     stream: pin.stream !== false,
   };
@@ -161,6 +166,14 @@ function anthropicRequest(pin: ModelPin, request: Outgoing): MessageCreateParams
     body.output_config = { effort, format: jsonFormat, ...(output_config as object) };
   }
   return { ...body, ...request.unset } as unknown as MessageCreateParamsStreaming;
+}
+
+/** A pin or a Chat Completions caller may give Anthropic's own `system`. */
+function asInstructions(system: unknown): Message[] {
+  if (system === undefined) return [];
+  const message = Message.safeParse({ role: "system", content: system }).data;
+  if (!message) throw new InputError("system must be text or a list of text blocks");
+  return [message];
 }
 
 /** One text, unless a part of it is marked for the cache. */
@@ -183,7 +196,7 @@ function toTurn(message: Message): ["user" | "assistant", ContentBlockParam[]] {
   }
   if (message.role !== "assistant") return ["user", blocks];
   // A model that thought before calling a tool must be shown its signed thinking again.
-  const thinking: ContentBlockParam[] = Array.isArray(message.thinking_blocks) ? message.thinking_blocks : [];
+  const thinking = Array.isArray(message.thinking_blocks) ? message.thinking_blocks.filter(isJsonObject) : [];
   const calls = (message.tool_calls ?? []).map(
     (call): ContentBlockParam => ({
       type: "tool_use",
@@ -192,7 +205,7 @@ function toTurn(message: Message): ["user" | "assistant", ContentBlockParam[]] {
       input: argumentsOf(call),
     }),
   );
-  return ["assistant", [...thinking, ...blocks, ...calls]];
+  return ["assistant", inWrittenOrder([...thinking, ...blocks, ...calls]) as ContentBlockParam[]];
 }
 
 /** A conversation may hold ids that another provider issued, with characters that Anthropic refuses. */
@@ -209,6 +222,10 @@ function toBlock(piece: Piece): ContentBlockParam {
   if (piece.kind === "link")
     return { type: piece.isFile ? "document" : "image", source: { type: "url", url: piece.url } };
   const { mediaType, data } = piece;
+  if (mediaType.startsWith("text/")) {
+    const text = Buffer.from(data, "base64").toString();
+    return { type: "document", source: { type: "text", media_type: "text/plain", data: text } };
+  }
   return mediaType === "application/pdf"
     ? { type: "document", source: { type: "base64", media_type: mediaType, data } }
     : { type: "image", source: { type: "base64", media_type: mediaType as Base64ImageSource["media_type"], data } };
