@@ -36,6 +36,7 @@ export const modelRoutes = [
       method: "get",
       path: "/v1/models",
       summary: "List models",
+      keyHeader: "x-api-key",
       scope: "any",
       query: PageQuery,
       response: listOf(Model),

@@ -5,7 +5,7 @@ import { MAX_IMPORT_ROWS, MAX_REQUEST_ID_LENGTH } from "../core/limits.ts";
 import { Region } from "../core/run/model-pin.ts";
 import { Warning } from "../core/run/spec.ts";
 import { chosenId, Name, ProjectId, ProjectPageQuery, resource } from "../core/schemas/fields.ts";
-import { replayedParams } from "../gateway/request.ts";
+import { importedParams } from "../gateway/replay.ts";
 import type { DatasetRow } from "../platform/dataset-store.ts";
 
 const COLUMNS_RULE = `Must be JSON that gives the column for any of ${CaseField.options.join(", ")}, such as {"output": "answer"}. outputs and metadata also take a list of columns, and header takes the names of a table that has none`;
@@ -81,7 +81,7 @@ const Fields = z.record(z.string(), z.unknown());
 const OutputLimit = z.int().positive().nullish();
 const ImportedParams = z
   .looseObject({ max_tokens: OutputLimit, max_completion_tokens: OutputLimit, max_output_tokens: OutputLimit })
-  .transform(replayedParams);
+  .transform(importedParams);
 
 const ImportRow = z
   .looseObject({

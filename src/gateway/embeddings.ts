@@ -2,6 +2,7 @@ import { InputError } from "../core/input.ts";
 import { Redactor } from "../core/privacy/redactor.ts";
 import type { ModelPin } from "../core/run/model-pin.ts";
 import { exchangeWith, type ModelCall } from "./complete.ts";
+import { isOverridden } from "./outgoing.ts";
 import { ProviderError } from "./provider-error.ts";
 import type { EmbeddingRequest, Vector } from "./providers/adapter.ts";
 import { redactRequest } from "./request.ts";
@@ -19,9 +20,10 @@ type EmbeddingCall = Pick<ModelCall, "credentials" | "redaction" | "signal" | "o
 /** One vector for each input, in order and in the encoding that was asked for. Throws `ProviderError`. */
 export async function embed(call: EmbeddingCall, pin: ModelPin, asked: EmbeddingRequest): Promise<Embeddings> {
   const { inputs, params: given } = call.redaction ? redact(call.redaction.terms, asked) : asked;
-  const entries = Object.entries({ ...given, ...pin.params }).filter(([, value]) => value !== null);
+  const { store, metadata, ...sendable } = given;
+  const entries = Object.entries({ ...sendable, ...pin.params }).filter(([, value]) => value !== null);
   const params = Object.fromEntries(entries.filter(([name]) => name !== "user" || pin.provider !== "gemini"));
-  const leftOut = Object.keys(given).filter((name) => given[name] !== null && !(name in params));
+  const leftOut = Object.keys(given).filter((name) => name !== "store" && isOverridden(given[name], params[name]));
 
   const result = await exchangeWith(call, pin, { params, leftOut }, async (exchange, adapter) => {
     if (!adapter.embed) throw new InputError("its provider makes no embeddings");

@@ -1,4 +1,6 @@
-import { contentParts, type Message, type Tool } from "../core/chat.ts";
+import { isDeepStrictEqual } from "node:util";
+import { isJsonObject } from "../core/answers/values.ts";
+import { contentParts, isReasoningPart, type Message, type Tool } from "../core/chat.ts";
 import type { ModelPin } from "../core/run/model-pin.ts";
 import { type Api, CALLERS_CHOICE, type ChatRequest, LIMIT_NAMES, limitIn, type Params } from "./request.ts";
 
@@ -17,17 +19,29 @@ export interface Outgoing {
   leftOut: string[];
 }
 
-const HINTS = ["user", "safety_identifier", "prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"];
+export const HINTS = [
+  "user",
+  "safety_identifier",
+  "prompt_cache_key",
+  "prompt_cache_options",
+  "prompt_cache_retention",
+];
 const CHAT_ONLY = ["logit_bias", "logprobs", "top_logprobs", "modalities", "prediction", "web_search_options"];
 const PENALTIES = ["frequency_penalty", "presence_penalty"];
-const OPEN_MODELS = ["min_p", "typical_p", "repetition_penalty", "repeat_penalty", "chat_template_kwargs"];
+const OPEN_MODELS = [
+  ...["min_p", "typical_p", "top_a", "repetition_penalty", "repeat_penalty", "chat_template_kwargs"],
+  ...["guided_choice", "guided_regex", "guided_json", "guided_grammar", "structured_outputs"],
+];
+const GEMINI_ONLY = ["thinkingConfig", "safetySettings", "generationConfig"];
+const SAMPLING = ["temperature", "top_p", "top_k", "seed"];
 const ANTHROPIC_ONLY = ["thinking", "output_config", "cache_control"];
 const OPENAI_ONLY = [...HINTS, ...CHAT_ONLY, "verbosity", "reasoning", "stream_options"];
-const NOT_OPENAI = [...OPEN_MODELS, ...ANTHROPIC_ONLY, "top_k"];
-const NOT_RESPONSES = [...CHAT_ONLY, "seed", "stop", "stream_options"];
+const NOT_OPENAI = [...OPEN_MODELS, ...ANTHROPIC_ONLY, ...GEMINI_ONLY, "top_k"];
+const NOT_RESPONSES = [...CHAT_ONLY, "seed", "stop", "stream_options", "input"];
 
 /**
  * The known parameters that each API does not take. An unknown one is sent, for the provider to take or to refuse.
+ * The Responses API's `input` is made of the messages.
  * Anthropic's API has refused all sampling parameters since its version 2026-10-21.
  */
 const NOT_TAKEN = {
@@ -35,7 +49,7 @@ const NOT_TAKEN = {
   openai_responses: new Set([...NOT_OPENAI, ...NOT_RESPONSES, ...PENALTIES]),
   openai_compatible: new Set<string>(),
   openai_compatible_responses: new Set(NOT_RESPONSES),
-  anthropic: new Set([...OPENAI_ONLY, ...OPEN_MODELS, ...PENALTIES, "temperature", "top_p", "top_k", "seed"]),
+  anthropic: new Set([...OPENAI_ONLY, ...OPEN_MODELS, ...GEMINI_ONLY, ...PENALTIES, ...SAMPLING]),
   gemini: new Set([...OPENAI_ONLY, ...OPEN_MODELS, ...ANTHROPIC_ONLY, "parallel_tool_calls"]),
 };
 
@@ -52,7 +66,8 @@ export function outgoingFor(pin: ModelPin, request: ChatRequest, defaultMaxToken
   for (const name in given) if (CALLERS_CHOICE.has(name) && pin.params[name] !== null) merged[name] = given[name];
 
   const params = Object.entries(merged).filter(([name, value]) => {
-    if (LIMIT_NAMES.includes(name) || name === "store") return false;
+    if (LIMIT_NAMES.includes(name) || name === "store" || name === "n") return false;
+    if (isOverridden(given[name], value)) leftOut.add(name);
     if (value !== null && isTaken(pin, request, name, value)) return true;
     // Gemini makes parallel calls anyway.
     const wanted = value ?? given[name] ?? null;
@@ -63,6 +78,8 @@ export function outgoingFor(pin: ModelPin, request: ChatRequest, defaultMaxToken
   const [pinned, asked] = [limitIn(pin.params), limitIn(given, request.max_tokens)];
   const isUnlimited = pinned === undefined && LIMIT_NAMES.some((name) => pin.params[name] === null);
   if (isUnlimited && asked !== undefined) leftOut.add("max_tokens");
+  const api = apiOf(pin);
+  if (api !== "chat") for (const name of untranslated(api, request.messages, merged.response_format)) leftOut.add(name);
   const nulled = Object.keys(pin.params).filter((name) => pin.params[name] === null);
   return {
     ...fitPrompt(pin, request, leftOut),
@@ -72,6 +89,11 @@ export function outgoingFor(pin: ModelPin, request: ChatRequest, defaultMaxToken
     unset: Object.fromEntries(nulled.map((name) => [name, undefined])),
     leftOut: [...leftOut].sort(),
   };
+}
+
+/** Whether a caller gave a value, and the pin's takes its place. */
+export function isOverridden(given: unknown, sent: unknown): boolean {
+  return given !== undefined && given !== null && !isDeepStrictEqual(given, sent);
 }
 
 function isTaken(pin: ModelPin, { native }: ChatRequest, name: string, value: unknown): boolean {
@@ -113,4 +135,59 @@ function fitPrompt(pin: ModelPin, { messages, tools }: ChatRequest, leftOut: Set
     ),
     tools: tools?.length ? tools.map(trim) : undefined,
   };
+}
+
+/** The fields of a message that every translation reads, or that `fitPrompt` has dealt with. */
+const TRANSLATED = new Set([
+  "role",
+  "content",
+  "tool_calls",
+  "tool_call_id",
+  "cache_control",
+  "is_error",
+  "phase",
+  "name",
+]);
+
+/** What the translation into another API than Chat Completions does not read. */
+function* untranslated(api: Exclude<Api, "chat">, messages: Message[], format: unknown): Generator<string> {
+  const isResponses = api === "responses";
+  if (isJsonObject(format)) {
+    const { json_schema, ...others } = format;
+    for (const name of meaningfulNames(others)) yield `response_format.${name}`;
+    if (!isResponses && isJsonObject(json_schema) && json_schema.description) yield "json_schema.description";
+  }
+  // A provider's own signed reasoning stands for its text.
+  const signed = { messages: "thinking_blocks", responses: "reasoning_details", gemini: "" }[api];
+  for (const message of messages) {
+    const names = meaningfulNames(message);
+    const read = names.includes(signed) ? [signed, "reasoning_content", "reasoning"] : [];
+    if (isResponses && !message.content) read.push("refusal");
+    yield* names.filter((name) => !TRANSLATED.has(name) && !read.includes(name));
+    for (const part of contentParts(message)) {
+      if (isReasoningPart(part)) yield "reasoning_content";
+      if (!isResponses && isJsonObject(part.image_url) && (part.image_url.detail ?? "auto") !== "auto") yield "detail";
+    }
+  }
+}
+
+/** What clients copy from a reply when they send it back. No model reads it. */
+const ECHOED = new Set([
+  "type",
+  "id",
+  "status",
+  "index",
+  "caller",
+  "parsed",
+  "parsed_arguments",
+  "parsed_output",
+  "logprobs",
+]);
+
+/** The names of the fields that say anything. */
+export function meaningfulNames(fields: object): string[] {
+  return Object.entries(fields).flatMap(([name, value]) => {
+    const isEmpty = !value || ((Array.isArray(value) || isJsonObject(value)) && Object.keys(value).length === 0);
+    return isEmpty || ECHOED.has(name) ? [] : name;
+  });
 }

@@ -13,7 +13,8 @@ import { type Completion, complete, type ModelCall } from "./complete.ts";
 import { type Embeddings, embed } from "./embeddings.ts";
 import { credentialsOf } from "./pins.ts";
 import type { EmbeddingRequest } from "./providers/adapter.ts";
-import { type ChatRequest, type Params, replayedParams } from "./request.ts";
+import { loggedParams } from "./replay.ts";
+import type { ChatRequest, Params } from "./request.ts";
 import { resolveModels } from "./routing.ts";
 import { ThinkingSeal } from "./signed-thinking.ts";
 
@@ -92,8 +93,15 @@ export class ProductionCall {
     this.#request = request;
   }
 
-  /** Resolves once the usage and the log are stored, so that whoever has the whole reply can label or erase it. */
-  async run(signal: AbortSignal, onDelta?: ModelCall["onDelta"]): Promise<Completion> {
+  /**
+   * Resolves once the usage and the log are stored, so that whoever has the whole reply can label or erase it.
+   * `beforeLog` throws for a reply that the caller cannot be given, which is then metered but not logged.
+   */
+  async run(
+    signal: AbortSignal,
+    beforeLog: (completion: Completion) => unknown,
+    onDelta?: ModelCall["onDelta"],
+  ): Promise<Completion> {
     const { project, isLogged, ...call } = this.#settings;
     const meter = new Meter(this.#tenant, this.requestId, project.id);
     let log: NewLog | null = null;
@@ -112,7 +120,10 @@ export class ProductionCall {
         onCutShort: meter.addCutShort,
       });
       meter.add(completion);
-      if (isLogged) log = this.#logOf(completion);
+      if (isLogged) {
+        beforeLog(completion);
+        log = this.#logOf(completion);
+      }
       return completion;
     } finally {
       const { usage } = meter;
@@ -121,9 +132,9 @@ export class ProductionCall {
   }
 
   #logOf({ reply, served_by, usage }: Completion): NewLog {
-    const { messages, tools, max_tokens, metadata } = this.#request;
+    const { messages, tools, metadata } = this.#request;
     const { tag, conversation_id } = this.#origin;
-    const params = replayedParams({ ...this.#request.params, max_tokens });
+    const params = loggedParams(this.#request);
     const content = { messages, tools, params, metadata, response: reply.message, finish_reason: reply.finish_reason };
     return { tag, conversation_id, request_id: this.requestId, model: served_by, usage, content };
   }
@@ -180,6 +191,8 @@ class Meter {
 }
 
 function requireSendable(params: Params): void {
+  if ((params.n ?? 1) !== 1)
+    throw invalid("The field n must be 1. A call gives one answer. Make a call for each.", "n");
   for (const [name, value] of Object.entries(params)) {
     const refusal = value !== null && REFUSED_FIELDS.get(name);
     if (refusal) throw invalid(`The field ${name} ${refusal}.`, name);

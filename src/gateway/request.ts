@@ -69,6 +69,8 @@ const ALSO_REPLAYED = new Set([
   "thinking",
   "output_config",
   "chat_template_kwargs",
+  ...["top_a", "guided_choice", "guided_regex", "guided_json", "guided_grammar", "structured_outputs"],
+  ...["truncation", "thinkingConfig", "safetySettings", "generationConfig"],
 ]);
 
 /** What a log keeps of a caller's parameters, for a run to send again. The output limit is always `max_tokens`. */

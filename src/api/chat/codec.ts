@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { isJsonObject } from "../../core/answers/values.ts";
 import type { ContentPart, Message } from "../../core/chat.ts";
 import { MAX_CHAT_MESSAGES } from "../../core/limits.ts";
 import { Name } from "../../core/schemas/fields.ts";
 import type { Completion } from "../../gateway/complete.ts";
+import { meaningfulNames } from "../../gateway/outgoing.ts";
 import type { ProductionCall, ProductionRequest } from "../../gateway/production.ts";
 import type { Delta } from "../../gateway/reply.ts";
 import type { Params } from "../../gateway/request.ts";
@@ -65,25 +65,9 @@ export function given(params: Params): Params {
   return Object.fromEntries(Object.entries(params).filter(([, value]) => value !== undefined));
 }
 
-/** What clients copy from a reply when they send it back. No model reads it. */
-const ECHOED = new Set([
-  "type",
-  "id",
-  "status",
-  "index",
-  "caller",
-  "parsed",
-  "parsed_arguments",
-  "parsed_output",
-  "logprobs",
-]);
-
 /** Names in `leftOut` the fields that a codec did not read, if they say anything. */
 export function noteUnread(fields: object, leftOut: Set<string>): void {
-  for (const [name, value] of Object.entries(fields)) {
-    const isEmpty = !value || ((Array.isArray(value) || isJsonObject(value)) && Object.keys(value).length === 0);
-    if (!isEmpty && !ECHOED.has(name)) leftOut.add(name);
-  }
+  for (const name of meaningfulNames(fields)) leftOut.add(name);
 }
 
 /** A lone text as a string, which every server takes. */

@@ -24,7 +24,7 @@ export type Kept = z.infer<typeof Kept>;
 
 /** A call's text is its arguments. */
 export type Part = { text: string } & (
-  | { kind: "text" | "refusal"; phase?: string }
+  | { kind: "text" | "refusal"; phase?: string; annotations?: unknown[] }
   | { kind: "reasoning"; kept: Kept }
   | { kind: "call"; id: string; name: string }
 );
@@ -41,6 +41,9 @@ export class PartStream {
   readonly #listener: PartListener | undefined;
   readonly #calls: Part[] = [];
   #phase: string | undefined;
+  /** Those of the latest text, or of the first if none has come yet. */
+  #annotations: unknown[] = [];
+  #hasText = false;
   /** The part that is being sent, and the text of it that is yet to go. */
   #current = 0;
   #hasBegun = false;
@@ -60,6 +63,7 @@ export class PartStream {
       kept[field] = append(kept[field], items);
     }
     if (delta.content) this.#say("text", String(delta.content));
+    if (Array.isArray(delta.annotations)) append(this.#annotations, delta.annotations);
     if (delta.refusal) this.#say("refusal", String(delta.refusal));
     for (const call of (delta.tool_calls ?? []) as (BuiltCall & { index: number })[]) this.#call(call);
     this.#send(false);
@@ -89,7 +93,17 @@ export class PartStream {
   #say(kind: "text" | "refusal", piece: string): void {
     const last = this.parts.at(-1);
     const goesOn = last?.kind === kind && last.phase === this.#phase;
-    this.#extend(goesOn ? last : this.#add({ kind, text: "", phase: this.#phase }), piece);
+    if (goesOn) {
+      this.#extend(last, piece);
+      return;
+    }
+    const isText = kind === "text";
+    if (isText && this.#hasText) this.#annotations = [];
+    this.#hasText ||= isText;
+    this.#extend(
+      this.#add({ kind, text: "", phase: this.#phase, ...(isText && { annotations: this.#annotations }) }),
+      piece,
+    );
   }
 
   #call({ index, id, function: { name, arguments: piece }, extra_content }: BuiltCall & { index: number }): void {

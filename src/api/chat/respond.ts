@@ -15,7 +15,7 @@ const CALLER_HUNG_UP = 499;
 export async function respondWhole(codec: Codec, context: Context, signal: AbortSignal): Promise<Response> {
   const { call } = context;
   try {
-    const running = call.run(signal);
+    const running = call.run(signal, (whole) => codec.encode(context, whole));
     waitUntil(running.catch(() => {}));
     return Response.json(codec.encode(context, await running), { headers: leftOutHeader(call.leftOut) });
   } catch (error) {
@@ -40,7 +40,11 @@ export function respondStreaming(codec: Codec, context: Context, signal: AbortSi
 
   async function relay(): Promise<void> {
     try {
-      const completion = await call.run(signal, (delta) => opened().delta(delta));
+      const completion = await call.run(
+        signal,
+        (whole) => codec.encode(context, whole),
+        (delta) => opened().delta(delta),
+      );
       opened().end(completion);
     } catch (error) {
       const failure = failureResponse(error, call, signal);

@@ -113,7 +113,7 @@ export const decodeResponses: Codec<ResponsesBody>["decode"] = (body) => {
   const { effort, ...otherReasoning } = reasoning ?? {};
   // Encrypted reasoning is always included.
   const included = include?.filter((name) => name !== "reasoning.encrypted_content");
-  noteUnread({ ...otherText, include: included }, leftOut);
+  noteUnread({ ...otherText, include: included, ...(type !== "json_schema" && json_schema) }, leftOut);
   const own = given({
     ...rest,
     truncation: truncation === "disabled" ? undefined : truncation,

@@ -78,6 +78,10 @@ export const responses: Codec<ResponsesBody> = {
       end(finished) {
         completion = finished;
         stream.end();
+        // Citations may come after their text has been sent.
+        for (const [index, part] of stream.parts.entries()) {
+          if (part.kind === "text") output[index] = { ...output[index], content: [contentOf(part)] };
+        }
         for (const item of carrierOf(context, output)) {
           const output_index = output.push(item) - 1;
           for (const step of ["added", "done"]) send(`response.output_item.${step}`, { output_index, item });
@@ -128,8 +132,15 @@ function toItem(context: Context, part: Part, index: number, status: Status): Pa
 function contentOf(part: Part, text = part.text): Params {
   if (part.kind === "refusal") return { type: "refusal", refusal: text };
   return part.kind === "text"
-    ? { type: "output_text", text, annotations: [], logprobs: [] }
+    ? { type: "output_text", text, annotations: text ? (part.annotations ?? []).map(toAnnotation) : [], logprobs: [] }
     : { type: "summary_text", text };
+}
+
+/** Chat Completions nests an annotation's fields under its type, where this API has them beside it. */
+function toAnnotation(annotation: unknown): unknown {
+  if (!isJsonObject(annotation)) return annotation;
+  const fields = annotation[String(annotation.type)];
+  return isJsonObject(fields) ? { ...fields, type: annotation.type } : annotation;
 }
 
 function idOf({ call }: Context, { kind }: Part, index: number): string {

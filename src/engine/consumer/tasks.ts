@@ -11,6 +11,7 @@ import type { JudgedAnswer, ScoringInput } from "../../core/scorers/kind.ts";
 import { applies, findScorer, kindOf, type Scorer } from "../../core/scorers/scorers.ts";
 import type { Completion } from "../../gateway/complete.ts";
 import { loadCredentials } from "../../gateway/pins.ts";
+import { fieldNames, replayOf } from "../../gateway/replay.ts";
 import { withoutSignedReasoning } from "../../gateway/request.ts";
 import { retryStorage } from "../../platform/retry.ts";
 import type { RunRow } from "../../platform/schema/runs.ts";
@@ -106,11 +107,12 @@ export async function generate(context: TaskContext, task: number, lane: Lane): 
   const incomplete = final.incomplete ?? (fell_back ? "fell_back" : undefined);
   const { piiTerms } = context;
   const { reasons, ...scored } = await exactScores(scorers, { final, sample, stored, latency_ms, piiTerms, runScript });
+  const leftOut = "left_out" in result ? fieldNames([...result.left_out, ...replayOf(params).notKept]) : [];
   const answer: RecordedAnswer = {
     ...{ ...place, ...provenanceOf(result), served_by, cost_usd, latency_ms, incomplete, error: null },
     status: incomplete ? "incomplete" : "ok",
     truncated: final.truncated,
-    left_out_params: "left_out" in result && result.left_out.length > 0 ? result.left_out : undefined,
+    left_out_params: leftOut.length > 0 ? leftOut : undefined,
     limit_unknown: (stored && final.truncated && typeof params?.max_tokens !== "number") || undefined,
     ...scored,
   };
@@ -119,14 +121,15 @@ export async function generate(context: TaskContext, task: number, lane: Lane): 
 
 /** A log is replayed with its caller's parameters, so that the run measures what production would do. */
 function ask({ grid: { run }, models }: TaskContext, sample: Sample, lane: Lane, messages: Message[]) {
-  const { max_tokens, ...params } = sample.params ?? {};
+  const { max_tokens, params, native } = replayOf(sample.params);
   const runsLimit = run.max_output_tokens === DEFAULT_OUTPUT_TOKENS ? undefined : run.max_output_tokens;
   return models.call(lane.route, {
     messages: withoutSignedReasoning(messages),
     tools: sample.tools,
-    max_tokens: typeof max_tokens === "number" ? max_tokens : runsLimit,
+    max_tokens: max_tokens ?? runsLimit,
     defaultMaxTokens: DEFAULT_OUTPUT_TOKENS,
     params,
+    native,
     requireWholePrompt: true,
   });
 }

@@ -76,7 +76,15 @@ export const adapter: Adapter = {
         });
       }
       const candidate = candidates?.find(({ index }) => !index);
-      for (const { text, thought, functionCall, thoughtSignature } of candidate?.content?.parts ?? []) {
+      for (const part of candidate?.content?.parts ?? []) {
+        const { text, thought, functionCall, thoughtSignature } = part;
+        if (!thought && (part.inlineData || part.fileData)) {
+          exchange.fail({
+            code: "malformed_reply",
+            note: "it holds an image or other media",
+            remedy: "Ask for text only",
+          });
+        }
         reply.text(thought ? "reasoning_content" : "content", text);
         if (!functionCall) continue;
         const signature = thoughtSignature && { google: { thought_signature: thoughtSignature } };

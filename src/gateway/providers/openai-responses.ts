@@ -1,14 +1,15 @@
-import type { Response, ResponseOutputItem, ResponseStreamEvent } from "openai/resources/responses/responses";
+import type { Response, ResponseStreamEvent } from "openai/resources/responses/responses";
 import { z } from "zod";
 import { type ContentPart, isReasoningPart, type Message, messageText, type Tool } from "../../core/chat.ts";
 import { InputError } from "../../core/input.ts";
 import type { ModelPin } from "../../core/run/model-pin.ts";
 import type { Outgoing } from "../outgoing.ts";
 import { diagnoseEvent } from "../provider-error.ts";
-import { encryptedReasoning, OPENAI_REASONING, type ReplyBuilder } from "../reply.ts";
+import { OPENAI_REASONING } from "../reply.ts";
 import type { Params } from "../request.ts";
 import type { Adapter } from "./adapter.ts";
 import { embed, post } from "./openai.ts";
+import { ItemReader } from "./response-items.ts";
 import { splitParams } from "./translate.ts";
 
 export const adapter: Adapter = {
@@ -21,7 +22,7 @@ export const adapter: Adapter = {
     function finish({ status, output, usage, incomplete_details, error, model }: Response): void {
       if (status === "failed") exchange.fail(diagnoseEvent(exchange, error ?? {}));
       reply.name(model);
-      if (!items.hasBegun) for (const item of output) items.finish(item);
+      items.finishAll(output, status === "completed");
       if (usage) {
         const { input_tokens_details: input, output_tokens_details: output } = usage;
         const details = { read: input?.cached_tokens, written: input?.cache_write_tokens };
@@ -53,6 +54,8 @@ export const adapter: Adapter = {
           return items.text("reasoning_content", event);
         case "response.function_call_arguments.delta":
           return items.toolArguments(event);
+        case "response.function_call_arguments.done":
+          return items.wholeArguments(event);
         case "response.completed":
         case "response.incomplete":
         case "response.failed":
@@ -63,82 +66,6 @@ export const adapter: Adapter = {
     };
   },
 };
-
-interface OpenItem {
-  type: string;
-  hasStreamed: boolean;
-  call?: number;
-}
-
-type ItemDelta = { item_id: string; output_index?: number; delta: string };
-
-/** Follows a response's items. Some servers give an item no index, some change its id, and some send it only whole. */
-class ItemReader {
-  hasBegun = false;
-  readonly #reply: ReplyBuilder;
-  readonly #open = new Map<string | number | undefined, OpenItem>();
-  #hasText = false;
-
-  constructor(reply: ReplyBuilder) {
-    this.#reply = reply;
-  }
-
-  begin(item: ResponseOutputItem, index?: number): OpenItem {
-    this.hasBegun = true;
-    const open: OpenItem = { type: item.type, hasStreamed: false };
-    if (item.type === "function_call") open.call = this.#reply.toolCall(item.call_id, item.name);
-    if (item.type === "message") {
-      this.#reply.phase(item.phase);
-      this.#reply.text("content", this.#hasText ? "\n\n" : "");
-    }
-    for (const key of [item.id, index]) if (key !== undefined) this.#open.set(key, open);
-    return open;
-  }
-
-  text(field: "content" | "refusal" | "reasoning_content", { item_id, output_index, delta }: ItemDelta): void {
-    this.hasBegun = true;
-    const type = field === "reasoning_content" ? "reasoning" : "message";
-    const open = this.#find(type, item_id, output_index) ?? { type, hasStreamed: false };
-    this.#open.set(item_id, open);
-    open.hasStreamed = true;
-    this.#hasText ||= field === "content";
-    this.#reply.text(field, delta);
-  }
-
-  toolArguments({ item_id, output_index, delta }: ItemDelta): void {
-    const open = this.#find("function_call", item_id, output_index);
-    if (open?.call === undefined) throw new Error("Arguments arrived for no call.");
-    open.hasStreamed ||= Boolean(delta);
-    this.#reply.toolArguments(open.call, delta);
-  }
-
-  finish(item: ResponseOutputItem, index?: number): void {
-    const { hasStreamed, call } = this.#find(item.type, item.id, index) ?? this.begin(item);
-    for (const key of [item.id, index]) this.#open.delete(key);
-    if (!hasStreamed) this.#readWhole(item, call);
-    if (item.type === "reasoning" && item.encrypted_content) {
-      this.#reply.items("reasoning_details", [encryptedReasoning(item.id, item.encrypted_content)]);
-    }
-  }
-
-  #readWhole(item: ResponseOutputItem, call: number | undefined): void {
-    if (item.type === "function_call") this.#reply.toolArguments(call ?? -1, item.arguments);
-    if (item.type === "reasoning") {
-      const parts = item.summary?.length ? item.summary : (item.content ?? []);
-      this.#reply.text("reasoning_content", parts.map(({ text }) => text).join("\n\n"));
-    }
-    if (item.type !== "message") return;
-    for (const part of item.content) {
-      if (part.type === "refusal") this.#reply.text("refusal", part.refusal);
-      else this.#reply.text("content", part.text);
-      this.#hasText ||= part.type !== "refusal" && part.text !== "";
-    }
-  }
-
-  #find(type: string, ...keys: (string | number | undefined)[]): OpenItem | undefined {
-    return keys.map((key) => this.#open.get(key)).find((open) => open?.type === type);
-  }
-}
 
 function responsesRequest(pin: ModelPin, request: Outgoing): Params {
   const { toolChoice, forcedTool, format, rest } = splitParams(request.params);

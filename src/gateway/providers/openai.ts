@@ -1,7 +1,7 @@
 import OpenAI from "openai";
 import type { ChatCompletionChunk } from "openai/resources/chat/completions";
 import type { CreateEmbeddingResponse } from "openai/resources/embeddings";
-import type { Tool } from "../../core/chat.ts";
+import { type ContentPart, contentParts, type Message, type Tool } from "../../core/chat.ts";
 import type { Exchange } from "../exchange.ts";
 import { LIST_FIELDS, type ReplyBuilder, TEXT_FIELDS } from "../reply.ts";
 import type { Params } from "../request.ts";
@@ -54,7 +54,11 @@ export async function embed(exchange: Exchange, { inputs, params, isBase64 }: Em
   const encoding_format = isBase64 && pin.params.encoding_format !== null ? "base64" : undefined;
   await post(exchange, "/embeddings", { encoding_format, ...params, model: pin.upstream_model, input: inputs });
   const { data, usage } = await readEmbeddings<Partial<CreateEmbeddingResponse>>(exchange);
-  const vectors = (data ?? []).toSorted((a, b) => a.index - b.index).map(({ embedding }) => embedding);
+  // Some servers leave out an index of 0, and some give none at all.
+  const items = (data ?? []).map((item, position) => ({ ...item, index: item.index ?? position }));
+  items.sort((a, b) => a.index - b.index);
+  if (items.some(({ index }, position) => index !== position)) exchange.fail({ code: "malformed_reply" });
+  const vectors = items.map(({ embedding }) => embedding);
   return { vectors, tokens: usage?.prompt_tokens ?? usage?.total_tokens };
 }
 
@@ -74,7 +78,7 @@ export const adapter: Adapter = {
       stream_options: stream ? { include_usage: true } : undefined,
       ...request.params,
       model: pin.upstream_model,
-      messages: request.messages,
+      messages: withTextResults(request.messages),
       tools: request.tools,
       [limitName]: request.maxTokens ?? request.defaultMaxTokens,
       store: isOpenAI || "store" in pin.params ? false : undefined,
@@ -117,6 +121,28 @@ export const adapter: Adapter = {
     };
   },
 };
+
+const isMedia = ({ type }: ContentPart) => type === "image_url" || type === "file";
+
+/** A tool's message takes only text. Its images and files go in a user's message, after the last result of the turn. */
+function withTextResults(messages: Message[]): Message[] {
+  let moved: ContentPart[] = [];
+  return messages.flatMap((message, index): Message | Message[] => {
+    if (message.role !== "tool") return message;
+    const parts = contentParts(message);
+    let result = message;
+    if (parts.some(isMedia)) {
+      moved.push({ type: "text", text: `From the result of the call ${message.tool_call_id}:` });
+      for (const part of parts) if (isMedia(part)) moved.push(part);
+      const texts = parts.filter((part) => !isMedia(part));
+      result = { ...message, content: texts.length > 0 ? texts : "The result follows in the user's message." };
+    }
+    if (moved.length === 0 || messages[index + 1]?.role === "tool") return result;
+    const content = moved;
+    moved = [];
+    return [result, { role: "user", content }];
+  });
+}
 
 function readDelta(delta: Delta, reply: ReplyBuilder): void {
   for (const field of TEXT_FIELDS) {

@@ -32,9 +32,12 @@ function toPiece(part: ContentPart): Piece {
   const url = MediaPart.safeParse(part).data;
   if (!url) throw new InputError("only text, image_url and inline file parts can be translated for it");
   const [prefix, mediaType] = /^data:([\w.+/-]{1,100});base64,/.exec(url) ?? [];
-  return prefix && mediaType
-    ? { kind: "inline", mediaType, data: url.slice(prefix.length) }
-    : { kind: "link", url, isFile: part.type === "file" };
+  if (prefix && mediaType) return { kind: "inline", mediaType, data: url.slice(prefix.length) };
+  const isFile = part.type === "file";
+  if (/^[a-z][a-z\d+.-]{0,30}:\/\//i.test(url)) return { kind: "link", url, isFile };
+  throw new InputError(
+    `${isFile ? "file_data" : "image_url"} must be a link or have the form data:MEDIA_TYPE;base64,DATA`,
+  );
 }
 
 export function isInstruction({ role }: Message): boolean {

@@ -2,8 +2,9 @@ import * as fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { PartStream } from "../../../src/api/chat/parts.ts";
 import { CODECS } from "../../../src/api/chat/routes.ts";
+import { importedParams } from "../../../src/gateway/replay.ts";
 import { client, expectError, newWorkspace } from "../../support/api.ts";
-import { newCriterion, settled } from "../../support/evals.ts";
+import { newCriterion, runEval, settled } from "../../support/evals.ts";
 import { anthropicClient, events, failing, openaiClient, pinScript, UPSTREAMS, user } from "../../support/gateway.ts";
 
 // Every API that callers speak, through its maker's SDK, against every wire format of a provider.
@@ -176,7 +177,9 @@ it.each(CODECS.map(({ route }) => route.path))(
     );
     expect(JSON.stringify(bodies)).toContain("tool_result");
     expect(JSON.stringify(bodies)).not.toMatch(/signed|temperature/);
-    expect(results.per_model[0].left_out_params).toEqual({ temperature: 2 });
+    // Anthropic's own form holds the text of reasoning only in the signed block.
+    const reasoning_content = path === "/v1/messages" ? undefined : 1;
+    expect(results.per_model[0].left_out_params).toEqual({ temperature: 2, reasoning_content });
   },
 );
 
@@ -207,6 +210,54 @@ it("sends parts in order and whole, however their deltas arrive", () => {
     expect(said.join("")).toBe(deltas.map(({ content = "" }) => content).join(""));
   });
   fc.assert(property, { seed: 1 });
+});
+
+it.each([
+  ["/v1/messages", { messages: user("Hi"), max_tokens: 9, thinking: { type: "adaptive" } }, {}, { thinking: 1 }],
+  ["/v1/messages", { messages: user("Hi"), max_tokens: 9, thinking: { type: "adaptive" } }, UPSTREAMS.anthropic],
+  ["/v1/responses", { input: "Hi", max_tokens: 33, reasoning: { summary: "auto" } }, {}, { reasoning: 1 }],
+  ["/v1/responses", { input: "Hi", max_output_tokens: 9, truncation: "auto" }, UPSTREAMS.responses],
+  ["/v1/chat/completions", { messages: user("Hi"), max_tokens: 9, top_a: 0.1, guided_choice: ["a"] }, {}],
+  [
+    "/v1/chat/completions",
+    { messages: user("Hi"), max_tokens: 9, thinkingConfig: { thinkingBudget: 0 }, safetySettings: [{ category: "x" }] },
+    UPSTREAMS.gemini,
+  ],
+])("replays a call of %s as production sent it, also once imported (%#)", async (path, fields, settings, leftOut?) => {
+  const workspace = await newWorkspace({ logging: true });
+  const server = await pinScript(workspace, "m", { text: "Hello" }, settings);
+  const { id } = (await workspace.post(path, { model: "m", ...fields })).body;
+  const run = await runEval(workspace, { baseline_model: "m", assertions: [{ type: "completed" }] });
+  const [production, replay] = await server.requests();
+  expect(replay.body).toEqual(production.body);
+  expect(run.results.per_model[0].left_out_params).toEqual(leftOut);
+  const { params } = (await workspace.get(`/v1/logs/${id}`)).body;
+  expect(importedParams(params)).toEqual(params);
+});
+
+it("counts in a run the parameters that a log did not keep", async () => {
+  const workspace = await newWorkspace({ logging: true });
+  const server = await pinScript(workspace, "m", { text: "Hello" });
+  const fields = { mirostat: 2, "pat@example.com": 1, user: "u1" };
+  await workspace.post("/v1/chat/completions", { model: "m", messages: user("Hi"), ...fields });
+  const run = await runEval(workspace, { baseline_model: "m", assertions: [{ type: "completed" }] });
+  expect(run.results.per_model[0].left_out_params).toEqual({ mirostat: 1, other: 1 });
+  expect(JSON.stringify((await server.last()).body)).not.toMatch(/mirostat|assay/);
+});
+
+it.each([
+  ["/v1/responses", { input: "Hi" }],
+  ["/v1/messages", { messages: user("Hi"), max_tokens: 9 }],
+])("gives one answer on %s", async (path, fields) => {
+  const server = await pinScript(api, "m", { text: "Hello" });
+  expectError(await api.post(path, { model: "m", ...fields, n: 2 }), 400, /one answer/);
+  expect((await api.post(path, { model: "m", ...fields, n: 1 })).status).toBe(200);
+  expect(await server.requests()).toHaveLength(1);
+});
+
+it("lists the models for a key in x-api-key", async () => {
+  expect((await client().get("/v1/models", undefined, { "x-api-key": api.key })).status).toBe(200);
+  expect((await client().get("/v1/models", undefined, { "x-api-key": "wrong" })).status).toBe(401);
 });
 
 describe("/v1/responses", () => {
@@ -252,6 +303,23 @@ describe("/v1/responses", () => {
         stream_options: { include_usage: true },
       },
     });
+  });
+
+  it("passes citations on", async () => {
+    const fields = { url: "https://example.com/", title: "A", start_index: 0, end_index: 3 };
+    const flat = { type: "url_citation", ...fields };
+    const deltas = [{ content: "See" }, { annotations: [{ type: "url_citation", url_citation: fields }] }];
+    const item = { type: "message", id: "m1", content: [{ type: "output_text", text: "See", annotations: [flat] }] };
+    const scripts = [
+      [events(...deltas.map((delta) => ({ choices: [{ delta }] })), { choices: [{ finish_reason: "stop" }] })],
+      [events({ type: "response.completed", response: { status: "completed", output: [item] } }), UPSTREAMS.responses],
+    ];
+    for (const [script, settings] of scripts) {
+      await pinScript(api, "m", script, settings);
+      const streamed = await openaiClient(api).responses.stream({ model: "m", input: "Hi" }).finalResponse();
+      for (const { output } of [(await ask({})).body, streamed])
+        expect(output[0].content[0].annotations).toEqual([flat]);
+    }
   });
 
   it("takes back, from a client that sends only ids, the text and reasoning that they stand for", async () => {
@@ -336,8 +404,10 @@ describe("/v1/messages", () => {
     const tool_calls = [{ id: "a", function: { name: "send", arguments: "{oops" } }];
     await pinScript(api, "m", events({ choices: [{ delta: { tool_calls }, finish_reason: "tool_calls" }] }));
     for (const stream of [false, true]) {
-      await expect(CONVERSATIONS["/v1/messages"](api, "Hi").ask(stream)).rejects.toThrow(/not a JSON object/);
+      const conversation = CONVERSATIONS["/v1/messages"](api, "Hi", { "X-Assay-Tag": "unreadable" });
+      await expect(conversation.ask(stream)).rejects.toThrow(/not a JSON object/);
     }
+    expect((await api.get("/v1/logs?tag=unreadable")).body.data).toEqual([]);
   });
 });
 
@@ -376,6 +446,25 @@ describe("/v1/embeddings", () => {
     const server = await pinScript(api, "m", {}, settings);
     expectError(await api.post("/v1/embeddings", { model: "m", input: "Hi", ...fields }, headers), 400, message);
     expect(await server.requests()).toEqual([]);
+  });
+
+  it("sends neither metadata nor store, and names a value that the pin overrides", async () => {
+    const server = await pinScript(api, "m", {}, { params: { dimensions: 2 } });
+    const leftOut = async (fields) =>
+      (await api.post("/v1/embeddings", { model: "m", input: "Hi", ...fields })).headers.get("x-assay-left-out");
+    expect(await leftOut({ dimensions: 256, metadata: { a: "b" }, store: true })).toBe("dimensions, metadata");
+    expect((await server.last()).body).toEqual({ model: "upstream", input: ["Hi"], dimensions: 2 });
+    expect(await leftOut({ dimensions: 2 })).toBeNull();
+  });
+
+  it.each([
+    [[1, 1], 502],
+    [[0, 2], 502],
+    [[undefined, 1], 200],
+    [[undefined, undefined], 200],
+  ])("answers vectors with the indexes %j with %i", async (indexes, status) => {
+    await pinScript(api, "m", failing(200, { data: indexes.map((index) => ({ index, embedding: [1] })) }));
+    expect((await api.post("/v1/embeddings", { model: "m", input: ["a", "b"] })).status).toBe(status);
   });
 
   it("fails when a vector is missing", async () => {

@@ -235,6 +235,45 @@ describe("requests", () => {
     expect(Object.keys(SAMPLING).filter((name) => !wire.includes(`"${name.replace("_", "")}`))).toEqual(listed);
   });
 
+  const picture = (detail?) => ({ type: "image_url", image_url: { url: "https://example.com/a.png", detail } });
+  const said = (fields) => ({ messages: [{ role: "assistant", content: "A", ...fields }, ...user("Hi")] });
+  const TRANSLATED = ["responses", "anthropic", "gemini"];
+
+  it.each([
+    [
+      ["json_schema.description"],
+      { response_format: { type: "json_schema", json_schema: { name: "o", description: "D", schema: parameters } } },
+      ["anthropic", "gemini"],
+    ],
+    [["response_format.schema"], { response_format: { type: "json_object", schema: parameters } }, TRANSLATED],
+    [["detail"], { messages: user([picture("low")]) }, ["anthropic", "gemini"]],
+    [["mood", "reasoning_content"], said({ reasoning_content: "Hm.", mood: "calm" }), TRANSLATED],
+    [["input"], { input: "More" }, ["responses"]],
+    [[], { messages: [...said({ refusal: null, annotations: [] }).messages, ...user([picture("auto")])] }, []],
+  ])("names %j where a translation has no place for it", async (names, fields, lacking) => {
+    for (const [name, settings] of Object.entries(UPSTREAMS)) {
+      await pinScript(api, "m", { text: "Hello" }, settings);
+      expect((await MODES.plain(fields)).left_out ?? [], name).toEqual(lacking.includes(name) ? names : []);
+    }
+  });
+
+  it("names a caller's value that the pin overrides", async () => {
+    await pinScript(api, "m", { text: "Hello" }, { provider: "anthropic", params: { thinking: { type: "disabled" } } });
+    expect((await MODES.plain({ thinking: { type: "adaptive" } })).left_out).toEqual(["thinking"]);
+    expect((await MODES.plain({ thinking: { type: "disabled" } })).left_out).toBeUndefined();
+  });
+
+  it("moves the images of tools' results to a user's message after them, for Chat Completions", async () => {
+    const text = { type: "text", text: "Shot" };
+    const result = (tool_call_id, content) => ({ role: "tool", tool_call_id, content });
+    const messages = [result("a", [text, picture()]), result("b", [picture()]), result("c", "Plain")];
+    const from = (id) => ({ type: "text", text: `From the result of the call ${id}:` });
+    expect((await sent(UPSTREAMS.openai, { messages })).messages).toEqual([
+      ...[result("a", [text]), result("b", expect.stringContaining("follows")), result("c", "Plain")],
+      ...user([from("a"), picture(), from("b"), picture()]),
+    ]);
+  });
+
   it("leaves out what a pin sets to null, whoever would have sent it", async () => {
     const params = { stream_options: null, temperature: null, store: null, max_tokens: null };
     const server = await pinScript(api, "m", { text: "Hello" }, { provider: "openai", params });
@@ -262,6 +301,8 @@ describe("requests", () => {
     ],
     ["gemini", [{ role: "tool", tool_call_id: "x", content: "1" }], /matches no earlier call/],
     ["gemini", user(""), /not empty/],
+    ["anthropic", user([{ type: "file", file: { file_data: "JVBERi0x" } }]), /file_data must be/],
+    ["gemini", user([{ type: "image_url", image_url: { url: "AAAA" } }]), /image_url must be/],
   ])("refuses what cannot be put to %s (%#)", async (provider, messages, message) => {
     const server = await pinScript(api, "m", { text: "Hello" }, UPSTREAMS[provider]);
     expectError(await api.post("/v1/chat/completions", { model: "m", messages }), 400, message);
@@ -334,6 +375,54 @@ describe("compatible servers", () => {
     await pinScript(api, "m", script);
     for (const ask of Object.values(MODES)) await expect(ask()).rejects.toThrow(/cannot be read/);
   });
+});
+
+describe("irregular streams of the Responses API", () => {
+  const call = { type: "function_call", id: "fc", call_id: "c", name: "f", arguments: '{"n":1}' };
+  const message = { type: "message", id: "m1", content: [{ type: "output_text", text: "Ok" }] };
+  const text = { type: "response.output_text.delta", item_id: "m1", delta: "Ok" };
+  const added = { type: "response.output_item.added", item: { ...call, arguments: "" } };
+  const piece = (delta) => ({ type: "response.function_call_arguments.delta", item_id: "fc", delta });
+  const whole = { type: "response.function_call_arguments.done", item_id: "fc", arguments: call.arguments };
+  const done = (item) => ({ type: "response.output_item.done", item });
+  const completed = (...output) => ({ type: "response.completed", response: { status: "completed", output } });
+
+  it.each([
+    ["arguments only in their last event", [text, added, whole, completed()]],
+    ["arguments only in the response", [text, added, done(added.item), completed(message, call)]],
+    ["the end of the arguments only in the response", [text, added, piece('{"n"'), completed(message, call)]],
+    ["a call only in the response", [text, completed(message, call)]],
+    ["text only in the response", [added, whole, done(call), completed(message, call)]],
+    [
+      "other ids and spacing in the response",
+      [
+        text,
+        done(message),
+        done(call),
+        completed({ ...message, id: "x" }, { ...call, id: "y", call_id: "z", arguments: '{ "n": 1 }' }),
+      ],
+    ],
+  ])("reads one with %s", async (_, script) => {
+    await pinScript(api, "m", events(...script), UPSTREAMS.responses);
+    for (const ask of Object.values(MODES)) {
+      const tool_calls = [{ id: "c", function: { name: "f", arguments: call.arguments } }];
+      expect((await ask()).choices[0].message).toMatchObject({ content: "Ok", tool_calls });
+    }
+  });
+
+  it.each([
+    ["arguments that change", [added, piece('{"n":2}'), completed(call)]],
+    ["a call that never ends", [added, completed()]],
+  ])("fails on %s", async (_, script) => {
+    await pinScript(api, "m", events(...script), UPSTREAMS.responses);
+    for (const ask of Object.values(MODES)) await expect(ask()).rejects.toThrow(/cannot be read/);
+  });
+});
+
+it("fails on an image from Gemini", async () => {
+  const parts = [{ inlineData: { mimeType: "image/png", data: "AAAA" } }];
+  await pinScript(api, "m", events({ candidates: [{ content: { parts }, finishReason: "STOP" }] }), UPSTREAMS.gemini);
+  await expect(MODES.plain()).rejects.toMatchObject({ status: 502, message: expect.stringContaining("an image") });
 });
 
 it("prices cached input by the pin's own rates", async () => {
