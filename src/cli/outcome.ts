@@ -85,9 +85,9 @@ export async function conclude(client: Assay, run: Run, question: GateQuestion, 
   process.exitCode = exitCodeOf(gate, options.allowUnderpowered);
 }
 
-/** A spot check that nobody has labelled is never let through, or leaving it open would be a way past it. */
+/** An undecided spot check is never let through, or leaving it open or small would be a way past it. */
 export function exitCodeOf({ decision, checks }: Gate, allowUnderpowered = false): number {
-  const awaitsLabels = checks.some(({ basis, actual }) => basis === "spot_check" && actual === null);
+  const awaitsLabels = checks.some((check) => check.basis === "spot_check" && check.decision !== "pass");
   return decision === "underpowered" && allowUnderpowered && !awaitsLabels ? 0 : (EXIT_CODES[decision] ?? EXIT_ERROR);
 }
 

@@ -7,7 +7,7 @@ import { named, routeOf } from "../core/run/spec.ts";
 import { findScorer, type Scorer } from "../core/scorers/scorers.ts";
 import { judgedScorers, type SpotSummary } from "../core/spot/sample.ts";
 import { loadRun, stateOf } from "../engine/run-row.ts";
-import { earlierTries } from "../engine/tries.ts";
+import { countUnmet } from "../engine/tries.ts";
 import { ApiError } from "../platform/errors.ts";
 import { findRow } from "../platform/rows.ts";
 import { datasets } from "../platform/schema/content.ts";
@@ -95,13 +95,15 @@ async function faultOf(
 
 /** The need may have arisen since the run started, so that its own gate does not show it. */
 async function lackedSpotCheck(context: ActorContext, project: ProjectRow, spec: RunSpec, spotChecks: SpotSummary[]) {
-  const unchecked = judgedScorers(spec.scorers).find(
+  const unchecked = judgedScorers(spec.scorers).filter(
     ({ name }) => named(spec.promote_if, name) && !spotChecks.some(({ score }) => score === name),
   );
-  if (!unchecked) return null;
-  if (project.spot_check_required) return `${unchecked.name}, because the project has spot_check_required`;
-  const tries = spec.plan_digest === null ? null : await earlierTries(context, spec.plan_digest);
-  return tries?.spot_check ? `${unchecked.name}, because that of another try has not passed` : null;
+  for (const scorer of unchecked) {
+    if (project.spot_check_required) return `${scorer.name}, because the project has spot_check_required`;
+    if ((await countUnmet(context, spec, [scorer], spec.suite?.id)) > 0)
+      return `${scorer.name}, because that of another try has not passed`;
+  }
+  return null;
 }
 
 /** Everything that a run of the suite would depend on if it started now. */

@@ -28,6 +28,7 @@ import { SampleBuilder } from "./build-samples.ts";
 import { groupsOf, inLookOrder } from "./looks.ts";
 import type { Setup } from "./setup.ts";
 import type { Source } from "./sources.ts";
+import { SubjectFinder } from "./spot-subjects.ts";
 import { warningsFor } from "./warnings.ts";
 
 /** A spec before anything is chosen or looked up. */
@@ -109,22 +110,24 @@ export async function planRun(context: ActorContext, setup: Setup, cases: Source
   }
 
   const builder = new SampleBuilder(setup, source, options);
+  const subjects = new SubjectFinder(setup);
   async function complete(): Promise<RunSpec> {
     const found = builder.finish();
     if (purpose === "calibration") return draft;
     const spec = { ...draft, scorers: found.scorers.filter((scorer) => canBeGated(draft, scorer)) };
     requireTestable(spec, found);
     const plan_digest = planDigest(context, spec, setup, found.casesDigest);
-    const retry = plan_digest === null ? null : await earlierTries(context, plan_digest);
+    const identified = { ...spec, plan_digest, ...subjects.finish(context, spec) };
+    const retry = await earlierTries(context, identified);
     const gate = retry?.spot_check ? { spot_check: true as const, ...spec.gate } : spec.gate;
-    const planned = { ...spec, gate, plan_digest, retry, attempt: (retry?.tries ?? 0) + 1 };
+    const planned = { ...identified, gate, retry, attempt: (retry?.tries ?? 0) + 1 };
     requireSpotCheckable(planned);
     return { ...planned, warnings: [...warningsFor(planned), ...found.warnings, ...draft.warnings] };
   }
   return {
     ...{ draft, complete, purpose, series, systems },
     piiTerms: project.pii_terms,
-    samples: builder.samples(),
+    samples: purpose === "calibration" ? builder.samples() : subjects.watch(builder.samples()),
     datasetId: source.filters.dataset_id ?? null,
     logSeqs: source.logSeqs,
     copiedFrom: source.copiedFrom,

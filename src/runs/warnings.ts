@@ -1,7 +1,7 @@
 // What a user should know before paying for a run.
 
 import { basisOf, calibrationFault, checksOf, lackOf } from "../core/gate/checks.ts";
-import { RETRY_RULE } from "../core/gate/wording.ts";
+import { retryRule } from "../core/gate/wording.ts";
 import { DEFAULT_DISAGREEMENT } from "../core/limits.ts";
 import type { CriterionSnapshot } from "../core/run/criterion.ts";
 import type { RunSpec, Warning } from "../core/run/spec.ts";
@@ -70,7 +70,7 @@ export function warningsFor(spec: RunSpec): Warning[] {
         isSpotChecked &&
         spec.retry?.spot_check === true &&
         "An earlier try has a spot check that has not passed, so this run cannot pass without one of its own.",
-      retry: spec.retry && `This is a retry: ${RETRY_RULE}`,
+      retry: spec.retry && `This is a retry: ${retryRule(spec)}`,
     }),
   ];
 }

@@ -305,6 +305,61 @@ describe("nobody can steer a spot check", () => {
     expect(again.spot_check_ids?.length).toBe(decision === "pass" ? undefined : 1);
   });
 
+  describe("that has not passed", () => {
+    const isRequired = (run) => run.spot_check_ids?.length === 1 && run.retry?.spot_check === true;
+    const fail = async (api, run) => labelAll(api, await draw(api, run, { size: 40 }));
+
+    it("follows the same answers through a calibration, a new name and a revision, but not new answers", async () => {
+      const { api, criterion, run: start } = await judged();
+      const done = await fail(api, await start(40, smoothTalker, { gate }));
+      await api.post(`/v1/criteria/${criterion.id}/calibrate?wait=30`, { spot_check_id: done.id });
+      expect((await api.patch(`/v1/criteria/${criterion.id}`, { name: "renamed" })).status).toBe(200);
+      const again = await start(40, smoothTalker, { gate });
+      expect([isRequired(again), again.attempt, again.gate_result.pass]).toEqual([true, 2, false]);
+      await expectVerified(api, again);
+      const renamed = (n) => ({ other: smoothTalker(n).new });
+      expect(isRequired(await start(40, renamed, { gate, revision: "b" }))).toBe(true);
+
+      expect(await start(40, honest, { gate })).toMatchObject({ retry: null, attempt: 1 });
+      const asBaseline = (n) => ({ old: smoothTalker(n).new, ...honest(n) });
+      expect((await start(40, asBaseline, { gate })).spot_check_ids).toBeUndefined();
+    });
+
+    it("follows an application whose answers vary, until its revision changes", async () => {
+      const { api, run: start } = await judged();
+      const varied = (who) => (n) => ({ new: said(n % 2 === 0, true, who) });
+      await fail(api, await start(40, varied("A: "), { gate, revision: "a" }));
+      expect(isRequired(await start(40, varied("B: "), { gate, revision: "a", max_output_tokens: 99 }))).toBe(true);
+      expect((await start(40, varied("C: "), { gate, revision: "b" })).gate_result.decision).toBe("pass");
+    });
+
+    it("counts if the run has no threshold of its own", async () => {
+      const { api, run: start } = await judged();
+      const decisionOf = async (run) => (await gateOf(api, run, "min_pass_rate=0.7")).decision;
+      const smooth = (n) => ({ new: said(n % 2 === 0, true) });
+      const first = await start(40, smooth);
+      expect(await decisionOf(await start(40, smooth))).toBe("pass");
+      await fail(api, first);
+      expect([await decisionOf(first), await decisionOf(await start(40, smooth))]).toEqual(["fail", "underpowered"]);
+    });
+
+    it("counts for 7 days from its last change", async () => {
+      const { api, run: start } = await judged();
+      const age = async () => {
+        const old = new Date(Date.now() - 8 * 86_400_000).toISOString();
+        for (const change of ["tries set finished_at", "unmet_subjects set changed_at"])
+          await env.DB.prepare(`update ${change} = ? where workspace_id = ?`).bind(old, api.id).run();
+      };
+      const body = { gate, revision: "a" };
+      const check = await draw(api, await start(40, smoothTalker, body), { size: 40 });
+      await age();
+      await labelAll(api, check);
+      expect(isRequired(await start(40, smoothTalker, body))).toBe(true);
+      await age();
+      expect((await start(40, smoothTalker, body)).retry).toBeNull();
+    });
+  });
+
   it("refuses the gate if the run's record of it is removed, and shows edited labels in evidence", async () => {
     const { api, run: start } = await judged();
     const run = await start(40, smoothTalker, { gate: { min_pass_rate: 0.7 } });
@@ -363,15 +418,16 @@ describe("a run that requires a spot check", () => {
     await api.pin("writer", "writer-p100");
     const dataset_id = (await api.upload(questions(25).map((row) => ({ ...row, output: said(true) })))).id;
     const plain = { baseline_model: "writer", criterion_id: criterion.id, sample_filters: { dataset_id } };
-    const certified = { ...plain, baseline_model: "__stored__", candidate_models: ["writer"] };
+    await api.pin("rival", "writer-p90");
+    const certified = { ...plain, baseline_model: "__stored__", candidate_models: ["rival"] };
     expectError(await api.post("/v1/evals", certified), 400, /judge_not_trusted/);
     await api.patch("/v1/projects/prj_default", { spot_check_required: true });
+    expect(await runEval(api, plain)).not.toHaveProperty("spot_check_ids");
     expect(await runEval(api, certified)).toMatchObject({
       gate: { spot_check: true },
       gate_result: { decision: "underpowered" },
       spot_check_ids: [expect.any(String)],
     });
-    expect(await runEval(api, plain)).not.toHaveProperty("spot_check_ids");
     const unjudged = {
       ...plain,
       criterion_id: undefined,

@@ -1,7 +1,19 @@
 import { parse } from "csv-parse/sync";
 import Papa from "papaparse";
 import { expect, test } from "vitest";
+import { exitCodeOf } from "../../src/cli/outcome.ts";
 import { evalProject } from "./cli-support.ts";
+
+test.each([
+  ["underpowered", 3],
+  ["pass", 0],
+])("beside a spot check that is %s, --allow-underpowered exits %i", (decision, code) => {
+  const checks = [
+    { basis: "spot_check", actual: 0.7, decision },
+    { basis: "exact", actual: 0.7, decision: "underpowered" },
+  ];
+  expect(exitCodeOf({ decision: "underpowered", checks } as never, true)).toBe(code);
+});
 
 test("a sheet takes a team from no labels to a decision and a trusted judge", async () => {
   const criterion = { judge_prompt: "Is it right?", judge_model: "judge" };

@@ -10,7 +10,7 @@ import { basisOf, type Check, checksOf, PARAMETER_NAMES } from "./checks.ts";
 import { assumptionOf, evaluate } from "./evaluate.ts";
 import type { CheckDecision, Gate, GateCheck, PromotionCheck } from "./schema.ts";
 import { restsOnSpotCheck } from "./spot-check.ts";
-import { armName, counted, intervalName, judgeUnchecked, quoted, RETRY_RULE } from "./wording.ts";
+import { armName, counted, intervalName, judgeUnchecked, quoted, retryRule } from "./wording.ts";
 
 export interface GateInput {
   spec: RunSpec;
@@ -142,7 +142,7 @@ function caveats(spec: RunSpec, tally: Tally, model: string | undefined, level: 
       `Redaction changed what a model or judge was sent in ${redacted} of ${counted(tally.sample_count, "sample")}.`,
     stoppedEarly(spec, tally) &&
       `The run stopped early, after ${tally.sample_count} of ${counted(spec.sample_count, "sample")}, so its intervals are wider.`,
-    attempt > 1 && `This is attempt ${attempt}: ${spec.retry ? RETRY_RULE : "read what the earlier ones showed."}`,
+    attempt > 1 && `This is attempt ${attempt}: ${spec.retry ? retryRule(spec) : "read what the earlier ones showed."}`,
   ].filter((caveat) => caveat !== false);
 }
 

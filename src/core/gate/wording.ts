@@ -4,6 +4,7 @@ import { RETRY_WINDOW_DAYS } from "../limits.ts";
 import type { Calibration, CriterionSnapshot } from "../run/criterion.ts";
 import type { Incomplete } from "../run/lineage.ts";
 import { STORED } from "../run/model-pin.ts";
+import type { RunSpec } from "../run/spec.ts";
 import { judgeFault, labelsOf, MIN_LABELS_PER_CLASS, STALE_AFTER_DAYS } from "../stats/calibration.ts";
 import type { Count } from "../stats/groups.ts";
 import type { Estimate, Level } from "../stats/intervals.ts";
@@ -114,4 +115,7 @@ export function howToSpotCheck({ id }: { id: string }): string {
 export const judgeUnchecked = (run: { id: string }) =>
   `Nobody checked the judge on these answers. ${howToSpotCheck(run)}`;
 
-export const RETRY_RULE = `the same plan did not pass within the last ${RETRY_WINDOW_DAYS} days, so intervals are wider, and a share must hold over all the tries. If what you test has changed, give the run a new revision.`;
+const SPOT_CHECK_RULE = `a spot check of the same candidate has not passed within the last ${RETRY_WINDOW_DAYS} days, so intervals are wider, and only people's labels can pass a judged score.`;
+const PLAN_RULE = `the same plan did not pass within the last ${RETRY_WINDOW_DAYS} days, so intervals are wider, and a share must hold over all the tries. If what you test has changed, give the run a new revision.`;
+
+export const retryRule = ({ retry }: RunSpec) => (retry?.spot_check ? SPOT_CHECK_RULE : PLAN_RULE);

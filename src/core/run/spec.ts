@@ -119,11 +119,18 @@ export const RunSpec = z.object({
 
   attempt: z.int(),
   plan_digest: z.string().nullable().describe("Equal for runs that ask the same question. Null if none can."),
+  subjects: z
+    .array(z.object({ score: z.string(), arms: z.array(z.array(z.string())) }))
+    .optional()
+    .describe("Keyed digests, by judged score and arm. Two arms that share one are the same thing to a spot check."),
   retry: z
     .object({
       tries: z.int(),
       shares: z.array(Share),
-      spot_check: z.literal(true).optional().describe("Set if one of them has a spot check that has not passed."),
+      spot_check: z
+        .literal(true)
+        .optional()
+        .describe("Set if a recent spot check of the same candidate has not passed."),
     })
     .nullable()
     .describe("Set if a recent run of the same plan did not pass: the runs since, and what they scored together."),

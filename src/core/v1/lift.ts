@@ -19,7 +19,7 @@ const V1Arm = z.object({
 });
 
 export const V1Run = RunRecord.omit({
-  ...{ format: true, revision: true, scorers: true, plan_digest: true, retry: true },
+  ...{ format: true, revision: true, scorers: true, plan_digest: true, subjects: true, retry: true },
   ...{ whole_dataset: true, repeats: true, slice_by: true, pii_terms_revision: true, looks: true },
 }).extend({ arms: z.array(V1Arm), attempt: z.int().nullable() });
 export type V1Run = z.infer<typeof V1Run>;

@@ -108,11 +108,26 @@ export const tries = sqliteTable(
     finished_at: text().notNull(),
     /** Whether its own gate, on its scored samples, was `fail` or `underpowered`. */
     missed: flag(),
-    /** Whether it has a spot check that is open, undecided or failed. */
-    spot_check_unmet: flag().default(false),
     shares: json<Share[]>().notNull(),
   },
   (table) => [index("tries_plan").on(table.workspace_id, table.plan_digest), index("tries_age").on(table.finished_at)],
+);
+
+/** The `subjects` of each run's arms whose spot check has not passed. */
+export const unmetSubjects = sqliteTable(
+  "unmet_subjects",
+  {
+    workspace_id: text().notNull(),
+    run_id: text().notNull(),
+    suite_id: text(),
+    digest: text().notNull(),
+    /** When one of the run's spot checks was last drawn or finished. */
+    changed_at: text().notNull(),
+  },
+  (table) => [
+    primaryKey({ columns: [table.run_id, table.digest] }),
+    index("unmet_subjects_digest").on(table.workspace_id, table.digest),
+  ],
 );
 
 export const criteria = sqliteTable(

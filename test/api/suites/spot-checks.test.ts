@@ -1,3 +1,4 @@
+import { env } from "cloudflare:workers";
 import { expect, it } from "vitest";
 import { expectError } from "../../support/api.ts";
 import { verifyOffline } from "../../support/bundles.ts";
@@ -57,6 +58,26 @@ it("a spot check that fails takes back a pass, its report and a pending request"
   });
   await admin.patch("/v1/projects/prj_default", { evals_required: false });
   expectError(await publish({ report_id: report.id }), 412, /made before spot check/);
+});
+
+it("a failed spot check follows the suite's models until they change, and bars publishing at any age", async () => {
+  const { admin, author, calibrate, blockers } = await judgedSuite(15);
+  await calibrate({ dataset_id: (await admin.upload(labelledAnswers(60))).id });
+  const change = async (body) => expect((await admin.patch("/v1/evals/suites/evs_s", body)).status).toBe(200);
+  const passes = async (body?) => (await runSuite(author, "evs_s", body)).passed;
+  await admin.pin("gemini", "echo-two");
+  await change({ models: ["gpt", "gemini"] });
+  await labelAll(admin, await draw(admin, await runSuite(author, "evs_s"), { size: 40 }));
+  expect([await passes({ models: ["gemini", "gpt"] }), await passes({ revision: "abc" })]).toEqual([false, false]);
+  await change({ models: ["gpt"], max_output_tokens: 999 });
+  expect(await passes()).toBe(false);
+
+  await env.DB.prepare("update unmet_subjects set changed_at = '2020' where workspace_id = ?").bind(admin.id).run();
+  expect(await passes({ revision: "later" })).toBe(true);
+  expect(await blockers()).toEqual([expect.stringContaining("that of another try has not passed")]);
+
+  await admin.pin("gpt", "echo-three");
+  expect([await passes(), await blockers()]).toEqual([true, []]);
 });
 
 it("under spot_check_required an uncalibrated suite starts, and is published on its labels", async () => {
