@@ -122,10 +122,21 @@ function refuseAny(
   throw new ApiError(code, message, `labels[${first.line - 1}].${field}`, details);
 }
 
+/** By item id. Null for an item that has none. */
+async function critiquesOf(tenant: Tenant, run: RunRow, items: SpotItemRow[]): Promise<Map<string, string | null>> {
+  const refs = items.flatMap(({ critique_ref }) => critique_ref ?? []);
+  const texts = await readRecords<string>(new RunFiles(tenant, run.frozen).store, refs);
+  const byRef = new Map(refs.map((ref, position) => [ref, texts[position]]));
+  return new Map(items.map(({ id, critique_ref }) => [id, (critique_ref && byRef.get(critique_ref)) ?? null]));
+}
+
 /** The labels that are new. Sending one again changes nothing, and one for an erased item is dropped. */
 async function newLabels(tenant: Tenant, checked: Checked, given: NewSpotLabel[]) {
   const { check, run } = checked;
-  const labels = new Map(given.map((label) => [label.item_id, label]));
+  // Of an item's repeated labels, one with a critique is kept.
+  const labels = new Map(
+    [...given, ...given.filter(({ critique }) => critique)].map((label) => [label.item_id, label]),
+  );
   const found = await tenant.db
     .select()
     .from(spotItems)
@@ -145,6 +156,18 @@ async function newLabels(tenant: Tenant, checked: Checked, given: NewSpotLabel[]
     return isChanged && `${item_id} has another label already, and a label is final. Leave it out.`;
   });
   const isErased = await erasedSamples(tenant, run);
+  refuseAny(given, ["invalid_request", "critique"], ({ item_id, critique }) => {
+    const isSecond = Boolean(critique) && labels.get(item_id)?.critique !== critique;
+    return isSecond && `${item_id} is given two different critiques. Join them.`;
+  });
+  const resent = found.filter(
+    ({ id, verdict, places }) => verdict && labels.get(id)?.critique && !places.some(([index]) => isErased(index)),
+  );
+  const stored = await critiquesOf(tenant, run, resent);
+  refuseAny(given, ["conflict", "critique"], ({ item_id, critique }) => {
+    const isLate = Boolean(critique) && stored.has(item_id) && stored.get(item_id) !== critique;
+    return isLate && `${item_id} has its label already, and a critique is stored only with it. Leave this one out.`;
+  });
   const waiting = found.filter(({ verdict, places }) => !verdict && places.some(([index]) => !isErased(index)));
   // A critique may quote any of its item's samples, so it is not kept if one of them has been erased.
   return waiting.map(({ seq, id, places }) => {
@@ -215,13 +238,10 @@ export async function listSpotLabels(tenant: Tenant, id: string, { limit, cursor
     .orderBy(spotItems.seq)
     .limit(limit + 1);
   const shown = found.slice(0, limit);
-  const refs =
-    request_logging && run.content !== "erased" ? shown.flatMap(({ critique_ref }) => critique_ref ?? []) : [];
-  const texts = await readRecords<string>(new RunFiles(tenant, run.frozen).store, refs);
-  const critiques = new Map(refs.map((ref, position) => [ref as RecordRef | null, texts[position]]));
-  const data = shown.flatMap(({ id: item_id, verdict, actor, critique_ref, places }) => {
+  const critiques = await critiquesOf(tenant, run, request_logging && run.content !== "erased" ? shown : []);
+  const data = shown.flatMap(({ id: item_id, verdict, actor, places }) => {
     const answers = places.map(([index, arm]) => ({ index, model: run.frozen.arms[arm]?.label ?? "" }));
-    return verdict && actor ? { item_id, verdict, actor, critique: critiques.get(critique_ref) ?? null, answers } : [];
+    return verdict && actor ? { item_id, verdict, actor, critique: critiques.get(item_id) ?? null, answers } : [];
   });
   return page(data, found.length > limit ? shown.at(-1)?.seq : null);
 }

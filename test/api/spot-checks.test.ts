@@ -178,6 +178,20 @@ describe("a spot check", () => {
     await expectVerified(api, run);
   });
 
+  it("stores a critique or refuses it, and never drops it", async () => {
+    const { api, run: start } = await judged({ calibrated: false });
+    const check = await draw(api, await start(20, honest, { gate }), { size: 20 });
+    const [one, two] = (await itemsOf(api, check)).map(({ item_id }) => ({ item_id, verdict: "pass" }));
+    const path = `/v1/spot_checks/${check.id}/labels`;
+    const noted = (given, critique = "Vague.") => ({ ...given, critique });
+    expectError(await api.post(path, { labels: [noted(one), noted(one, "Long.")] }), 400, /two different critiques/);
+    for (const _ of range(2)) await api.create(path, { labels: [noted(one), one, two] });
+    for (const late of [noted(two), noted(one, "Long.")])
+      expectError(await api.post(path, { labels: [late] }), 409, /has its label already/);
+    await labelAll(api, check);
+    expect((await api.get(path)).body.data.filter(({ critique }) => critique)).toMatchObject([noted(one)]);
+  });
+
   it("counts failed and cut-off answers against the model, whatever their label", async () => {
     const { api, criterion, run: start } = await judged({ calibrated: false });
     await api.pin("script", "script");

@@ -66,6 +66,24 @@ test("a faulty row is named, and the others are kept", async () => {
   ]);
 });
 
+test("notes in an unnamed column are ignored, and a sheet that is not read to its end says so", async () => {
+  const sheet = (rowOf) => ["item_id,label,", ...Array.from({ length: 100 }, (_, n) => rowOf(n))].join("\n");
+  const noted = await read(sheet((n) => `itm_${n},pass,${n % 4 === 0 ? "Unsure" : ""}`));
+  expect([noted.labels.length, noted.faults]).toEqual([100, []]);
+
+  const unread = { line: 21, message: expect.stringContaining("rest of the sheet was not read") };
+  const short = (count) => read(sheet((n) => (n < count ? `itm_${n}` : `itm_${n},pass,`)));
+  expect((await short(20)).faults.at(-1)).toEqual(unread);
+  expect((await read(sheet((n) => `itm_${n},pass,${n === 19 ? '"' : ""}`))).faults.at(-1)).toEqual(unread);
+  const { labels, faults } = await short(19);
+  expect([labels.length, faults.length]).toEqual([81, 19]);
+});
+
+test("the critiques of rows that agree are joined", async () => {
+  const { labels } = await read("item_id,label,critique\nitm_1,n,\nitm_1,n,Vague\nitm_1,n,Long\nitm_1,n,Vague");
+  expect(labels).toEqual([{ line: 2, item_id: "itm_1", verdict: "fail", critique: "Vague\nLong" }]);
+});
+
 test("a filled sheet is a file of labelled cases", async () => {
   const conversation = [{ role: "system", content: "Be\nbrief." }, ...user("Q")];
   const lookalike = '{"answer": "4", "context": "x"}';

@@ -1,5 +1,5 @@
 // `assay label`: a spot check by spreadsheet.
-import { createReadStream, existsSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { Command, Option } from "commander";
 import { ApiError, type Assay, type SpotCheck } from "../../client/index.ts";
 import type { LineFault } from "../../core/cases/rows.ts";
@@ -54,10 +54,8 @@ async function spotChecksOf(client: Assay, id: string, score: string | undefined
 }
 
 async function writeSheet(client: Assay, id: string, file: string, options: LabelOptions): Promise<void> {
-  const filled = existsSync(file) && (await readSheet(createReadStream(file), file).catch(() => null));
-  if (filled === null || (filled && filled.labels.length + filled.faults.length > 0) || /\.xls.$/i.test(file)) {
-    throw new InputError(`${file} is not an empty sheet in CSV, so it is not overwritten. Name a new .csv file.`);
-  }
+  if (existsSync(file)) throw new InputError(`${file} exists, and is not overwritten. Name a new .csv file.`);
+  if (/\.xls.?$/i.test(file)) throw new InputError(`The sheet is CSV, so it cannot be ${file}. Name a new .csv file.`);
   const check = isSpotCheck(id) ? { id } : await openSpotCheck(client, id, options);
   const query = { format: "csv" as const };
   await saveBody(await client.raw("get", "/v1/spot_checks/{id}/items", { params: { id: check.id }, query }), file);

@@ -1,5 +1,6 @@
 import { Command } from "commander";
 import type { Assay, Report } from "../../client/index.ts";
+import { InputError } from "../../core/input.ts";
 import { connected } from "../connect.ts";
 import { writeFile } from "../files.ts";
 import { parseNonEmpty, type ServerOptions, usingServer } from "../program.ts";
@@ -24,6 +25,12 @@ async function report(id: string, options: ReportOptions): Promise<void> {
   const query = { with_content: options.withContent === true };
   await connected({ ...options, onlyReads: true }, async ({ client }) => {
     const found = await client.evals.reports.get(id.startsWith("rpt_") ? id : await reportIdOf(client, id), query);
+    const later = await laterSpotCheck(client, found);
+    if (later) {
+      throw new InputError(
+        `Report ${found.id} was made before spot check ${later}, so its result no longer holds. Once that is done, make a new one with assay report ${found.run_id}.`,
+      );
+    }
     if (options.json) printJson(found);
     else print(...reportLines(found));
     if (options.pdf) {
@@ -38,7 +45,16 @@ async function report(id: string, options: ReportOptions): Promise<void> {
 async function reportIdOf(client: Assay, run_id: string): Promise<string> {
   await client.evals.runs.wait(run_id);
   const [existing] = (await client.get("/v1/evals/reports", { query: { run_id, limit: 1 } })).data;
-  return (existing ?? (await client.evals.reports.create(run_id))).id;
+  const isCurrent = existing && !(await laterSpotCheck(client, existing));
+  return (isCurrent ? existing : await client.evals.reports.create(run_id)).id;
+}
+
+async function laterSpotCheck(
+  client: Assay,
+  { run_id, spot_check_ids = [] }: Pick<Report, "run_id" | "spot_check_ids">,
+) {
+  const run = await client.get("/v1/evals/{id}", { params: { id: run_id } });
+  return run.spot_check_ids?.find((id) => !spot_check_ids.includes(id));
 }
 
 function reportLines({ id, suite_name, run_id, case_count, attempt, scores, intervals, checks, passed }: Report) {

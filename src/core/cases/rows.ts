@@ -17,6 +17,8 @@ export interface Reading {
   faults: Faults;
   /** The names of a table that has no header, or true if its first row is the header whatever it looks like. */
   header?: string[] | true;
+  /** Whether a table may have cells in a column without a name, which are then not read. */
+  skipsUnnamed?: boolean;
   /** The field that a column or key stands for, if any. A table's header is found by these. */
   fieldOf(name: string): string | undefined;
   /** This and `onRow` may throw an `InputError`, which becomes a fault of the line. */
@@ -101,13 +103,16 @@ export interface LineFault {
 export class FileError extends InputError {
   readonly details: LineFault[];
   readonly isTooLarge: boolean;
+  /** Whether the lines after the last fault were left unread. */
+  readonly isCutShort: boolean;
 
-  constructor(details: LineFault[], isTooLarge = false) {
+  constructor(details: LineFault[], isTooLarge = false, isFatal = isTooLarge) {
     const lines = details.map(({ line, message }) => `line ${line}: ${message}`);
     const rest = details.length >= MAX_FAULTS ? ["The rest of the file was not checked."] : [];
     super(["The file was not stored.", ...lines, ...rest].join("\n"), "file");
     this.details = details;
     this.isTooLarge = isTooLarge;
+    this.isCutShort = isFatal || details.length >= MAX_FAULTS;
   }
 }
 
@@ -131,7 +136,7 @@ export class Faults {
 
   /** For a fault after which the rest cannot be read. */
   fatal(line: number, message: string): FileError {
-    return new FileError([...this.#found, { line, message }]);
+    return new FileError([...this.#found, { line, message }], false, true);
   }
 
   tooLarge(line: number, message: string): FileError {

@@ -25,6 +25,7 @@ export async function readTable<Name extends string>(
   const noHeader = () => new InputError(`The header must name each of ${required.join(", ")} once.`);
   const reading: Reading = {
     faults: new Faults(),
+    skipsUnnamed: true,
     fieldOf: (name) => wanted.find((it) => it === fold(name)),
     checkNames(names) {
       if (required.some((it) => names.filter((name) => fold(name) === it).length !== 1)) throw noHeader();
@@ -146,7 +147,7 @@ export class TableRows implements RowReader {
         `The row has ${cells.length} cells but the first has ${this.#firstRowWidth}. ${HOW_TO_QUOTE}`,
       );
     }
-    if (this.#names.length === header.length) return;
+    if (this.#reading.skipsUnnamed || this.#names.length === header.length) return;
     for (const [position, name] of header.entries()) {
       const cell = cells[position] ?? "";
       if (name || isBlank(cell)) continue;

@@ -66,6 +66,9 @@ export async function readSheet(chunks: AsyncIterable<Uint8Array>, filename: str
   await readTable(chunks, filename, { required: ["item_id", "label"], optional: ["critique"] }, rows).catch((error) => {
     if (!(error instanceof FileError)) throw error;
     faults.push(...error.details);
+    const last = error.details.at(-1);
+    if (last && error.isCutShort)
+      faults.push({ line: last.line, message: "The rest of the sheet was not read, so no label below is stored." });
   });
 
   const labels: SheetLabel[] = [];
@@ -87,7 +90,12 @@ export async function readSheet(chunks: AsyncIterable<Uint8Array>, filename: str
     const rival = others.find(({ verdict }) => verdict !== first?.verdict);
     if (rival)
       faults.push({ line: rival.line, message: `Line ${first?.line} gives this item another label. Keep one.` });
-    return first && !rival ? first : [];
+    if (!first || rival) return [];
+    const critique = [...new Set([first, ...others].flatMap((each) => each.critique ?? []))].join("\n");
+    if (critique.length <= MAX_CRITIQUE_LENGTH) return { ...first, ...(critique && { critique }) };
+    const message = `This item's critiques are over ${MAX_CRITIQUE_LENGTH} characters together. Shorten them.`;
+    faults.push({ line: first.line, message });
+    return [];
   });
   return { labels: agreed, faults };
 }
