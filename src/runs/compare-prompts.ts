@@ -19,6 +19,9 @@ interface Series {
   opening?: string;
 }
 
+const SINGLE_BRACES = /(?<!\{)\{ ?([\p{L}_][^{}]{0,99}?) ?\}/gu;
+const DOUBLE_BRACES = /\{\{ ?([\p{L}_][^{}]{0,99}?) ?\}\}/gu;
+
 const keyOf = (value: unknown) => hash("sha1", JSON.stringify(value), "binary");
 
 /** With more short columns than this, a row is a record whose fields are the question. */
@@ -142,8 +145,8 @@ export class PromptComparison {
     const texts = systems.map((system) => system?.text ?? null);
     const variables = Array.isArray(each.input) ? {} : inputVariables(each.input);
     const names = Object.keys(textVariables(each));
-    const writtenIn = (text: string) => {
-      const written = new Set(text.matchAll(/\{ ?([\p{L}_][^{}]{0,99}?) ?\}/gu).map(([, name]) => name));
+    const writtenIn = (text: string, braces = SINGLE_BRACES) => {
+      const written = new Set(text.matchAll(braces).map(([, name]) => name));
       return names.filter((name) => written.has(name));
     };
     const changed = (name: string): SourceCase => {
@@ -170,7 +173,7 @@ export class PromptComparison {
       const text = JSON.stringify(value ?? "");
       const isSchema = type === "json_schema" || type === "contains_json";
       if (type === "javascript" || isSchema !== /\{[{%]/.test(text)) continue;
-      const [name] = writtenIn(text);
+      const [name] = writtenIn(text, isSchema ? DOUBLE_BRACES : SINGLE_BRACES);
       if (name === undefined) continue;
       const remedy = isSchema
         ? "A schema is not a template, so give each case its own."
