@@ -140,7 +140,10 @@ async function casesOf(
 function switchRefusal(scorers: Scorer[], sampleTags: (string | null)[], isSpotChecked: boolean): ApiError | null {
   const untrusted = (cause: string) =>
     new ApiError("judge_not_trusted", `A switch test needs a trusted criterion. ${cause}`, "criterion_id");
-  const criteria = scorers.flatMap((scorer) => criterionOf(scorer) ?? []);
+  const criteria = scorers.flatMap((scorer) => {
+    const criterion = criterionOf(scorer);
+    return criterion ? { ...criterion, name: scorer.name } : [];
+  });
   if (criteria.length === 0) return untrusted("Add its criterion_id.");
   for (const criterion of isSpotChecked ? [] : criteria) {
     const distrust = distrustOf(criterion);

@@ -102,6 +102,7 @@ describe.each(all.map((route) => [`${route.method} ${route.path}`, route]))("%s"
   const path = () =>
     route.path
       .replace("{version}", "1")
+      .replace(/\/diff$/, `/diff?against=${owner.ids.evals}`)
       .replace("{seq}", ROW_THAT_ONLY_THE_OWNER_HAS)
       .replaceAll(/(\w+)\/{\w+}/g, (_, kind) => {
         expect(owner.ids).toHaveProperty(kind);

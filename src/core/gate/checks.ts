@@ -118,7 +118,7 @@ export function basisOf({ test, scorer }: Check): GateCheck["basis"] {
 export function calibrationFault(check: Check): string | null {
   if (!check.scorer || basisOf(check) !== "calibration") return null;
   const criterion = criterionOf(check.scorer);
-  if (criterion) return distrustOf(criterion);
+  if (criterion) return distrustOf({ ...criterion, name: check.scorer.name });
   return `No criterion judges ${quoted(check.scorer.name)}, so its judge's error is unknown. Create and calibrate one, or test it with min or max.`;
 }
 

@@ -124,7 +124,9 @@ function findingOf(test: Test): Finding {
   if (isPaired(test) && !own.pairs)
     return refusal("The run did not pair its answers on this score. Start another run.");
   if ((isPaired(test) ? own.pairs?.scored : scoredCount(test))?.n === 0) {
-    return refusal(`No sample of ${arm} was scored. Mend the errors that the run's samples list, and run again.`);
+    return refusal(
+      `No sample of ${arm} was scored on ${test.scorer.name}. Mend the errors that the run's samples list, and run again.`,
+    );
   }
   const mismatch = mismatchOf(test);
   if (basisOf(test) === "calibration" && calibration && judgeFault(calibration, test.level.z)) {

@@ -1,5 +1,6 @@
 import { digestOf } from "../../digest.ts";
 import { stopsAt } from "../../gate/decide.ts";
+import { armName } from "../../gate/wording.ts";
 import type { CriterionSnapshot } from "../../run/criterion.ts";
 import { criterionOf } from "../../scorers/scorers.ts";
 import { errorRates } from "../../stats/calibration.ts";
@@ -37,8 +38,13 @@ function logged(evidence: Evidence) {
 
 function figures({ bundle, spec, tally }: Evidence) {
   const { run, samples, results } = bundle;
+  const supplied = spec.arms.filter(({ source }) => source.kind === "stored" && spec.dataset_digest !== null);
+  const caveat =
+    supplied.length > 0
+      ? ` The caller supplied the answers of ${supplied.map(({ label }) => armName(label)).join(", ")}.`
+      : "";
   return {
-    proves: `Every figure in the results follows from the lineage of its ${tally.sample_count} samples.`,
+    proves: `Every figure in the results follows from the lineage of its ${tally.sample_count} samples.${caveat}`,
     failures: [
       ...(stopsAt(spec, tally)
         ? []
