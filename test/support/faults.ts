@@ -157,7 +157,7 @@ export function watchSlots(world, delay) {
 /** All that a run found, without what depends on the clock or on chance. */
 async function findings(api, run) {
   const samples = await samplesOf(api, run, "&with_content=true");
-  const volatile = (key, value) => (["latency_ms", "content_digest"].includes(key) ? undefined : value);
+  const volatile = (key, value) => (["latency_ms", "content_digest", "case_key"].includes(key) ? undefined : value);
   const text = JSON.stringify({ results: run.results, progress: run.progress, samples }, volatile);
   // A simulated model's faults are part of the name that it reports.
   return JSON.parse(text.replaceAll(/-flaky\d+-\w+/g, ""));
