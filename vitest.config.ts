@@ -48,7 +48,6 @@ export const workerProject = {
   test: {
     ...SHARED,
     name: "api",
-    include: ["test/api/**/*.test.ts"],
     globalSetup: "./test/support/before-api-tests.ts",
     setupFiles: ["./test/support/migrate.ts", "./test/support/enforce-limits.ts"],
     // The fault tests spend their time waiting.
@@ -57,21 +56,27 @@ export const workerProject = {
   },
 };
 
-export default defineConfig({
-  test: {
-    // One more than two cores, since much of the time is spent waiting.
-    maxWorkers: 3,
-    projects: [
-      workerProject,
-      { test: { ...SHARED, name: "core", include: ["test/core/**/*.test.ts"] } },
-      {
-        test: {
-          ...SHARED,
-          name: "node",
-          include: ["test/node/**/*.test.ts"],
-          globalSetup: "./test/support/before-node-tests.ts",
-        },
-      },
-    ],
-  },
+/** `npm run test:slow` has the tests that wait out faults, and those that start many processes. */
+const SLOW = {
+  api: ["test/api/faults/*.test.ts"],
+  node: [
+    "test/node/{action,cli-docs,contract-example,crash,demo,deploy,launcher,readme,restore}.test.ts",
+    "test/node/{*-command,*-commands,run-application}.test.ts",
+  ],
+};
+
+export default defineConfig(({ mode }) => {
+  const files = (folder: keyof typeof SLOW) =>
+    mode === "slow" ? { include: SLOW[folder] } : { include: [`test/${folder}/**/*.test.ts`], exclude: SLOW[folder] };
+  return {
+    test: {
+      // One more than two cores, since much of the time is spent waiting.
+      maxWorkers: 3,
+      projects: [
+        { ...workerProject, test: { ...workerProject.test, ...files("api") } },
+        { test: { ...SHARED, name: "core", include: mode === "slow" ? [] : ["test/core/**/*.test.ts"] } },
+        { test: { ...SHARED, name: "node", ...files("node"), globalSetup: "./test/support/before-node-tests.ts" } },
+      ],
+    },
+  };
 });

@@ -13,6 +13,8 @@ import type { Stage } from "./task-grid.ts";
 /** A queue message: one case and lane of a run, which is waiting and which no consumer is about to take. */
 export interface TaskMessage extends RunRef {
   task: number;
+  /** How often the run had been resumed when this was sent. 0.1.0 did not say. */
+  resumes?: number;
 }
 
 /** Finished tasks, sent after their transcripts are stored under `id`. */

@@ -52,7 +52,7 @@ export class RunCoordinator extends DurableObject<Env> {
   }
 
   async deadLetter(message: TaskMessage): Promise<void> {
-    await (await this.#load(message)).deadLetter(message.task);
+    await (await this.#load(message)).deadLetter(message);
   }
 
   async progress(run: RunRef): Promise<Progress> {
@@ -155,8 +155,10 @@ export class Supervisor {
   }
 
   /** The queue gave up on a message. If others are doing the work, nothing was lost. */
-  async deadLetter(task: number): Promise<void> {
-    const { isWorking, isRelearning, dispatcher } = this.state;
+  async deadLetter({ task, resumes }: TaskMessage): Promise<void> {
+    const { isWorking, isRelearning, dispatcher, row } = this.state;
+    // The fault that ended an earlier stretch of the run must not end it again.
+    if (resumes !== undefined && resumes < row.resumes) return;
     const { states, grid, leases } = dispatcher;
     if (!isWorking || isRelearning || !states.isWaiting(task) || leases.takers(grid.lane(task).stage) > 0) return;
     const message = `The queue gave up on sample ${grid.index(task)} after its consumer failed repeatedly. Check the server's log, then resume the run.`;

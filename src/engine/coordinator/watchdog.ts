@@ -209,7 +209,9 @@ export class QueueNotifier {
     const { dispatcher, isWorking, row, tenant } = this.#state;
     const last = this.#lastSent.get(stage);
     if (!isWorking || (last?.by === dispatcher && Date.now() - last.at < RESEND_AFTER_MS)) return;
-    const messages = dispatcher.unattended(stage).map((task) => ({ body: { ...refOf(row), task } }));
+    const messages = dispatcher
+      .unattended(stage)
+      .map((task) => ({ body: { ...refOf(row), task, resumes: row.resumes } }));
     if (messages.length === 0) return;
     this.#lastSent.set(stage, { at: Date.now(), by: dispatcher });
     const queue = stage === "generate" ? tenant.env.GENERATE : tenant.env.JUDGE;

@@ -74,6 +74,22 @@ describe.concurrent("the queue", { timeout: PATIENCE_MS }, () => {
     await expectUnharmed(context, trial, await trial.resume(run), FAILED_ONCE);
   });
 
+  it("ignores a dead letter from before a resume", async (context) => {
+    const trial = await newTrial(context);
+    trial.route = () => [];
+    const run = await trial.start();
+    const statusAfter = async (resumes) => {
+      const body = { workspace_id: trial.api.id, id: run.id, task: 0, resumes };
+      await trial.deliver([{ queue: "assay-dead-letter", attempts: 1, body }]);
+      await trial.tick(run);
+      return (await trial.api.get(`/v1/evals/${run.id}`)).body.status;
+    };
+    await until(async () => (await statusAfter(0)) === "ERROR");
+    await trial.api.post(`/v1/evals/${run.id}/resume`);
+    expect([await statusAfter(0), await statusAfter(0)]).toEqual(["RUNNING", "RUNNING"]);
+    await until(async () => (await statusAfter(1)) === "ERROR");
+  });
+
   it("ignores a dead letter whose task is leased", async (context) => {
     const trial = await newTrial(context, { cases: CAP });
     const writers = holdBack(trial, isCallTo("writer"));
