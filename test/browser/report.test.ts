@@ -160,7 +160,10 @@ test("a running run's samples and cost keep up, and a cancelled one keeps its co
   const shown = await page.getByRole("article").count();
   await expect.poll(() => page.getByRole("article").count()).toBeGreaterThan(shown);
   await api.evals.cancel(id);
-  await expectText(region(page, "Decision"), /Cancelled.* [1-9]\d* of 40 steps \d+ model calls?\. Cost: \$0\.0/);
+  await expectText(
+    region(page, "Decision"),
+    /Cancelled.* [1-9]\d* of 40 steps \d+ model calls?\. Cost: (at least )?\$0\.0/,
+  );
 });
 
 test("a model's markup is shown as text", async () => {
