@@ -1,11 +1,9 @@
 import { importLogs } from "../content/import-logs.ts";
-import { eraseLog, presentLogs } from "../content/logs.ts";
+import { eraseLog, listLogs, presentLogs } from "../content/logs.ts";
 import { Log, LogImport, LogImportResult, LogQuery } from "../content/schema.ts";
 import { MAX_IMPORT_BODY_BYTES } from "../core/limits.ts";
 import { Deleted, listOf } from "../core/schemas/fields.ts";
 import { loadLog } from "../platform/log-store.ts";
-import { listRows, matching, page } from "../platform/rows.ts";
-import { logs } from "../platform/schema/content.ts";
 import { route } from "./http/route.ts";
 
 export const logRoutes = [
@@ -31,14 +29,7 @@ export const logRoutes = [
       query: LogQuery,
       response: listOf(Log),
     },
-    async ({ caller, query }) => {
-      const filters = (["project_id", "tag", "model", "conversation_id"] as const).map((name) =>
-        matching(logs[name], query[name]),
-      );
-      const rows = await listRows(caller, logs, query, (found) => found, ...filters);
-      const data = await presentLogs(caller, rows.data);
-      return data.length < rows.data.length ? page(data, rows.data[data.length - 1]?.seq) : { ...rows, data };
-    },
+    ({ caller, query }) => listLogs(caller, query),
   ),
   route(
     { method: "get", path: "/v1/logs/{id}", summary: "Get a log", scope: "content:read", response: Log },

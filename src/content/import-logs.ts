@@ -88,7 +88,8 @@ export function logsOfRows({ rows, tag, each_turn }: LogImport): RowLogs[] {
     const call = { tools, params: row.params ?? undefined, metadata: row.metadata ?? undefined };
     const turns = each_turn ? row.messages.flatMap((response, at) => (isTurn(row, at) ? { response, at } : [])) : [];
     const shared = {
-      tag: tag ?? null,
+      created_at: row.created_at,
+      tag: row.tag ?? tag ?? null,
       model: row.model ?? null,
       conversation_id: row.conversation_id ?? (turns.length > 0 ? id : null),
     };

@@ -1,18 +1,52 @@
-import { and, eq, sql } from "drizzle-orm";
+import { and, desc, eq, gte, lt, lte, or, sql } from "drizzle-orm";
 import { commit } from "../audit/commit.ts";
+import { instantOf } from "../core/schemas/fields.ts";
 import { erasureOfLog } from "../engine/erasure.ts";
 import { ContentStore } from "../platform/content-store.ts";
 import type { Env } from "../platform/env.ts";
-import { logFault, notFound } from "../platform/errors.ts";
+import { invalid, logFault, notFound } from "../platform/errors.ts";
 import { type LogContent, logsThatFit, readLogs } from "../platform/log-store.ts";
 import { eraseRecord } from "../platform/record-files.ts";
-import { findRow, rowExists } from "../platform/rows.ts";
+import { findRow, matching, type Page, rowExists } from "../platform/rows.ts";
 import type { LogRow } from "../platform/schema/content.ts";
 import { logs, pendingErasures } from "../platform/schema/content.ts";
 import { labels } from "../platform/schema/runs.ts";
 import type { ActorContext, Tenant } from "../platform/tenant.ts";
 import { database, tenantOf } from "../platform/tenant.ts";
-import type { Log } from "./schema.ts";
+import type { Log, LogQuery } from "./schema.ts";
+
+/**
+ * A page of logs, the last to arrive first. A period is listed by the calls' own times instead, so that its index gives
+ * the order and a page reads no more than it shows. The cursor holds a log's place in both orders.
+ */
+export async function listLogs(tenant: Tenant, query: LogQuery): Promise<Page<Log>> {
+  const { since, until, limit, cursor } = query;
+  const isPeriod = since !== undefined || until !== undefined;
+  const filters = (["project_id", "tag", "model", "conversation_id"] as const).map((name) =>
+    matching(logs[name], query[name]),
+  );
+  const [seq, ms] = cursor ? cursor.split("_").map(Number) : [];
+  if (seq !== undefined && isPeriod !== (ms !== undefined)) {
+    throw invalid("This cursor is from another list. Send the same since and until with every page.", "cursor");
+  }
+  if (since) filters.push(gte(logs.created_at, instantOf(since)));
+  if (ms !== undefined) {
+    const time = new Date(ms).toISOString();
+    filters.push(lte(logs.created_at, time), or(lt(logs.created_at, time), lt(logs.seq, seq as number)));
+  } else if (seq !== undefined) filters.push(lt(logs.seq, seq));
+  else if (until) filters.push(lt(logs.created_at, instantOf(until)));
+
+  const rows = await tenant.db
+    .select()
+    .from(logs)
+    .where(and(eq(logs.workspace_id, tenant.workspaceId), ...filters))
+    .orderBy(...(isPeriod ? [desc(logs.created_at)] : []), desc(logs.seq))
+    .limit(limit + 1);
+  const data = await presentLogs(tenant, rows.slice(0, limit));
+  const last = rows.length > data.length ? rows[data.length - 1] : undefined;
+  const next = last && (isPeriod ? `${last.seq}_${Date.parse(last.created_at)}` : String(last.seq));
+  return { object: "list", data, next_cursor: next ?? null };
+}
 
 /** The first of the rows as the API's objects: as many as fit in one reply, and at least one. */
 export async function presentLogs(tenant: Tenant, rows: LogRow[]): Promise<Log[]> {
@@ -32,7 +66,8 @@ export async function presentLogs(tenant: Tenant, rows: LogRow[]): Promise<Log[]
       finish_reason = null,
     } = contents.get(row) ?? {};
     const usage = { input_tokens, output_tokens };
-    const about = { request_id: id, created_at, project_id, tag, model, conversation_id, usage };
+    const received_at = row.received_at ?? created_at;
+    const about = { request_id: id, created_at, received_at, project_id, tag, model, conversation_id, usage };
     return { id, object: "assay.log", ...about, messages, tools, params, metadata, response, finish_reason };
   });
 }

@@ -4,7 +4,7 @@ import { Message, Tool } from "../core/chat.ts";
 import { MAX_IMPORT_ROWS, MAX_REQUEST_ID_LENGTH } from "../core/limits.ts";
 import { Region } from "../core/run/model-pin.ts";
 import { Warning } from "../core/run/spec.ts";
-import { chosenId, Name, ProjectId, ProjectPageQuery, resource } from "../core/schemas/fields.ts";
+import { chosenId, Name, ProjectId, ProjectPageQuery, resource, TimeOrAge } from "../core/schemas/fields.ts";
 import { importedParams } from "../gateway/replay.ts";
 import type { DatasetRow } from "../platform/dataset-store.ts";
 
@@ -83,10 +83,46 @@ const ImportedParams = z
   .looseObject({ max_tokens: OutputLimit, max_completion_tokens: OutputLimit, max_output_tokens: OutputLimit })
   .transform(importedParams);
 
+const TIME_RULE = "Must be a time since 2000, such as 2026-03-01T09:00:00Z, or a Unix time such as 1772355600";
+const EARLIEST_MS = Date.UTC(2000, 0);
+/** Allows for a fast clock, and for a local time that names no zone. */
+const MAX_AHEAD_MS = 86_400_000;
+/** ISO 8601, and what databases write: a space for the T, and a zone that is short, spelled out or absent. */
+const WRITTEN_TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?) ?(?:Z|UTC|([+-]\d\d):?(\d\d)?)?)?$/i;
+const IsoDate = z.iso.date();
+
+/** NaN if it is no time. */
+function millisecondsOf(time: string | number): number {
+  if (/^\d+(\.\d+)?$/.test(String(time))) {
+    // The units are a thousandfold apart, so only one of them gives a time in this century.
+    return [1e-3, 1, 1e3, 1e6].map((perMs) => Math.round(Number(time) / perMs)).find((ms) => ms < 1e14) ?? Number.NaN;
+  }
+  const [, date, clock = "00:00", hours = "+00", minutes = "00"] = WRITTEN_TIME.exec(String(time).trim()) ?? [];
+  return IsoDate.safeParse(date).success
+    ? Date.parse(`${date}T${clock.replace(",", ".")}${hours}:${minutes}`)
+    : Number.NaN;
+}
+
+const CallTime = z.union([z.string(), z.number()], TIME_RULE).transform((time, context) => {
+  const ms = millisecondsOf(time);
+  if (ms >= EARLIEST_MS && ms <= Date.now() + MAX_AHEAD_MS) return new Date(ms).toISOString();
+  const message = ms >= EARLIEST_MS ? "Is more than a day in the future. Give the time of the call" : TIME_RULE;
+  context.issues.push({ code: "custom", message, input: time });
+  return z.NEVER;
+});
+
+/** An export from a table writes an empty cell as an empty string. */
+const orBlank = <S extends z.ZodType>(schema: S) =>
+  z.preprocess((value) => (value === "" ? null : value), schema.nullish());
+
 const ImportRow = z
   .looseObject({
     request_id: orInteger(RequestId).nullish().describe("Sending one again adds nothing. Default: a new id."),
     conversation_id: orInteger(Name).nullish().describe("A run samples one log of each conversation."),
+    created_at: orBlank(CallTime).describe(
+      "When the call was made: ISO 8601, in UTC unless it names an offset, or Unix time in seconds, milliseconds, microseconds or nanoseconds. Default: now.",
+    ),
+    tag: orBlank(orInteger(Name)).describe("Default: the import's `tag`."),
     messages: z.array(PromptMessage).min(1),
     response: z
       .union([z.string(), AssistantMessage])
@@ -113,7 +149,7 @@ export type ImportRow = z.infer<typeof ImportRow>;
 
 export const LogImport = z.strictObject({
   project_id: ProjectId,
-  tag: Name.nullish(),
+  tag: Name.nullish().describe("For the rows that have none of their own."),
   each_turn: z.boolean().default(false).describe("Also makes a log of each assistant message in `messages`."),
   rows: z
     .array(ImportRow)
@@ -127,16 +163,27 @@ export const LogImportResult = z.object({
   request_ids: z.array(z.string()).describe("The logs of the rows, in order, whether new or already there."),
 });
 
+const IN_ORDER_OF_TIME = "A time, a date or an age such as `7d`. The list is then by `created_at`, not by arrival.";
+
 export const LogQuery = ProjectPageQuery.extend({
   tag: Name.optional(),
   model: Name.optional(),
   conversation_id: Name.optional(),
+  since: TimeOrAge.optional().describe(`Only calls made at or after this. ${IN_ORDER_OF_TIME}`),
+  until: TimeOrAge.optional().describe(`Only calls made before this. ${IN_ORDER_OF_TIME}`),
+  cursor: z
+    .string()
+    .regex(/^(\d{1,15}(_\d{1,14})?)?$/, "Must be the next_cursor of an earlier page")
+    .optional(),
 });
+export type LogQuery = z.infer<typeof LogQuery>;
 
 const HALF_ERASED = "Null if an erasure was interrupted. Repeat the DELETE.";
 
 export const Log = resource("assay.log")
   .extend({
+    created_at: z.string().describe("When the call was made."),
+    received_at: z.string().describe("When the log arrived, which is later for an import or a trace."),
     request_id: z.string(),
     project_id: z.string(),
     tag: z.string().nullable(),

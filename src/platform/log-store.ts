@@ -25,6 +25,8 @@ export interface LogContent {
 
 export interface NewLog {
   request_id: string;
+  /** When the call was made, in UTC. Default: now. */
+  created_at?: string | null;
   tag: string | null;
   model: string | null;
   conversation_id?: string | null;
@@ -88,10 +90,14 @@ export function storeLogs(
 
 function describe(tenant: Tenant, project: ProjectRow, log: NewLog): Omit<LogRow, "seq" | "content_ref"> {
   const { request_id, tag, model, conversation_id = null, usage, content } = log;
+  const arrival = now();
+  // A sender's clock may run fast, but no call was made after it arrived.
+  const created_at = log.created_at && log.created_at < arrival ? log.created_at : arrival;
   return {
     workspace_id: tenant.workspaceId,
     id: request_id,
-    created_at: now(),
+    created_at,
+    received_at: created_at === arrival ? null : arrival,
     project_id: project.id,
     tag,
     model,

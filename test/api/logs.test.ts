@@ -32,6 +32,7 @@ describe("importing logs", () => {
       request_id: "a/b ü?",
       object: "assay.log",
       created_at: expect.any(String),
+      received_at: first.body.created_at,
       project_id: "prj_default",
       tag: "support",
       model: "gpt",
@@ -57,6 +58,36 @@ describe("importing logs", () => {
     expect(body.params).toEqual({ max_tokens: 9, temperature: 0 });
   });
 
+  it("keeps a row's own time, however it is written, and when it arrived", async () => {
+    const api = await loggingWorkspace();
+    const times = [
+      ...["2024-03-01T09:00:00.250Z", "2024-03-01T10:00:00.250123+01:00", "2024-03-01 04:00:00.25-05"],
+      ...["2024-03-01 14:30:00,250 +0530", "2024-03-01 09:00:00.250 UTC", "2024-03-01T09:00:00.250000"],
+      ...[1709283600.25, 1709283600250, 1709283600250000, "1709283600250000000"],
+    ];
+    const before = new Date().toISOString();
+    await api.create("/v1/logs/import", { rows: times.map((created_at, index) => row(`r${index}`, { created_at })) });
+    const { data } = (await api.get("/v1/logs")).body;
+    expect(data.map((log) => log.created_at)).toEqual(times.map(() => "2024-03-01T09:00:00.250Z"));
+    expect(data.filter((log) => !(log.received_at >= before))).toEqual([]);
+  });
+
+  it("takes the time of arrival for a row with no time, or from a fast clock", async () => {
+    const api = await loggingWorkspace();
+    const rows = [null, "", Date.now() + 60_000].map((created_at, index) => row(`r${index}`, { created_at }));
+    await api.create("/v1/logs/import", { rows });
+    const { data } = (await api.get("/v1/logs")).body;
+    expect(data.map((log) => log.created_at === log.received_at)).toEqual([true, true, true]);
+  });
+
+  it("prefers a row's own tag, and gives its earlier turns the same tag and time", async () => {
+    const api = await loggingWorkspace();
+    const own = { tag: "own", created_at: "2024-03-01", messages: [user("Hi"), assistant("Yes?"), user("Bye")] };
+    await api.create("/v1/logs/import", { tag: "x", each_turn: true, rows: [row("a", own), row("b", { tag: "" })] });
+    expect(await listed(api, "tag=own&until=2024-03-02")).toEqual(["a", "a_turn1"]);
+    expect(await listed(api, "tag=x")).toEqual(["b"]);
+  });
+
   it("is refused while logging is off", async () => {
     const api = await newWorkspace();
     expectError(await api.post("/v1/logs/import", { rows: [row("a")] }), 409, /logging_disabled.*request_logging/);
@@ -70,6 +101,12 @@ describe("importing logs", () => {
     [{ rows: [row("a", { messages: [{ role: "user", text: "Hi" }] })] }, 400, /messages\[0\]: Has no content/],
     [{ rows: [row("a", { response: { role: "assistant", text: "Hi" } })] }, 400, /response: Has no content/],
     [{ rows: [row("..")] }, 400, /request_id.*dots/],
+    ...["01/02/2024", "2024-02-30", "2024-03-01T25:00", 20240301, true].map((created_at) => [
+      { rows: [row("a", { created_at })] },
+      400,
+      /rows\[0\]\.created_at.*such as 2026/,
+    ]),
+    [{ rows: [row("a", { created_at: "2999-01-01" })] }, 400, /created_at.*future/],
     [{ rows: numbered(1001) }, 400, /up to 1000 rows/],
     [{ rows: [row("a")], each_trun: true }, 400, /each_trun/],
     [{ rows: [row("a")], project_id: "prj_none" }, 404, /prj_none/],
@@ -174,6 +211,24 @@ describe("listing logs", () => {
     expect(await listed(api, "model=m")).toEqual(["c", "a"]);
     expect(await listed(api, "model=m&project_id=prj_us")).toEqual(["c"]);
     expect(await listed(await loggingWorkspace())).toEqual([]);
+  });
+
+  it("lists a period by the calls' own times, page by page, even past an erased log", async () => {
+    const api = await loggingWorkspace();
+    const days = { a: 3, b: 1, c: 2, d: 2, e: 4, f: 2 };
+    const rows = Object.entries(days).map(([id, day]) => row(id, { created_at: `2024-03-0${day}` }));
+    await api.create("/v1/logs/import", { rows: [row("now"), ...rows] });
+    expect(await listed(api)).toEqual(["f", "e", "d", "c", "b", "a", "now"]);
+    expect(await listed(api, "since=1h")).toEqual(["now"]);
+    expect(await listed(api, "until=2024-03-02&project_id=prj_default")).toEqual(["b"]);
+    const period = "since=2024-03-02&until=2024-03-04T01:00:00%2B01:00&limit=2";
+    const first = (await api.get(`/v1/logs?${period}`)).body;
+    expect(first.data.map(({ id }) => id)).toEqual(["a", "f"]);
+    await api.delete("/v1/logs/f");
+    const second = (await api.get(`/v1/logs?${period}&cursor=${first.next_cursor}`)).body;
+    expect([second.data.map(({ id }) => id), second.next_cursor]).toEqual([["d", "c"], null]);
+    expectError(await api.get(`/v1/logs?cursor=${first.next_cursor}`), 400, /same since and until/);
+    expectError(await api.get("/v1/logs?since=yesterday"), 400, /since.*7d/);
   });
 
   it("ends a page of large logs early, and loses none", async () => {

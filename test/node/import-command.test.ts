@@ -30,6 +30,17 @@ test("it reads standard input, and keeps a long numeric id whole", async () => {
   expect(await logs()).toMatchObject([{ request_id: "9007199254740993", tag: "support" }]);
 });
 
+test("a row keeps its own time and tag, and may end with its response", async () => {
+  const messages = [...row(1).messages, { role: "assistant", content: "Yes" }];
+  const own = JSON.stringify({ messages, tag: "own" }).replace("{", '{"created_at":1709283600250000001,');
+  const { totals, logs } = await importing(`${own}\n${jsonl([row(2)])}`);
+  await totals("--tag", "support");
+  expect(await logs()).toMatchObject([
+    { tag: "support" },
+    { tag: "own", created_at: "2024-03-01T09:00:00.250Z", response: messages[1] },
+  ]);
+});
+
 test("it divides what is too much for one call", async () => {
   const { write, totals } = await importing(jsonl(numbered(9, (n) => ({ ...row(n), response: "x".repeat(2e6) }))));
   expect(await totals()).toEqual({ rows: 9, imported: 9 });

@@ -45,7 +45,10 @@ export const looseFolders = sqliteTable(
 );
 export type LooseFolder = typeof looseFolders.$inferSelect;
 
-/** A call to a model, whose `id` is its request id. Its text is in the bucket of the project's region. */
+/**
+ * A call to a model, whose `id` is its request id. Its text is in the bucket of the project's region.
+ * `created_at` is when the call was made, which an import may give. `seq` is the order of arrival.
+ */
 export const logs = sqliteTable(
   "logs",
   {
@@ -62,6 +65,8 @@ export const logs = sqliteTable(
     output_tokens: integer(),
     region: text().$type<Region>().notNull(),
     content_ref: json<RecordRef>().notNull(),
+    /** When it arrived. Null if that is `created_at`. */
+    received_at: text(),
   },
   (table) => [
     ...ownedIndexes("logs", table),
@@ -70,6 +75,8 @@ export const logs = sqliteTable(
     index("logs_project").on(table.workspace_id, table.project_id),
     index("logs_project_tag").on(table.workspace_id, table.project_id, table.tag),
     index("logs_project_model").on(table.workspace_id, table.project_id, table.model),
+    index("logs_time").on(table.workspace_id, table.created_at),
+    index("logs_project_time").on(table.workspace_id, table.project_id, table.created_at),
     index("logs_conversation").on(table.workspace_id, table.conversation_id).where(sql`conversation_id is not null`),
   ],
 );
