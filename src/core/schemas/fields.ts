@@ -70,9 +70,12 @@ export const Deleted = z.object({ id: z.string(), deleted: z.literal(true) }).me
 const AGE = /^(\d{1,5})([mhdw])$/;
 const UNIT_MS: Record<string, number> = { m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
 
+const TIME_RULE = "Must be a time such as 2026-03-01T09:00:00Z, a date, or an age such as 30m, 12h, 7d or 2w";
+
+// Text of none of these forms is refused in the words of the first.
 export const TimeOrAge = z.union(
-  [z.string().regex(AGE), z.iso.datetime({ offset: true }), z.iso.date()],
-  "Must be a time such as 2026-03-01T09:00:00Z, a date, or an age such as 30m, 12h, 7d or 2w",
+  [z.string().regex(AGE, TIME_RULE), z.iso.datetime({ offset: true }), z.iso.date()],
+  TIME_RULE,
 );
 
 /** The time in UTC that a `TimeOrAge` stands for now. */
