@@ -5,7 +5,8 @@ import type { Message, Reply } from "../core/chat.ts";
 import { normalizeFinishReason } from "../core/chat.ts";
 import { sanitizeJson } from "../core/input.ts";
 import { MAX_JSON_DEPTH, MAX_REPLY_CHARS } from "../core/limits.ts";
-import type { Redactor, Restorer } from "../core/privacy/redactor.ts";
+import type { Restorer } from "../core/privacy/placeholders.ts";
+import type { Redactor } from "../core/privacy/redactor.ts";
 import { newId } from "../platform/ids.ts";
 import type { Exchange } from "./exchange.ts";
 

@@ -5,9 +5,13 @@ import { describe, expect, it } from "vitest";
 import { findPii, leaksPii } from "../../src/core/privacy/detect.ts";
 import { termFinder } from "../../src/core/privacy/terms.ts";
 
+const PROSE = `\n\n${"And so on. ".repeat(60)}`;
+
 /** The text with each match as `‹KIND›`. */
 function marked(text, terms = []) {
   const matches = findPii(text, termFinder(terms));
+  // A long text is searched only near hints, and a short one at every character.
+  expect(findPii(text + PROSE, termFinder(terms))).toEqual(matches);
   return matches.reduceRight(
     (rest, { kind, start, end }) => `${rest.slice(0, start)}‹${kind}›${rest.slice(end)}`,
     text,

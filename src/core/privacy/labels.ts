@@ -23,7 +23,8 @@ const CALLING = "call(?!\\()|ring|dial|cell(?:'s)?|sms|reach(?:ed)?|contact|appe
 const UNSPACED_PHONE = "电话|手机|電話|전화";
 
 /** What can stand between a name and its value: `phone number is `, `"home_phone": "`, `Tel. (work): `. */
-const FILLER = String.raw`(?:[\s"'*.:=#>()[{-]|numbers?|num|no|nr|id|is|was|are|home|work|office|primary|full|value|[12]\b){0,14}`;
+const FILLER_PART = String.raw`[\s"'*.:=#>()[{-]|numbers?|num|no|nr|id|is|was|are|home|work|office|primary|full|value`;
+const FILLER = String.raw`(?:${FILLER_PART}|[12]\b){0,14}`;
 /** Less, since a reference keeps a value from being redacted: `order no. `, `"order_id": "`. */
 const REFERENCE_FILLER = String.raw`(?:[\s"'*:=#>[]|(?:number|num|no|nr|id)\.?){0,12}`;
 const CLAUSE = String.raw`\b[^.!?\n]{0,48}`;
@@ -83,19 +84,33 @@ const HEADERS = Object.entries({ ...NAMES, PHONE: `${NAMES.PHONE}|contact` }).ma
   kind: kind as LabelKind,
   pattern: new RegExp(`${kind === "REFERENCE" ? "^\\W*" : "(?<![a-z])"}(?:${names})${FILLER}[\\]\`]{0,2}$`),
 }));
-/** A quick test, which spares most lines of prose the rest. */
-const MAY_NAME = new RegExp(`${Object.values(NAMES).join("|")}|contact`.replace(/ \??/g, "[ _]*"), "i");
+const HEADER_NAMES = `${Object.values(NAMES).join("|")}|contact`;
+const MAY_NAME = new RegExp(HEADER_NAMES.replace(/ \??/g, "[ _]*"), "i");
 const LONGEST_HEADER = 40;
+/** All that `HEADERS` accepts, as it is written before `asWords`, and a little more. */
+const WRITTEN_HEADER =
+  `(?:${HEADER_NAMES.replace(/\(\?!.*?\)/g, "").replace(/ \??/g, "[\\s_]*")})` +
+  `(?:${FILLER_PART}|[12_\\]\`]){0,${LONGEST_HEADER}}`;
 /** A row of data, or a line of code. */
 const NO_HEADER = /\d{5}|=|^\s*(?:\(|\/\/|import |from )/;
 const COLUMN_NAME = /^["'*`]{0,2}(?:[\p{L}\w#][\p{L}\w .#/?$%-]{0,40}(?: \([^()]{1,20}\))?)?["'*`\]]{0,2}$/u;
 /** A line ends a row. So does the end of a JSON array among arrays, and a table may start inside a JSON string. */
-const ROW_END = /\r?\n|\], ?(?:"\w{1,20}": ?\[)?(?=\[)|": ?"(?=[\w ]{1,40}[,;|\t])|$/g;
+const ROW_END = /\r?\n|\], ?(?:"\w{1,20}": ?\[)?(?=\[)|": ?"(?=[\w ]{1,40}[,;|\t])/g;
 /** A cell, which may be quoted, and the delimiter after it. */
 const CELL_BY_DELIMITER = ["|", "\t", ";", ","].map((delimiter) => ({
   delimiter,
   cell: new RegExp(`(?: ?"[^"]{0,2000}")?[^${delimiter}]*[${delimiter}]?`, "y"),
+  afterName: new RegExp(`(?<=${WRITTEN_HEADER}[^\\S${delimiter}]*)`, "iy"),
 }));
+type TableFormat = (typeof CELL_BY_DELIMITER)[number];
+
+/** A quick test. Looking back from the end of each cell spares prose a search for every name at every letter. */
+function hasNamedCell(row: string, { delimiter, afterName }: TableFormat): boolean {
+  for (let end = row.indexOf(delimiter); end >= 0; end = row.indexOf(delimiter, end + 1)) {
+    if (matchAt(afterName, row, end)) return true;
+  }
+  return matchAt(afterName, row, row.length) !== null;
+}
 
 function cellsOf(row: string, cell: RegExp): string[] {
   const cells: string[] = [];
@@ -103,11 +118,10 @@ function cellsOf(row: string, cell: RegExp): string[] {
   return cells;
 }
 
-function headerOf(row: string) {
-  if (!MAY_NAME.test(row)) return undefined;
-  const { delimiter, cell } = CELL_BY_DELIMITER.find(({ delimiter }) => row.includes(delimiter)) ?? {};
-  if (!delimiter || !cell) return undefined;
-  if (NO_HEADER.test(row)) return undefined;
+function headerOf(row: string, formats: TableFormat[]) {
+  const format = formats.find(({ delimiter }) => row.includes(delimiter));
+  if (!format || !hasNamedCell(row, format) || !MAY_NAME.test(row) || NO_HEADER.test(row)) return undefined;
+  const { delimiter, cell } = format;
   const names = cellsOf(row, cell).map((written) => written.replace(delimiter, "").trim());
   // The first name may follow the words that introduce the table.
   if (names.filter(Boolean).length < 2 || !names.slice(1).every((name) => COLUMN_NAME.test(name))) return undefined;
@@ -121,11 +135,13 @@ function headerOf(row: string) {
 /** The cells, in order, of CSV, TSV, Markdown and JSON tables whose header names a kind of value. A blank line ends a table. */
 export function labelledCells(text: string): LabelledCell[] {
   const found: LabelledCell[] = [];
+  const formats = CELL_BY_DELIMITER.filter(({ delimiter }) => text.includes(delimiter));
+  if (formats.length === 0) return found;
   let header: ReturnType<typeof headerOf>;
-  let start = 0;
-  for (const { 0: rowEnd, index } of text.matchAll(ROW_END)) {
+  for (let start = 0; start < text.length; ) {
+    const { 0: rowEnd, index } = matchAt(ROW_END, text, start) ?? { 0: "", index: text.length };
     const row = text.slice(start, index);
-    if (row.trim() === "") header = undefined;
+    if (header && row.trim() === "") header = undefined;
     if (header && row.includes(header.delimiter)) {
       for (const [column, cell] of cellsOf(row, header.cell).entries()) {
         const kind = header.kinds[column];
@@ -133,7 +149,7 @@ export function labelledCells(text: string): LabelledCell[] {
         start += cell.length;
       }
     }
-    const next = headerOf(row);
+    const next = headerOf(row, formats);
     // A row of data can read like a header, as `Kim,mobile,` does, so one of the same width only adds to it.
     if (next && next.kinds.length === header?.kinds.length) {
       const earlier = header.kinds;

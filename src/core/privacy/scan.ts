@@ -25,3 +25,36 @@ export function matchesOf(pattern: RegExp, text: string): RegExpExecArray[] {
   for (let match = matchAt(pattern, text, 0); match; match = pattern.exec(text)) matches.push(match);
   return matches;
 }
+
+/** With hints closer together than this, a plain scan is quicker. */
+const CHARS_PER_HINT = 32;
+
+/** Where any of `hints` starts, in order, or undefined if they are too many to be of use. */
+export function placesOf(hints: string[], text: string): number[] | undefined {
+  const places: number[] = [];
+  for (const hint of hints) {
+    for (let at = text.indexOf(hint); at >= 0; at = text.indexOf(hint, at + 1)) {
+      if (places.push(at) * CHARS_PER_HINT > text.length) return undefined;
+    }
+  }
+  return places.sort((a, b) => a - b);
+}
+
+/**
+ * As `matchesOf`, for a pattern that is slow to try at every character. Each of its matches must hold one of the
+ * `places`, at most `reach` characters in.
+ */
+export function searchNear(pattern: RegExp, reach: number) {
+  const upToMatch = new RegExp(`[^]{0,${reach}}?(?=${pattern.source})`, pattern.flags.replace("g", "y"));
+  return (text: string, places: number[] | undefined): RegExpExecArray[] => {
+    if (!places) return matchesOf(pattern, text);
+    const matches: RegExpExecArray[] = [];
+    let end = 0;
+    for (const at of places) {
+      if (at < end || !matchAt(upToMatch, text, Math.max(end, at - reach))) continue;
+      matches.push(matchAt(pattern, text, upToMatch.lastIndex) as RegExpExecArray);
+      end = pattern.lastIndex;
+    }
+    return matches;
+  };
+}

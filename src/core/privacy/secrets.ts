@@ -1,5 +1,5 @@
 import type { LabelledCell } from "./labels.ts";
-import { matchAt, matchesOf, type PiiMatch, piiAt } from "./scan.ts";
+import { matchAt, matchesOf, type PiiMatch, piiAt, placesOf, searchNear } from "./scan.ts";
 
 const KEY_PREFIXES = [
   "assay_sk_",
@@ -18,12 +18,16 @@ const KEY_FORMS = [
   String.raw`eyJ(?<!-eyJ)[\w-]+\.[\w-]{2}[\w-]*\.[\w-]*`, // JWT
 ];
 const KNOWN_KEY = new RegExp(String.raw`\b(?:${KEY_FORMS.join("|")})`, "g");
+/** Every form above must hold one of these near its start. Each begins with a rare character, which is quick to find. */
+const KEY_HINTS = ["-", "_", "Iza", "29.", "IA", "G.", "J"];
+const knownKeysIn = searchNear(KNOWN_KEY, "github".length);
 /** `sk-learn-model-selection` is a name. A key has digits, capitals or a long unbroken run. */
 const UNLIKE_A_NAME = /[A-Z]|[a-z\d]{16}|\d{4}/;
 
 /** A key of no known maker is told by its label. A digit in it tells it from a variable's name. */
 const LABELLED_KEY =
   /(?:(?:api[_ -]?key|access[_-]key|(?<!:)secret|token|password)["']? ?[:=] ?["']?|bearer |authorization: basic )([\w+/~-]{16}[\w+/~-]*(?:\.[\w+/~-]{16}[\w+/~-]*)?=*)/gi;
+const labelledKeysIn = searchNear(LABELLED_KEY, "authorization".length);
 /** Cursors and request ids, which APIs call tokens too. */
 const TOKEN_OF_NO_ACCESS =
   /(?<=(?:next|page|pagination|continuation|forward|backward|sync|request|client|idempotency|creation|lock|change|import|export)[_-]?)token/iy;
@@ -43,6 +47,9 @@ const SETTING = new RegExp(
     String.raw`("[^\n"]{1,256}"|'[^\n']{1,256}'|\x60[^\s\x60]{1,256}\x60|(?![=&])(?:(?![&;][\w ]{1,20}=)[^\s"'\x60<>]){1,256})`,
   "gi",
 );
+const settingsIn = searchNear(SETTING, "encryption_".length);
+/** Every name in `LABELLED_KEY` and `SETTING` must hold one of these. */
+const NAME_HINTS = ["pass", "pw", "cret", "key", "ken", "bearer ", ": basic "];
 const CELL_VALUE = /^([\s"`[]*)([^\s"`,;|[][^\s"`,;|\]]*)[\s"`,;|\]}]*$/;
 /** What documentation and templates write where a secret would go, and the address of one. */
 const STAND_IN =
@@ -77,11 +84,13 @@ const BASE64_LINES = /(?:\s{1,32}[A-Za-z\d+/=]{16,8192}){1,256}/y;
 
 export function findSecrets(text: string, cells: LabelledCell[]): PiiMatch[] {
   const found: PiiMatch[] = [];
+  // Only `İ` grows in lower case, which would move what follows it.
+  const names = placesOf(NAME_HINTS, text.replaceAll("İ", "i").toLowerCase());
   const add = (start: number, value: string) => found.push(piiAt("SECRET", start, value));
-  for (const { 0: key, index } of matchesOf(KNOWN_KEY, text)) {
+  for (const { 0: key, index } of knownKeysIn(text, placesOf(KEY_HINTS, text))) {
     if (UNLIKE_A_NAME.test(key)) add(index, key);
   }
-  for (const { 0: labelled, 1: key = "", index } of matchesOf(LABELLED_KEY, text)) {
+  for (const { 0: labelled, 1: key = "", index } of labelledKeysIn(text, names)) {
     const end = index + labelled.length;
     if (matchAt(TOKEN_OF_NO_ACCESS, text, index)) continue;
     if (/\d/.test(key) && /[a-z]/i.test(key) && !matchAt(CALL_OR_MEMBER, text, end)) add(end - key.length, key);
@@ -89,7 +98,7 @@ export function findSecrets(text: string, cells: LabelledCell[]): PiiMatch[] {
   for (const { 0: login, 1: password = "", index } of matchesOf(URL_PASSWORD, text)) {
     if (!STAND_IN.test(password)) add(index + login.length - password.length - 1, password);
   }
-  for (const { 0: setting, 1: name = "", 2: link = "", 3: written = "", index } of matchesOf(SETTING, text)) {
+  for (const { 0: setting, 1: name = "", 2: link = "", 3: written = "", index } of settingsIn(text, names)) {
     const value = secretIn(name, link, written);
     if (value) add(index + setting.length - written.length + written.indexOf(value), value);
   }
