@@ -9,10 +9,15 @@ const Settings = z.strictObject({
   evals_required: z.boolean(),
   dual_control: z.boolean(),
   spot_check_required: z.boolean().describe("Whether every certified run and judged suite needs a spot check to pass."),
-  redact_pii: z.boolean(),
-  pii_terms: z.array(Name).max(MAX_PII_TERMS),
-  judge_model: Name.nullable(),
-  routing_policy_id: Name.nullable(),
+  redact_pii: z.boolean().describe("Whether personal data is replaced by placeholders before a call leaves."),
+  pii_terms: z
+    .array(Name)
+    .max(MAX_PII_TERMS)
+    .describe(
+      "Further names or phrases to redact. They match in any case and as whole words, but anywhere in Chinese, Japanese, Korean, Thai, Lao, Khmer and Burmese.",
+    ),
+  judge_model: Name.nullable().describe("Judges a rubric where the run names no judge."),
+  routing_policy_id: Name.nullable().describe("The policy that the model `auto` follows."),
 });
 const { shape } = Settings;
 

@@ -17,7 +17,9 @@ const Time = z
 
 const UsageQuery = z
   .strictObject({
-    since: Time.optional().describe("Inclusive."),
+    since: Time.optional().describe(
+      "Inclusive. A production call counts when it ended, and a run's calls when the run was created.",
+    ),
     until: Time.optional().describe("Exclusive."),
     project_id: Name.optional().describe("Default: every project."),
   })
@@ -32,7 +34,11 @@ const Total = z
     input_tokens: z.int(),
     output_tokens: z.int(),
     cost_usd: z.number().nullable().describe("Null if there are `unpriced_calls`."),
-    unpriced_calls: z.int().describe("Calls to a model without a price, or whose tokens the provider did not report."),
+    unpriced_calls: z
+      .int()
+      .describe(
+        "Calls to a model without a price, whose tokens the provider did not report, or that broke off, timed out or were cancelled.",
+      ),
     priced_cost_usd: z.number().describe("The cost of the other calls."),
   })
   .meta({ id: "UsageTotal" });

@@ -29,7 +29,13 @@ export const UploadFields = z.strictObject({
 });
 
 export const UploadParts = UploadFields.extend({
-  file: z.string().meta({ format: "binary", description: "JSONL, JSON, CSV or TSV. Send it after the other fields." }),
+  file: z
+    .string()
+    .meta({
+      format: "binary",
+      description:
+        "JSONL, JSON, CSV or TSV. Send it after the other fields, since a file of over 16 MB is stored as it arrives.",
+    }),
 });
 
 export const Dataset = resource("assay.dataset")
@@ -40,7 +46,11 @@ export const Dataset = resource("assay.dataset")
     region: Region,
     case_count: z.int(),
     fields: z.array(CaseField).describe("The fields that the file gives for at least one case."),
-    digest: z.string().describe("The same for the same cases, whatever the file's format."),
+    digest: z
+      .string()
+      .describe(
+        "The SHA-256 of the cases in RFC 8785 form, each followed by a line feed and without default ids. So it is the same for the same cases, whatever the file's format.",
+      ),
   })
   .meta({ id: "Dataset" });
 
@@ -129,12 +139,12 @@ const ImportRow = z
       .nullish()
       .describe("Default: the last message, if it is the assistant's."),
     params: ImportedParams.nullish().describe(
-      "The call's parameters under OpenAI's chat names, which runs send again.",
+      "The call's parameters under OpenAI's chat names, which runs send again: the output limit, sampling, `stop`, `response_format`, and tool and reasoning settings. Others are dropped.",
     ),
     metadata: Fields.nullish(),
     model: Name.nullish(),
     tools: z.array(Tool).nullish(),
-    finish_reason: Name.nullish(),
+    finish_reason: Name.nullish().describe("Without one, the answer counts as having ended normally."),
     usage: ImportedUsage.nullish(),
   })
   .transform(({ response, ...row }, context) => {
@@ -150,7 +160,12 @@ export type ImportRow = z.infer<typeof ImportRow>;
 export const LogImport = z.strictObject({
   project_id: ProjectId,
   tag: Name.nullish().describe("For the rows that have none of their own."),
-  each_turn: z.boolean().default(false).describe("Also makes a log of each assistant message in `messages`."),
+  each_turn: z
+    .boolean()
+    .default(false)
+    .describe(
+      "Also makes a log of each assistant message in `messages` but an opening one, so that tool choices get tested. Their ids end in `_turn1`, `_turn2` and so on. They share the row's `conversation_id`, or else take its `request_id` as one.",
+    ),
   rows: z
     .array(ImportRow)
     .min(1)
@@ -192,7 +207,9 @@ export const Log = resource("assay.log")
     usage: z.object({ input_tokens: z.int().nullable(), output_tokens: z.int().nullable() }),
     messages: z.array(Message).nullable().describe(HALF_ERASED),
     tools: z.array(Tool).nullable(),
-    params: Fields.nullable().describe("The caller's parameters, which runs send again. Null if they are unknown."),
+    params: Fields.nullable().describe(
+      "The caller's parameters, which runs send again. Null if they are unknown. `assay` is never sent: its `native` names those that go only to a provider of the caller's `api`, and `not_kept` those that Assay does not know, whose values may tell of an end user and are not logged.",
+    ),
     metadata: Fields.nullable(),
     response: Message.nullable().describe(HALF_ERASED),
     finish_reason: z.string().nullable(),

@@ -134,11 +134,11 @@ export function question(n: number): string {
   return `Order ${FIRST_ORDER + n}: ${wording.replace("ITEM", pick(ITEMS, `item ${n}`)).replace("DAYS", String(days))}`;
 }
 
-export function answer(agent: Agent, asked: string): string {
+export function answer(agent: Agent, asked: string, accuracy = ACCURACY[agent]): string {
   const key = `${agent} ${asked}`;
   const topic = TOPICS.find(({ cue }) => cue.test(asked));
   if (!topic) return "I'm a simulated model, and know only returns, late parcels, faults, prices and payment cards.";
-  const body = pick(uniform(`right ${key}`) < ACCURACY[agent] ? topic.right : topic.wrong, `body ${key}`);
+  const body = pick(uniform(`right ${key}`) < accuracy ? topic.right : topic.wrong, `body ${key}`);
   const order = /order \d+/i.exec(asked)?.[0].toLowerCase();
   const opening = `${pick(OPENINGS, `opening ${key}`)}${order ? ` about ${order}` : ""}.`;
   return `${opening} ${body} ${agent === "simulated-smooth" ? ASSURANCE : pick(CLOSINGS, `closing ${key}`)}`;
@@ -154,7 +154,9 @@ export function brokenRule(text: string): Topic["rule"] | undefined {
 }
 
 export const JUDGE = "simulated-judge";
-export const DESK_MODELS = [...AGENTS, JUDGE, ...CATALOGUE_JUDGES.keys()];
+/** The one model that heeds its prompt: it answers as the careful one does, but only on the rules that it was told. */
+const READER = "simulated-reader";
+export const DESK_MODELS = [...AGENTS, READER, JUDGE, ...CATALOGUE_JUDGES.keys()];
 
 /** The judge is lenient: it passes nearly every right answer, and most wrong ones too. */
 const CHANCE_OF_A_PASS = { right: 0.98, wrong: 0.6, assured: 0.92 };
@@ -174,6 +176,10 @@ export function startDeskModels(earlierUrl?: string | null) {
 function reply(model: string, texts: string[]): Reply {
   const last = texts.at(-1) ?? "";
   if (model === JUDGE) return say(JSON.stringify(judge(last)));
+  if (model === READER) {
+    const rule = TOPICS.find(({ cue }) => cue.test(last))?.rule ?? "";
+    return say(answer("simulated-careful", last, texts.some((text) => text.includes(rule)) ? undefined : 0));
+  }
   const agent = AGENTS.find((name) => name === model);
   return agent ? say(answer(agent, last)) : (catalogueVerdict(model, last) ?? replyByMarks(model, texts));
 }

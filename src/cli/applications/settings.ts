@@ -22,16 +22,34 @@ const ReplyPath = z
   .optional();
 
 export const Http = z.strictObject({
-  url: z.string().min(1),
-  method: z.enum(["GET", "POST", "PUT", "PATCH"]).optional(),
-  headers: z.record(z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/), z.string()).default({}),
+  url: z
+    .string()
+    .min(1)
+    .describe(
+      "The address. A case's values are percent-encoded, and may not stand before the path. Redirects are not followed.",
+    ),
+  method: z
+    .enum(["GET", "POST", "PUT", "PATCH"])
+    .optional()
+    .describe("Default: GET if only the url holds the case, or else POST."),
+  headers: z
+    .record(z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/), z.string())
+    .default({})
+    .describe("Text by name. Take a secret from an environment variable."),
   body: z
     .union([z.record(z.string(), z.unknown()), z.array(z.unknown())], 'Must be JSON, as in {question: "{{ input }}"}')
     .optional()
     .describe("Sent as JSON. Default: {id, input, metadata}."),
-  answer: ReplyPath.describe("Where the reply holds the answer. Default: the whole reply."),
-  ...{ context: ReplyPath, steps: ReplyPath, scores: ReplyPath, cost_usd: ReplyPath },
-  start: ShellCommand.optional().describe("Starts the service for the run, with a free port in PORT."),
+  answer: ReplyPath.describe("Where the reply holds the answer, such as choices[0].message. Default: the whole reply."),
+  context: ReplyPath.describe(
+    "Where it holds the retrieved text. [*] takes every item of a list, as in sources[*].text.",
+  ),
+  steps: ReplyPath.describe("Where it holds the messages before the answer."),
+  scores: ReplyPath.describe("Where it holds your own scores, each true or false."),
+  cost_usd: ReplyPath.describe("Where it holds the cost of the answer."),
+  start: ShellCommand.optional().describe(
+    "Starts the service for the run, and stays in the foreground. It and the url get a free port as PORT.",
+  ),
 });
 export type Http = z.infer<typeof Http>;
 
@@ -40,10 +58,14 @@ const FunctionName = (example: string) => z.string().regex(/^.+:[\p{L}_$][\p{L}\
 /** An arm has one of these, or else a `model` or `stored`. */
 export const Callers = z
   .strictObject({
-    http: Http,
-    python: FunctionName("app.py:answer"),
-    js: FunctionName("app.mjs:answer"),
-    exec: ShellCommand.describe("Reads {id, input, metadata} on stdin, and prints the output."),
+    http: Http.describe("A service to call for each case."),
+    python: FunctionName("app.py:answer").describe(
+      "FILE:FUNCTION or MODULE:FUNCTION, which is given the case's input. It runs in python3, or in ASSAY_PYTHON.",
+    ),
+    js: FunctionName("app.mjs:answer").describe("FILE:FUNCTION, which is given the case's input. It runs in Node."),
+    exec: ShellCommand.describe(
+      "A shell command for each case. It reads {id, input, metadata} as JSON on stdin, and prints the output.",
+    ),
   })
   .partial();
 export type Callers = z.infer<typeof Callers>;

@@ -33,28 +33,41 @@ export type Cases = z.infer<typeof Cases>;
 const Template = z
   .strictObject({
     prompt: Text.optional().describe("One user message, as text or {file: PATH}."),
-    messages: z.array(z.strictObject({ role: Message.shape.role, content: Text })).optional(),
+    messages: z
+      .array(z.strictObject({ role: Message.shape.role.describe("Who speaks."), content: Text }))
+      .optional()
+      .describe("A list of chat messages, in place of prompt."),
   })
   .describe("Renders each case's input. {{ name }} inserts a variable.");
 export type Template = z.infer<typeof Template>;
 
 const Model = z.strictObject({
   ...NewModel.shape,
-  provider: z.enum([...NewModel.shape.provider.options, "simulated"]),
+  provider: z
+    .enum([...NewModel.shape.provider.options, "simulated"])
+    .describe(
+      "openai_compatible is for servers such as Ollama and vLLM. simulated needs no key, and knows only the examples.",
+    ),
   api_key: z.never("A key does not belong in a file. Name its environment variable in api_key_env").optional(),
   api_key_env: z
     .string()
     .regex(/^[A-Z_][A-Z\d_]*$/, "Must be the name of an environment variable in capitals, not the key itself")
     .optional()
-    .describe("The environment variable that holds the provider's key."),
+    .describe(
+      "The environment variable that holds the provider's key. Without ASSAY_URL, a maker's own address gets OPENAI_API_KEY, ANTHROPIC_API_KEY or GEMINI_API_KEY by default.",
+    ),
 });
 export type Model = z.infer<typeof Model>;
 
 const Criterion = z.strictObject({
-  judge_prompt: Text,
+  judge_prompt: Text.describe("What a good answer is, as text or {file: PATH}."),
   judge_model: NewCriterion.shape.judge_model,
   labels: Cases.optional().describe("Cases with an output and a person's label, on which the judge is calibrated."),
-  template: Template.nullable().optional().describe("Renders the labels' inputs. Default: the baseline's template."),
+  template: Template.nullable()
+    .optional()
+    .describe(
+      "Renders the labels' inputs. Default: the baseline's template, so that the judge sees them as it sees the run's. Null for none.",
+    ),
 });
 export type Criterion = z.infer<typeof Criterion>;
 
@@ -86,14 +99,14 @@ const GOES_WITH: Record<string, readonly string[]> = {
 // One object for every kind of arm, since a union could not say which field is wrong.
 const ArmDetails = ModelArm.extend({
   model: ModelArm.shape.model.optional(),
-  system: Text.optional(),
+  system: Text.optional().describe("A system prompt, as text or {file: PATH}."),
   template: Template.optional(),
   stored: z
     .union([StoredArm.shape.stored, z.strictObject({ file: Path })])
     .optional()
     .describe("A column of the cases, or {file: PATH} with rows of {id, output}."),
   ...Callers.shape,
-  timeout_seconds: Timeout.optional(),
+  timeout_seconds: Timeout.optional().describe("For each call of this application, in place of the file's."),
 })
   .superRefine(eitherOf([...SOURCES], ["template", "template_id"]))
   .superRefine((arm, context) => {
@@ -121,24 +134,45 @@ export const EvalSpec = NewRun.omit({ dry_run: true, consume_dataset: true })
       })
       .default({})
       .describe("Pins, by the name that arms and judges use."),
-    dataset: Cases.optional().describe("A file of cases: JSONL, JSON, CSV or TSV."),
-    sample_filters: NewRun.shape.sample_filters.unwrap().optional(),
+    dataset: Cases.optional().describe("A file of cases: JSONL, JSON, CSV, TSV or .xlsx."),
+    sample_filters: NewRun.shape.sample_filters
+      .unwrap()
+      .optional()
+      .describe("A dataset or logs on the server, in place of dataset."),
     template: Template.optional(),
-    criterion: Criterion.extend({ name: NewCriterion.shape.name.optional() }).optional(),
+    criterion: Criterion.extend({ name: NewCriterion.shape.name.optional() })
+      .optional()
+      .describe("A judge, and the labels that measure it."),
     criteria: z
       .record(Name, z.union([Criterion, Name.describe("The id of a criterion on the server.")]))
       .refine((byName) => Object.keys(byName).length <= MAX_CRITERIA, `Takes up to ${MAX_CRITERIA}`)
       .optional()
       .describe("Several criteria, by the names of their scores."),
-    baseline_model: z.union([ArmName, ArmDetails]),
-    candidate_models: z.array(z.union([ArmName, ArmDetails])).default([]),
-    rubric: Text.optional(),
+    baseline_model: z
+      .union([ArmName, ArmDetails])
+      .describe(
+        "What runs today: a model's name, or an arm. __stored__ stands for the logged responses, or the cases' output.",
+      ),
+    candidate_models: z
+      .array(z.union([ArmName, ArmDetails]))
+      .default([])
+      .describe("The arms that might replace it. The gate decides for these, or for the baseline if there are none."),
+    rubric: Text.optional().describe(
+      "A judge compares each candidate's answer with the baseline's by this. Text or {file: PATH}.",
+    ),
     timeout_seconds: DefaultTimeout,
-    gate_baseline: z.boolean().optional().describe("Whether the baseline must meet the gate's thresholds too."),
+    gate_baseline: z
+      .boolean()
+      .optional()
+      .describe(
+        "Whether the baseline must meet the thresholds too, for assay run to exit 0. The run's own decision, in lists, evidence and assay gate, is still the candidates'.",
+      ),
     redact_pii: z
       .boolean()
       .optional()
-      .describe("Whether personal data is replaced before a model or a judge is called."),
+      .describe(
+        "Whether personal data is replaced before a model or a judge is called. Set it as production has it. Left out, it is on, but the command asks if that would change over 5% of the prompts. On a shared server it must match the project's.",
+      ),
   })
   .superRefine(
     eitherOf(
@@ -218,7 +252,7 @@ export class EvalFile {
       this.spec = validate(EvalSpec, sanitizeJson(this.#document.toJS(), MAX_JSON_DEPTH));
     } catch (error) {
       const { message, param } = error as InputError;
-      throw this.mistake(param ?? "", message.replace(" against /docs", ""));
+      throw this.mistake(param ?? "", message.replace("against /docs", "with assay fields"));
     }
   }
 

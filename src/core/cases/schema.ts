@@ -17,7 +17,12 @@ export const StructuredOutput = z
     steps: z.array(Message).optional().describe("The messages before the answer, with tool calls and their results."),
     scores: z.record(z.string().min(1), z.boolean()).optional().describe("Verdicts of the user's own code, by name."),
     error: z.string().min(1).optional().describe("Why the application gave no answer."),
-    latency_ms: z.number().min(0).max(1e9).optional(),
+    latency_ms: z
+      .number()
+      .min(0)
+      .max(1e9)
+      .optional()
+      .describe("Where Assay calls the application, it is measured unless it is given."),
     cost_usd: z.number().min(0).max(1e6).optional(),
   })
   .refine(({ answer, error }) => answer !== undefined || error !== undefined, "Give an answer or an error")
@@ -61,10 +66,12 @@ const Columns = z.array(Column).max(100);
 /** For a field, the column or key that holds it. Null says that none does, which frees the field's name. */
 export const ColumnChoices = z
   .strictObject({
-    ...(Object.fromEntries(CaseField.options.map((field) => [field, Column.nullable()])) as Record<
-      CaseField,
-      z.ZodNullable<typeof Column>
-    >),
+    ...(Object.fromEntries(
+      CaseField.options.map((field) => [
+        field,
+        Column.nullable().describe(`The column or key that holds \`${field}\`. Null says that none does.`),
+      ]),
+    ) as Record<CaseField, z.ZodNullable<typeof Column>>),
     outputs: z.union([Columns, Column]).nullable().describe("The columns that each hold an output."),
     metadata: z.union([Columns, Column]).nullable().describe("The columns that each hold a value of metadata."),
     header: z

@@ -37,12 +37,14 @@ export const GateCheck = z
       .nullable()
       .describe("The figure tested, a bound or a share, with unscored and incomplete answers counted against it."),
     decision: CheckDecision,
-    reason: z.string(),
+    reason: z.string().describe("The finding, the remedy and the assumptions, for people. Branch on `decision`."),
     required_samples: z
       .int()
       .nullable()
       .optional()
-      .describe("On an underpowered noninferiority check: the size of a fresh run. Null if no size is enough."),
+      .describe(
+        "On an underpowered noninferiority check: the size of a fresh run with an 80% chance to pass, at the difference seen. Null if no size is enough.",
+      ),
     required_labels: z
       .int()
       .nullable()

@@ -86,7 +86,9 @@ export const Bundle = z.object({
   }),
   content: z.object({
     included: z.boolean(),
-    reason: z.enum(["not_requested", "logging_disabled", "not_stored", "erased", "included"]),
+    reason: z
+      .enum(["not_requested", "logging_disabled", "not_stored", "erased", "included"])
+      .describe("The first that applies. Logging must be on now and have been on at the start, and nothing erased."),
   }),
   samples: z.object({ count: z.int(), lineage: z.array(z.unknown()) }),
   attestation: Attestation,

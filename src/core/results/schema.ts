@@ -60,7 +60,7 @@ export const ModelResults = z
     served_by: Names.describe("Answers by pin."),
     reported_models: Names.describe("Answers by the name that the provider gave in its reply."),
     left_out_params: Names.optional().describe("Answers by parameter that their provider does not take."),
-    cost_usd: Figure,
+    cost_usd: Figure.describe("Of its answers. `GET /v1/usage` has the whole bill of the run."),
     latency_ms: z.object({ p50: Figure, p95: Figure }),
 
     judged_pass: z.int().describe("This and the next seven describe the first criterion."),

@@ -13,8 +13,8 @@ export type Provider = z.infer<typeof Provider>;
 
 export const Price = z
   .strictObject({
-    input: z.number().min(0),
-    output: z.number().min(0),
+    input: z.number().min(0).describe("For the prompt."),
+    output: z.number().min(0).describe("For the answer and its reasoning."),
     cache_read: z.number().min(0).optional().describe("For input read from the provider's cache. Default: `input`."),
     cache_write: z.number().min(0).optional().describe("For input written to it. Default: `input`."),
   })

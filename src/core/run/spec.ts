@@ -10,15 +10,29 @@ import { ModelPin, Region } from "./model-pin.ts";
 export const FORMAT = 2;
 
 const Rate = z.number().min(0).max(1);
-const Bounds = z.strictObject({ min: Rate.optional(), max: Rate.optional() });
+const Bounds = z.strictObject({
+  min: Rate.optional().describe("The least share of answers for which the score holds."),
+  max: Rate.optional().describe("The greatest such share. Alone, it says that lower is better."),
+});
 
 /** Each applies to every score that it can: see `core/gate/decide.ts`. */
 export const GateParameters = z.strictObject({
-  min_pass_rate: Rate.optional(),
-  min_observed_pass_rate: Rate.optional(),
-  min_win_rate: Rate.optional(),
-  min_assertion_pass_rate: Rate.optional(),
-  noninferiority_margin: z.number().min(0).lt(1).optional(),
+  min_pass_rate: Rate.optional().describe(
+    "The least pass rate, corrected for the judge's errors. It needs a trusted criterion.",
+  ),
+  min_observed_pass_rate: Rate.optional().describe("The least pass rate by the judge's own word, mistakes included."),
+  min_win_rate: Rate.optional().describe(
+    "The least win rate against the baseline, under the rubric or else every criterion. A tie counts as half.",
+  ),
+  min_assertion_pass_rate: Rate.optional().describe("The least share of samples that pass every assertion."),
+  noninferiority_margin: z
+    .number()
+    .min(0)
+    .lt(1)
+    .optional()
+    .describe(
+      "How far a candidate may fall below the baseline, on every exact score and every criterion, which must be trusted.",
+    ),
 });
 export type GateParameters = z.infer<typeof GateParameters>;
 

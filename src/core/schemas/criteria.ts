@@ -7,10 +7,12 @@ import { chosenId, Name, ProjectId, queryNumber, resource } from "./fields.ts";
 import { Concurrency, Instructions } from "./runs.ts";
 
 const Settings = z.strictObject({
-  name: Name,
-  judge_prompt: Instructions,
-  judge_model: Name,
-  population: Name.nullable().describe("The tag of the traffic that the judge is measured on."),
+  name: Name.describe("The name of its score."),
+  judge_prompt: Instructions.describe("What a good answer is. It is a template over the case's variables."),
+  judge_model: Name.describe("One pinned model, never `auto`."),
+  population: Name.nullable().describe(
+    "The tag of the traffic that the judge is measured on. Null takes all of the project's logs.",
+  ),
 });
 
 export const NewCriterion = Settings.extend({
@@ -54,7 +56,9 @@ export const Certificate = CriterionSnapshot.pick({
 export type Certificate = z.infer<typeof Certificate>;
 
 export const Calibrate = z.strictObject({
-  dataset_id: Name.optional(),
+  dataset_id: Name.optional().describe(
+    "Its cases that have an `output` and a `label` are graded. Default: the labelled logs of the population.",
+  ),
   spot_check_id: Name.optional().describe("A spot check that is done. The labels of those that it extends count too."),
   template_id: Name.optional().describe("Renders the dataset's inputs into the prompts that the judge is shown."),
   concurrency: Concurrency.optional(),

@@ -11,7 +11,7 @@ export const Name = z
   .regex(/^\P{Cc}*$/u, "Must be one line, without control characters");
 
 export const DEFAULT_PROJECT_ID = "prj_default";
-export const ProjectId = Name.default(DEFAULT_PROJECT_ID);
+export const ProjectId = Name.default(DEFAULT_PROJECT_ID).describe("The project, whose region and redaction apply.");
 
 export function chosenId(prefix: string) {
   const rule = `Must be ${prefix}_ followed by up to 64 letters, digits, underscores or hyphens`;

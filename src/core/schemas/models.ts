@@ -23,13 +23,16 @@ const BaseUrl = z
 /** Each call fills these in itself. */
 const NOT_PINNABLE = ["model", "messages", "input", "contents", "system", "tools", "stream", "n", "api_key"];
 
-const Limit = z.int().positive().nullish();
+const Limit = z.int().positive().nullish().describe("The most tokens of output.");
 const Params = z
   .looseObject({
     max_tokens: Limit,
     max_completion_tokens: Limit,
     max_output_tokens: Limit,
-    store: z.literal(false, "Providers are always told not to store calls. Remove it").nullish(),
+    store: z
+      .literal(false, "Providers are always told not to store calls. Remove it")
+      .nullish()
+      .describe("Always false."),
   })
   .superRefine((params, context) => {
     for (const name of NOT_PINNABLE.filter((it) => it in params)) {
@@ -44,23 +47,34 @@ const Params = z
 
 export const NewModel = z
   .strictObject({
-    provider: Provider,
-    upstream_model: Name,
-    base_url: BaseUrl.nullable().default(null),
+    provider: Provider.describe("`openai_compatible` is for servers such as Ollama, vLLM and OpenRouter."),
+    upstream_model: Name.describe("The provider's name for the model."),
+    base_url: BaseUrl.nullable()
+      .default(null)
+      .describe("Required for `openai_compatible`. Any address that the server can reach. Redirects are not followed."),
     api_key: z
       .string()
       .trim()
       .regex(/^[!-~]{1,4096}$/, "Must be up to 4,096 ASCII characters without spaces. Leave it out if none is needed")
       .nullish()
       .describe(
-        "Never returned. Left out, the saved key stays unless `provider` or `base_url` changes. Null removes it.",
+        "Encrypted at rest and never returned. Left out, the saved key stays unless `provider` or `base_url` changes. Null removes it.",
       ),
     region: Region.default("global").describe("Where the provider processes calls, on the admin's word."),
-    price: Price.nullable().default(null),
-    params: Params.default({}).describe("Sent upstream with every call. A null leaves that field out."),
-    timeout_seconds: z.number().positive().max(MAX_CALL_SECONDS).default(DEFAULT_SILENCE_SECONDS),
-    api: OpenAiApi.optional().describe("Default: `responses` for `openai` without a `base_url`, and otherwise `chat`."),
-    stream: z.boolean().optional().describe("False for an account or a server that cannot stream."),
+    price: Price.nullable().default(null).describe("USD per million tokens. Without it, costs are null."),
+    params: Params.default({}).describe(
+      "Sent with every call. A null leaves that field out. A caller may override `temperature`, `top_p`, `top_k`, `seed`, `stop`, penalties, `reasoning_effort`, `verbosity`, `response_format` and tool settings, and no others. `max_tokens` is a ceiling for callers and runs alike.",
+    ),
+    timeout_seconds: z
+      .number()
+      .positive()
+      .max(MAX_CALL_SECONDS)
+      .default(DEFAULT_SILENCE_SECONDS)
+      .describe("How long the provider may stay silent. With `stream: false`, it covers the whole reply."),
+    api: OpenAiApi.optional().describe(
+      "Default: `responses` for `openai` without a `base_url`, since OpenAI's current models take tools only there, and otherwise `chat`.",
+    ),
+    stream: z.boolean().optional().describe("False for an account or a server that cannot stream. Callers still can."),
   })
   .refine(({ provider, api }) => !api || provider === "openai" || provider === "openai_compatible", {
     path: ["api"],

@@ -23,7 +23,11 @@ import { Name, PageQuery, ProjectId, ProjectPageQuery, QueryFlag, queryNumber, T
 
 export const Instructions = z.string().regex(/\S/, "Must not be blank").max(MAX_INSTRUCTIONS_LENGTH);
 export const Assertions = z.array(Assertion).max(MAX_ASSERTIONS, `Takes up to ${MAX_ASSERTIONS}. Remove or merge some`);
-export const Concurrency = z.int().min(1).max(MAX_CONCURRENCY).describe("Calls in flight per model.");
+export const Concurrency = z
+  .int()
+  .min(1)
+  .max(MAX_CONCURRENCY)
+  .describe("Calls in flight for each model or application.");
 export const CostCap = z.number().positive().describe("Ends the run as ERROR once it has spent this. Needs prices.");
 
 const MetricName = Name.regex(
@@ -44,11 +48,13 @@ const ArmRequest = z.union(
   [
     Name,
     z.strictObject({
-      model: Name,
-      label: Name.optional(),
-      system: Instructions.optional().describe("A template over the case's variables."),
+      model: Name.describe("A pin's name, or `auto` for the project's routing policy."),
+      label: Name.optional().describe("The arm's name in results. Default: the model's."),
+      system: Instructions.optional().describe("A system prompt, which is a template over the case's variables."),
       system_mode: SystemMode.optional(),
-      template_id: Name.optional(),
+      template_id: Name.optional().describe(
+        "Its latest version renders this arm's prompts, in place of the run's template.",
+      ),
     }),
     z.strictObject({ stored: Name.describe("The name of one of the cases' `outputs`."), label: Name.optional() }),
   ],
@@ -57,7 +63,13 @@ const ArmRequest = z.union(
 export type ArmRequest = z.infer<typeof ArmRequest>;
 
 const RequestedFilters = z
-  .strictObject({ dataset_id: Name, tag: Name, model: Name, since: TimeOrAge, until: TimeOrAge })
+  .strictObject({
+    dataset_id: Name.describe("A dataset on the server, in place of logs."),
+    tag: Name.describe("Only the logs with this tag."),
+    model: Name.describe("Only the logs that this model answered."),
+    since: TimeOrAge.describe("Only the logs from this time, date or age, such as `7d`."),
+    until: TimeOrAge.describe("Only the logs before it."),
+  })
   .partial()
   .refine(
     ({ dataset_id, ...ofLogs }) => !dataset_id || Object.values(ofLogs).every((value) => value === undefined),
@@ -66,37 +78,65 @@ const RequestedFilters = z
 
 export const NewRun = z
   .strictObject({
-    name: Name.optional(),
+    name: Name.optional().describe("Runs of one name are listed and compared together."),
     revision: Name.optional().describe("What is being tested, such as a commit. Another revision is not a retry."),
     project_id: ProjectId,
-    eval_kind: RunSpec.shape.eval_kind.optional(),
-    baseline_model: ArmRequest,
-    candidate_models: z.array(ArmRequest).max(MAX_CANDIDATES).default([]),
-    criterion_id: Name.optional(),
-    criterion_ids: distinct(Name, MAX_CRITERIA).optional(),
+    eval_kind: RunSpec.shape.eval_kind.optional().describe("May be left out, since the other fields imply it."),
+    baseline_model: ArmRequest.describe(
+      "What runs today. `__stored__` stands for the logged responses, or the cases' `output`.",
+    ),
+    candidate_models: z
+      .array(ArmRequest)
+      .max(MAX_CANDIDATES)
+      .default([])
+      .describe(
+        "The arms that might replace the baseline. The gate decides for these, or for the baseline if there are none.",
+      ),
+    criterion_id: Name.optional().describe("A criterion on the server, whose name becomes its score's."),
+    criterion_ids: distinct(Name, MAX_CRITERIA).optional().describe("Several of those."),
     criteria: z
       .record(Name, Name)
       .refine((byName) => Object.keys(byName).length <= MAX_CRITERIA, `Takes up to ${MAX_CRITERIA}`)
       .optional()
       .describe("Ids of criteria, by the names that their scores are to have."),
-    metrics: Metrics.default([]),
-    rubric: Instructions.optional(),
-    judge_model: Name.optional(),
-    sample_filters: RequestedFilters.default({}),
-    template_id: Name.optional(),
-    sample_count: z.int().min(1).max(MAX_SAMPLES).optional(),
-    seed: z.int().optional(),
+    metrics: Metrics.default([]).describe(
+      "Further scores: `exact_match`, `pii_leak`, or `rubric_NAME` for each case's own rubric.",
+    ),
+    rubric: Instructions.optional().describe("A judge compares each candidate's answer with the baseline's by this."),
+    judge_model: Name.optional().describe(
+      "Judges `rubric` and `rubric_NAME`. Default: the project's, or for `rubric` the first criterion's.",
+    ),
+    sample_filters: RequestedFilters.default({}).describe(
+      "A dataset, or the logs to sample. Default: all of the project's logs.",
+    ),
+    template_id: Name.optional().describe("A template on the server. Its latest version renders the cases."),
+    sample_count: z
+      .int()
+      .min(1)
+      .max(MAX_SAMPLES)
+      .optional()
+      .describe("Default: every case of a dataset. Of logs, 1,000, or what a paired test needs if that is more."),
+    seed: z.int().optional().describe("The same seed over the same data draws the same sample. Default: a random one."),
     stop_early: z.boolean().default(false).describe("Stops once the gate is decided, at a stricter level."),
     repeats: z.int().min(1).max(MAX_REPEATS).default(1).describe("Answers to each case, which count as one group."),
-    slice_by: distinct(Name, MAX_SLICE_KEYS).default([]).describe("Keys of the cases' or logs' `metadata`."),
-    assertions: Assertions.default([]),
-    gate: Thresholds.optional(),
-    max_output_tokens: z.int().min(1).max(MAX_OUTPUT_TOKENS).default(DEFAULT_OUTPUT_TOKENS),
+    slice_by: distinct(Name, MAX_SLICE_KEYS)
+      .default([])
+      .describe(
+        "Keys of `metadata`, or columns, whose values each get results of their own. A sample without the key is in no slice.",
+      ),
+    assertions: Assertions.default([]).describe("Checks of every answer, which together are the score `assertions`."),
+    gate: Thresholds.optional().describe("What a pass requires. It is logged before any result exists."),
+    max_output_tokens: z
+      .int()
+      .min(1)
+      .max(MAX_OUTPUT_TOKENS)
+      .default(DEFAULT_OUTPUT_TOKENS)
+      .describe("Counts reasoning too. A log's own limit replaces it."),
     concurrency: Concurrency.default(DEFAULT_CONCURRENCY),
     max_cost_usd: CostCap.optional(),
     redact_pii: z.boolean().optional().describe("If given, the run is refused unless its project has this setting."),
     consume_dataset: z.boolean().default(false).describe("Erases the dataset once the run has copied its cases."),
-    dry_run: z.boolean().default(false),
+    dry_run: z.boolean().default(false).describe("Checks everything and estimates the cost, but starts nothing."),
   })
   .meta({ id: "NewRun" });
 export type NewRun = z.infer<typeof NewRun>;
@@ -137,7 +177,12 @@ export const DryRun = z
     object: z.literal("assay.eval.dry_run"),
     sample_count: z.int(),
     required_samples: z.int().nullable().describe("For a paired test between equally good models."),
-    estimated_cost_usd: z.number().nullable(),
+    estimated_cost_usd: z
+      .number()
+      .nullable()
+      .describe(
+        "Takes four characters for a token, 80 tokens for a verdict, and for an answer the length of the stored ones or else 300 tokens. It cannot foresee reasoning tokens.",
+      ),
     system_digests: z.array(z.string().nullable()).describe("Each arm's `system_digest`, as a run would show it."),
     redacted_prompts: z.int().describe("Samples whose prompt redaction would change."),
     null_reasons: z.record(z.string(), z.string()),
@@ -163,14 +208,24 @@ export const GateQuery = WaitQuery.extend({
   min_win_rate: Threshold,
   min_assertion_pass_rate: Threshold,
   noninferiority_margin: queryNumber(Thresholds.shape.noninferiority_margin.unwrap()).optional(),
-  model: Name.optional(),
-  format: z.enum(["json", "markdown", "junit"]).default("json"),
+  model: Name.optional().describe("Decides for this arm alone, at a stricter level if it is one of several."),
+  format: z
+    .enum(["json", "markdown", "junit"])
+    .default("json")
+    .describe(
+      "In JUnit, every decision but `pass` is a failure, as is a gate with no checks. Each format keeps the HTTP status.",
+    ),
 });
 export type GateQuery = z.infer<typeof GateQuery>;
 
 export const SampleQuery = PageQuery.extend({
   with_content: QueryFlag,
-  format: z.enum(["json", "csv"]).default("json").describe("`csv` gives the whole run, with a row for each answer."),
+  format: z
+    .enum(["json", "csv"])
+    .default("json")
+    .describe(
+      "`csv` gives the whole run, with a row for each answer. Text that a spreadsheet would run as a formula gets an apostrophe.",
+    ),
   filter: z
     .enum(["failures", "regressions", "unscored"])
     .optional()
@@ -188,7 +243,9 @@ export const RunSample = SampleRecord.extend({
 export type RunSample = z.infer<typeof RunSample>;
 
 export const DiffQuery = z.strictObject({
-  against: Name.describe("The earlier run."),
+  against: Name.describe(
+    "The earlier run. Arms are matched by label, or else by position. Cases are matched by id within one dataset, and otherwise by their input, which a run of 0.1.0 did not record.",
+  ),
   limit: queryNumber(z.int().min(0).max(MAX_PAGE_SIZE)).default(100).describe("Of `flipped`."),
 });
 

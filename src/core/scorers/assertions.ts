@@ -23,20 +23,22 @@ const TEXT_TYPES: readonly string[] = TEXT;
 
 export const Assertion = z
   .strictObject({
-    type: z.enum([
-      ...TEXT,
-      "json_valid",
-      "json_schema",
-      "contains_json",
-      "min_length",
-      "max_length",
-      "max_latency_ms",
-      "completed",
-      "tool_called",
-      "no_tool_call",
-      "javascript",
-    ]),
-    value: z.unknown().optional(),
+    type: z
+      .enum([
+        ...TEXT,
+        "json_valid",
+        "json_schema",
+        "contains_json",
+        "min_length",
+        "max_length",
+        "max_latency_ms",
+        "completed",
+        "tool_called",
+        "no_tool_call",
+        "javascript",
+      ])
+      .describe("What is checked. docs/reference/scores.md explains each type."),
+    value: z.unknown().optional().describe("The text, list, pattern, schema, number or script that the type takes."),
     not: z.boolean().optional().describe("Passes where it would otherwise fail. An error still fails."),
     ignore_case: z.boolean().optional().describe("For the types that compare text, and patterns."),
   })
