@@ -29,13 +29,11 @@ export const UploadFields = z.strictObject({
 });
 
 export const UploadParts = UploadFields.extend({
-  file: z
-    .string()
-    .meta({
-      format: "binary",
-      description:
-        "JSONL, JSON, CSV or TSV. Send it after the other fields, since a file of over 16 MB is stored as it arrives.",
-    }),
+  file: z.string().meta({
+    format: "binary",
+    description:
+      "JSONL, JSON, CSV or TSV. Send it after the other fields, since a file of over 16 MB is stored as it arrives.",
+  }),
 });
 
 export const Dataset = resource("assay.dataset")

@@ -55,7 +55,7 @@ export class Models {
   async #pin(name: string, { api_key_env, ...model }: Model): Promise<void> {
     const { client, isShared } = this.#job;
     const existing = await client.get("/v1/models/{name}", { params: { name } }).catch(orNull);
-    const address = model.provider === "simulated" ? await this.#simulate(model, existing) : {};
+    const address = model.provider === "simulated" ? await this.#simulate(model) : {};
     const wanted = validate(NewModel, { ...model, ...address });
 
     if (isShared && existing && !this.#mayRepin) {
@@ -88,7 +88,7 @@ export class Models {
       );
   }
 
-  async #simulate({ upstream_model }: Model, existing: ModelPin | null) {
+  async #simulate({ upstream_model }: Model) {
     if (!DESK_MODELS.includes(upstream_model)) {
       throw new InputError(`The simulated models are ${DESK_MODELS.join(", ")}.`, "upstream_model");
     }
@@ -97,7 +97,9 @@ export class Models {
     }
     if (!this.#simulator) {
       note("Simulated models are in use: their answers and verdicts are made up.");
-      this.#simulator = await startDeskModels(existing?.upstream_model === upstream_model ? existing.base_url : null);
+      // One server has them all, and any of them may have been pinned by another file.
+      const pins = await Array.fromAsync(this.#job.client.list("/v1/models"));
+      this.#simulator = await startDeskModels(pins.find((pin) => DESK_MODELS.includes(pin.upstream_model))?.base_url);
     }
     return { provider: "openai_compatible", base_url: this.#simulator.url };
   }
