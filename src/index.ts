@@ -11,6 +11,7 @@ import { logFault } from "./platform/errors.ts";
 import { sweepPendingRecords } from "./platform/record-files.ts";
 
 export { AuditLog } from "./audit/audit-log.ts";
+export { ModelRelay } from "./engine/consumer/connections.ts";
 export { RunCoordinator } from "./engine/coordinator/coordinator.ts";
 
 /** Each finishes what a crash may have cut short. */

@@ -4,7 +4,7 @@ import { InputError } from "../core/input.ts";
 import { DEFAULT_OUTPUT_TOKENS } from "../core/limits.ts";
 import { Redactor } from "../core/privacy/redactor.ts";
 import type { ModelPin, Price } from "../core/run/model-pin.ts";
-import { Exchange } from "./exchange.ts";
+import { Exchange, type Send } from "./exchange.ts";
 import { apiOf, type Outgoing, outgoingFor } from "./outgoing.ts";
 import { type Credentials, keyFor } from "./pins.ts";
 import { wasPromptCut } from "./prompt-size.ts";
@@ -26,7 +26,9 @@ export interface ModelCall {
   thinkingSeal?: ThinkingSeal;
   signal?: AbortSignal;
   /** Awaited before each upstream request. Its clocks start afterwards. */
-  admit?: (pin: ModelPin, leftOut: string[]) => Promise<{ responded(): void; release(): void }>;
+  admit?: (pin: ModelPin, leftOut: string[]) => Promise<{ release(): void }>;
+  /** Stands in for `fetch`. */
+  send?: Send;
   /** Hears of each request that failed and may be billed, though the provider never said how much. */
   onCutShort?: (pin: ModelPin) => void;
   /** Hears the reply as it arrives. Once it has heard something, a failure no longer falls back. */
@@ -164,7 +166,7 @@ async function loadAdapter(api: Api): Promise<Adapter> {
 
 /** Makes one request. Returns the pin's failure, and throws only what ends a whole route: an abort, or a refusal to admit. */
 export async function exchangeWith<Result>(
-  { credentials, signal, admit, onCutShort }: Pick<ModelCall, "credentials" | "signal" | "admit" | "onCutShort">,
+  { credentials, signal, admit, send, onCutShort }: Omit<ModelCall, "route" | "redaction" | "request">,
   pin: ModelPin,
   { params, leftOut }: Pick<Outgoing, "params" | "leftOut">,
   work: (exchange: Exchange, adapter: Adapter) => Promise<Result>,
@@ -175,7 +177,7 @@ export async function exchangeWith<Result>(
   const adapter = adapters[apiOf(pin)] ?? (await loadAdapter(apiOf(pin)));
 
   const ticket = admit && (await admit(pin, leftOut));
-  const exchange = new Exchange({ pin, params }, apiKey, () => ticket?.responded());
+  const exchange = new Exchange({ pin, params }, apiKey, send);
   signal?.addEventListener("abort", exchange.abort);
   try {
     signal?.throwIfAborted();

@@ -19,15 +19,17 @@ import {
 const WATCH_INTERVAL_MS = 250;
 const ERROR_BODY_CHARS = 16 * KB;
 
+export type Send = (url: RequestInfo | URL, init: RequestInit) => Promise<Response>;
+
 /**
- * One HTTP request to a provider. The maker's SDK sends it through `fetch`, and the reply is read here, because the
+ * One HTTP request to a provider. An adapter sends it through `fetch`, and the reply is read here, because the makers'
  * SDKs' own readers bound neither its size nor its silences, hide keep-alives, and log what they cannot parse.
  */
 export class Exchange {
   readonly pin: ModelPin;
   readonly params: Sent["params"];
   readonly apiKey: string | undefined;
-  readonly #onHeaders: (() => void) | undefined;
+  readonly #send: Send;
   readonly #controller = new AbortController();
   readonly #watch = setInterval(() => this.#checkClock(), WATCH_INTERVAL_MS);
   readonly #startedAt = Date.now();
@@ -37,11 +39,11 @@ export class Exchange {
   #response: Response | undefined;
   #failure: ProviderError | undefined;
 
-  constructor({ pin, params }: Sent, apiKey: string | undefined, onHeaders?: () => void) {
+  constructor({ pin, params }: Sent, apiKey: string | undefined, send: Send = (url, init) => fetch(url, init)) {
     this.pin = pin;
     this.params = params;
     this.apiKey = apiKey;
-    this.#onHeaders = onHeaders;
+    this.#send = send;
   }
 
   /** The first thing that went wrong. What an SDK or a stream throws after it is only its echo. */
@@ -65,12 +67,11 @@ export class Exchange {
   readonly fetch = async (url: RequestInfo | URL, { headers, body }: RequestInit = {}): Promise<Response> => {
     const { signal } = this.#controller;
     this.#wasSent = !signal.aborted;
-    const response = await fetch(url, { method: "POST", headers, body, redirect: "manual", signal }).catch((error) =>
-      this.fail({ code: /certificate/i.test(String(error)) ? "untrusted_certificate" : "unreachable" }),
+    const response = await this.#send(url, { method: "POST", headers, body, redirect: "manual", signal }).catch(
+      (error) => this.fail({ code: /certificate/i.test(String(error)) ? "untrusted_certificate" : "unreachable" }),
     );
     this.#heardAt = Date.now();
     this.#response = response;
-    this.#onHeaders?.();
     if (response.ok) return response;
     // The status stands even if the body then breaks off or hangs.
     const text = await this.#readUntilPast(ERROR_BODY_CHARS).catch(() => "");

@@ -115,7 +115,7 @@ export class ProductionCall {
         admit: async ({ name }, leftOut) => {
           this.model = name;
           this.leftOut = [...new Set([...(this.#request.leftOut ?? []), ...leftOut])];
-          return { responded() {}, release() {} };
+          return { release() {} };
         },
         onCutShort: meter.addCutShort,
       });

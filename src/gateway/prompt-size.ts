@@ -24,10 +24,12 @@ export function wasPromptCut(messages: Message[], reported: number, cached: numb
   const turns = messages.filter(({ role }) => role !== "system" && role !== "developer").length;
   if (reported === 0 || (reported + cached < SMALLEST_CUT && turns <= 1)) return false;
   const text = messages.map(textRead).join("\n");
-  const pieces = countPieces(text);
   const fillsContext =
     reported >= SMALLEST_CUT && Math.abs(reported - 2 ** Math.round(Math.log2(reported))) <= CONTEXT_SLACK;
   const estimate = text.length / CHARS_PER_TOKEN;
+  // Counting is slow, and most counts need none.
+  if (!fillsContext && reported + cached >= 0.75 * estimate) return false;
+  const pieces = countPieces(text);
   const isEstimate = Math.abs(reported - estimate) < 0.02 * estimate;
   if (fillsContext && !isEstimate && reported >= cached && reported < 0.9 * pieces) return true;
   const fewest = Math.min(pieces, estimate);

@@ -9,6 +9,7 @@ export interface Env {
   JUDGE: Queue;
   AUDIT_LOG: DurableObjectNamespace;
   COORDINATOR: DurableObjectNamespace;
+  MODEL_RELAY: DurableObjectNamespace;
   /** The built dashboard and API reference. */
   ASSETS: Fetcher;
 

@@ -5,7 +5,7 @@
 
 import { env } from "cloudflare:workers";
 import { AsyncLocalStorage } from "node:async_hooks";
-import worker, { AuditLog, RunCoordinator } from "../../src/index.ts";
+import worker, { AuditLog, ModelRelay, RunCoordinator } from "../../src/index.ts";
 
 const invocations = new AsyncLocalStorage();
 const interceptors = new Set();
@@ -81,6 +81,17 @@ wrap(prototypeOf(env.COORDINATOR), ["getByName"], (_, getStub) => {
   return invocation ? new Proxy({}, { get: call }) : stub;
 });
 
+const creators = new Map();
+
+/** The invocation that made a Durable Object which has no name. */
+export const creatorOf = ({ id }) => creators.get(String(id));
+
+wrap(prototypeOf(env.MODEL_RELAY), ["newUniqueId"], (_, newId) => {
+  const id = newId();
+  creators.set(String(id), currentInvocation());
+  return id;
+});
+
 wrap(worker, Object.keys(worker), ({ method, args: [input, env] }, handle) =>
   invoke({ handler: method, input, env }, handle),
 );
@@ -94,7 +105,7 @@ function wrapStorage(storage) {
   wrapService("storage", prototypeOf(storage.sql), ["exec"], ([sql, ...params]) => ({ statements: [{ sql, params }] }));
 }
 
-for (const { name, prototype } of [AuditLog, RunCoordinator]) {
+for (const { name, prototype } of [AuditLog, ModelRelay, RunCoordinator]) {
   const methods = Object.getOwnPropertyNames(prototype).filter((method) => method !== "constructor");
   wrap(prototype, methods, ({ method, args: [input], self: { ctx } }, handle) => {
     if (currentInvocation()?.object === ctx) return handle();

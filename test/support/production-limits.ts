@@ -43,14 +43,13 @@ async function putOncePerSecond([key], proceed) {
   return written;
 }
 
-const spent = new WeakMap();
+const [spent, calls] = [new WeakMap(), new WeakMap()];
 
 /** Cloudflare makes a seventh connection wait. That only slows storage, but a model's call would time out unsent. */
 async function connect(operation, proceed) {
   const { service, method, args, statements, invocation } = operation;
   if (invocation.env?.ASSAY_LOCAL && service !== "r2") return proceed();
-  if (!spent.has(invocation))
-    spent.set(invocation, { queries: 0, calls: 0, turn: pLimit(PLATFORM.connectionsAwaitingHeaders) });
+  if (!spent.has(invocation)) spent.set(invocation, { queries: 0, turn: pLimit(PLATFORM.connectionsAwaitingHeaders) });
   const use = spent.get(invocation);
   if (service === "queue") checkMessages(operation);
   if (service === "d1") {
@@ -60,11 +59,14 @@ async function connect(operation, proceed) {
   }
   if (service === "r2" && method === "put") return use.turn(putOncePerSecond, args, proceed);
   if (service !== "fetch") return use.turn(proceed);
+  // The requests to one Durable Object share its connections.
+  const owner = invocation.object ?? invocation;
+  calls.set(owner, (calls.get(owner) ?? 0) + 1);
   try {
-    atMost("connectionsAwaitingHeaders", ++use.calls, invocation.handler);
+    atMost("connectionsAwaitingHeaders", calls.get(owner), invocation.handler);
     return await use.turn(proceed);
   } finally {
-    use.calls--;
+    calls.set(owner, calls.get(owner) - 1);
   }
 }
 

@@ -4,7 +4,7 @@ import { env } from "cloudflare:workers";
 import { recoverRuns } from "../../src/engine/recovery.ts";
 import worker from "../../src/index.ts";
 import { newWorkspace } from "./api.ts";
-import { currentInvocation, intercept, invoke } from "./bindings.ts";
+import { creatorOf, currentInvocation, intercept, invoke } from "./bindings.ts";
 
 /** As `max_retries` in wrangler.toml allows. */
 const MAX_DELIVERIES = 6;
@@ -16,7 +16,7 @@ const worlds = new Map();
 
 function worldOf(invocation) {
   const { handler, input, object } = invocation ?? {};
-  if (object) return worlds.get(object.id.name?.split("/")[0]);
+  if (object) return object.id.name ? worlds.get(object.id.name.split("/")[0]) : worldOf(creatorOf(object));
   if (handler === "fetch") return worlds.get(input.headers.get("authorization"));
   return worlds.get(handler === "queue" ? input.messages[0].body.workspace_id : input?.workspace_id);
 }

@@ -165,6 +165,8 @@ class SyncLoop {
 
   async #sync(): Promise<Grant> {
     const { tenant, row, budget } = this.#setting;
+    // The queue may deliver nothing else until this consumer returns.
+    if (!budget.isTaking) this.#models.windDown();
     if (budget.isOver) this.#models.abort();
     const pause = setTimeout(() => this.#models.grant(new Map()), SYNC_OVERDUE_MS);
     try {

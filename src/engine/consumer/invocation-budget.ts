@@ -4,6 +4,7 @@ import type { ContentStore } from "../../platform/content-store.ts";
 import type { Env } from "../../platform/env.ts";
 import { retryStorage } from "../../platform/retry.ts";
 import { Semaphore } from "../concurrency.ts";
+import { Connections } from "./connections.ts";
 
 /** Two consumers can share an isolate's 128 MB, and each also has its cache. */
 export const BYTES_IN_FLIGHT = 16 * MB;
@@ -19,11 +20,7 @@ const LAST_SYNC_MS = 30_000;
 export class InvocationBudget {
   readonly bytes = new Semaphore(BYTES_IN_FLIGHT);
   readonly objects = new ObjectCache();
-  /**
-   * Cloudflare silently queues a seventh connection that awaits headers. Waiting here instead keeps that time out of
-   * a call's timeout, and keeps one connection free for storage.
-   */
-  readonly connections: Semaphore;
+  readonly connections: Connections;
   readonly #limits: (typeof CONSUMER_LIMITS)[keyof typeof CONSUMER_LIMITS];
   readonly #startedAt = Date.now();
   #steps = 0;
@@ -31,7 +28,7 @@ export class InvocationBudget {
 
   constructor(env: Env) {
     this.#limits = CONSUMER_LIMITS[env.ASSAY_LOCAL ? "local" : "cloudflare"];
-    this.connections = new Semaphore(this.#limits.connections - 1);
+    this.connections = new Connections(env, this.#limits.connections);
   }
 
   /** Whether it may take on more tasks and runs. */

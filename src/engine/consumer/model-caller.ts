@@ -2,7 +2,6 @@ import type { ModelPin } from "../../core/run/model-pin.ts";
 import { type Completion, complete, type ModelCall } from "../../gateway/complete.ts";
 import { mostHopeful, ProviderError } from "../../gateway/provider-error.ts";
 import type { RunError } from "../../platform/schema/runs.ts";
-import type { Semaphore } from "../concurrency.ts";
 import { Signal } from "../concurrency.ts";
 import { addSpend, type Failure, type Grant, NO_SPEND, type Spending } from "../protocol.ts";
 import { ModelSlots, type Ticket } from "./model-slots.ts";
@@ -42,9 +41,9 @@ interface Model {
   outage: { error: ProviderError; until: number } | null;
 }
 
-interface Setup extends Pick<ModelCall, "credentials" | "redaction"> {
+interface Setup extends Pick<ModelCall, "credentials" | "redaction" | "send"> {
   pins: ModelPin[];
-  connections: Semaphore;
+  concurrency: number;
 }
 
 /** Makes a run's calls through the gateway, with the engine's retries, and keeps count of what they cost. */
@@ -67,7 +66,7 @@ export class ModelCaller {
   constructor(setup: Setup) {
     this.#setup = setup;
     const models = setup.pins.map((pin) => {
-      return { pin, slots: new ModelSlots(setup.connections), successes: 0, failedCalls: 0, outage: null };
+      return { pin, slots: new ModelSlots(setup.concurrency), successes: 0, failedCalls: 0, outage: null };
     });
     this.#models = new Map(models.map((model) => [model.pin.name, model]));
     this.slots = new Map(models.map(({ pin, slots }) => [pin.name, slots]));
@@ -97,6 +96,11 @@ export class ModelCaller {
     return spending;
   }
 
+  /** Gives back the tasks that have not begun. The others go on, since a new consumer would count their tries afresh. */
+  windDown(): void {
+    for (const slots of this.slots.values()) slots.closeTurns(WITHDRAWN);
+  }
+
   /** Starts no more calls, and lets those in flight finish. */
   halt(): void {
     this.isHalted = true;
@@ -119,7 +123,8 @@ export class ModelCaller {
       // A task that has moved on must not keep asking for the first model's slots, which may be the server's only ones.
       const left = failures.length > 0 ? route[0]?.slots : undefined;
       if (left) left.expected--;
-      const outcome = await this.#callModel(model, request).finally(() => left && left.expected++);
+      const called = this.#callModel(model, request);
+      const outcome = await (left ? left.stepAside(called).finally(() => left.expected++) : called);
       if (!(outcome instanceof ProviderError)) return { ...outcome, fell_back: !failures.every(isRefusal) };
       // Production would take this answer, and not the next model's.
       if (outcome.code === "prompt_truncated" || outcome.code === "runaway_reply") return failed(outcome);
@@ -162,19 +167,20 @@ export class ModelCaller {
       waitedMs += waitMs;
       if (waitedMs > MAX_RATE_LIMIT_WAIT_MS)
         this.#endRun(outcome.code, `${outcome.message} Resume the run once it takes calls again.`);
-      if (!this.isHalted) await this.#halted.wait(waitMs);
+      if (!this.isHalted) await model.slots.stepAside(this.#halted.wait(waitMs));
     }
   }
 
   /** There is no ticket if no request was sent. */
   async #try(model: Model, request: ModelCall["request"]) {
-    const { credentials, redaction } = this.#setup;
+    const { credentials, redaction, send } = this.#setup;
     let ticket: Ticket | undefined;
     const outcome = await complete({
       route: [model.pin],
       credentials,
       redaction,
       request,
+      send,
       signal: this.#aborter.signal,
       admit: async () => {
         ticket = await this.#admit(model);

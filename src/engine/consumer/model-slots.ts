@@ -8,9 +8,11 @@ const BACK_OFF_EVERY_MS = 1000;
 /** A request that had the server to itself after this share of its time was not held up by the run's other calls. */
 const HEAD_START = 0.1;
 
+/** Beyond the calls in flight, this share of tasks have their prompt in hand for the next free slot. */
+const READY_SHARE = 0.5;
+
 /** One request's hold on a slot. */
 export interface Ticket {
-  responded(): void;
   release(): void;
   /** Call it if the request failed as those to an overloaded server do. Says whether the run was crowding the server. */
   noteOverload(): boolean;
@@ -23,9 +25,8 @@ export class ModelSlots {
   /** Requests that have been sent and have not ended. */
   inFlight = 0;
   readonly #slots = new Semaphore(0);
-  /** The model's own share of the connections, then the invocation's. */
-  readonly #connections: Semaphore[];
-  readonly #connectionLimit: number;
+  /** Tasks that are under way and not waiting to try again. The others that are leased take no memory yet. */
+  readonly #turns: Semaphore;
   #granted = 0;
   #statedDemand = 0;
   /** The most calls at once that the model's rate limit seems to allow. */
@@ -39,10 +40,8 @@ export class ModelSlots {
   #round = 0;
   #unreported = { successes: 0, overloads: 0 };
 
-  constructor(connections: Semaphore) {
-    this.#connectionLimit = connections.limit + 1;
-    // One fewer than the invocation has, so that a model that sends no headers cannot shut out the others.
-    this.#connections = [new Semaphore(connections.limit - 1), connections];
+  constructor(concurrency: number) {
+    this.#turns = new Semaphore(Math.ceil(concurrency * (1 + READY_SHARE)));
   }
 
   /** After an overload, or when calls wait for slots that were never asked for, as a route's fallback does at first. */
@@ -61,29 +60,40 @@ export class ModelSlots {
   /** What to tell the coordinator. */
   state(): SlotUse {
     const { inUse, waiting } = this.#slots;
-    const wanted = Math.max(this.expected, inUse + waiting);
-    // Slots that would only queue for a connection are better given to another consumer.
-    this.#statedDemand = Math.min(wanted, this.inFlight + 2 * this.#connectionLimit);
+    this.#statedDemand = Math.max(this.expected, inUse + waiting);
     const use = { holding: Math.max(this.#granted, inUse), demand: this.#statedDemand, ...this.#unreported };
     this.#unreported = { successes: 0, overloads: 0 };
     return use;
   }
 
+  /** Waits until a task may begin. Call `endTurn` when it is over. */
+  takeTurn(): Promise<void> {
+    return this.#turns.acquire();
+  }
+
+  endTurn(): void {
+    this.#turns.release();
+  }
+
+  /** Lets another task begin while this one needs no slot. */
+  async stepAside<T>(wait: Promise<T>): Promise<T> {
+    this.#turns.limit++;
+    try {
+      return await wait;
+    } finally {
+      this.#turns.limit--;
+    }
+  }
+
   async admit(): Promise<Ticket> {
     await this.#slots.acquire();
-    const connections = [...this.#connections];
-    for (const limit of connections) await limit.acquire();
     const [startedAt, round] = [Date.now(), this.#round];
     let [inFlightAtEnd, wasCrowded] = [0, false];
     this.inFlight++;
-    const responded = () => {
-      for (const limit of connections.splice(0)) limit.release();
-    };
     const release = () => {
       inFlightAtEnd = this.inFlight--;
       if (inFlightAtEnd > 1 || this.#isShared) this.#crowdedAt = Date.now();
       wasCrowded = this.#crowdedAt >= startedAt + HEAD_START * (Date.now() - startedAt);
-      responded();
       this.#slots.release();
     };
     const noteOverload = () => {
@@ -94,7 +104,7 @@ export class ModelSlots {
       }
       return wasCrowded;
     };
-    return { responded, release, noteOverload };
+    return { release, noteOverload };
   }
 
   noteRateLimit(): void {
@@ -111,7 +121,13 @@ export class ModelSlots {
     this.#setGranted(this.#granted);
   }
 
+  /** Refuses the tasks that have not begun. */
+  closeTurns(reason: unknown): void {
+    this.#turns.close(reason);
+  }
+
   close(reason: unknown): void {
+    this.closeTurns(reason);
     this.#slots.close(reason);
   }
 

@@ -5,6 +5,7 @@ import type { Assignment, OutcomeBatch } from "../protocol.ts";
 import { itemAt, type Stage, type TaskGrid } from "../task-grid.ts";
 import { BYTES_IN_FLIGHT } from "./invocation-budget.ts";
 import { WITHDRAWN } from "./model-caller.ts";
+import type { ModelSlots } from "./model-slots.ts";
 import type { Finished, TaskContext } from "./tasks.ts";
 import { generate, judge } from "./tasks.ts";
 
@@ -43,23 +44,18 @@ export class TaskRunner {
   }
 
   async perform(assignment: Assignment): Promise<void> {
-    const { context, prefetcher, bytes, onChange } = this.#setup;
+    const { context, prefetcher, onChange } = this.#setup;
     const { task } = assignment;
-    const reserved = bytesFor(context.grid, task);
-    let kept = 0;
+    const slots = context.models.slots.get(context.grid.lane(task).route[0] ?? "");
     this.held.add(task);
     prefetcher.took(task);
-    await bytes.acquire(reserved);
     try {
-      const finished = await this.#work(assignment);
-      if (!this.#isClosed) kept = Math.min(reserved, lengthOf(finished.transcript));
-      this.#finished.push(finished);
-      this.#finishedBytes += kept;
+      await slots?.takeTurn();
+      await this.#work(assignment, slots);
     } catch (error) {
       this.held.delete(task);
       if (error !== WITHDRAWN) this.#crash(error);
     }
-    bytes.release(reserved - kept);
     prefetcher.dropped(task);
     onChange();
   }
@@ -92,18 +88,25 @@ export class TaskRunner {
   }
 
   /** Only a task that has its memory counts as wanting a slot, or two consumers could each hold what the other needs. */
-  async #work(assignment: Assignment): Promise<Finished> {
-    const { context } = this.#setup;
-    if (context.models.isHalted) throw WITHDRAWN;
-    const lane = context.grid.lane(assignment.task);
-    const slots = context.models.slots.get(lane.route[0] ?? "");
+  async #work(assignment: Assignment, slots: ModelSlots | undefined): Promise<void> {
+    const { context, bytes } = this.#setup;
+    const { task } = assignment;
+    const [lane, reserved] = [context.grid.lane(task), bytesFor(context.grid, task)];
+    let kept = 0;
+    await bytes.acquire(reserved);
     if (slots) slots.expected++;
     try {
-      return await (lane.kind === "answer"
-        ? generate(context, assignment.task, lane)
+      if (context.models.isHalted) throw WITHDRAWN;
+      const finished = await (lane.kind === "answer"
+        ? generate(context, task, lane)
         : judge(context, assignment, lane));
+      if (!this.#isClosed) kept = Math.min(reserved, lengthOf(finished.transcript));
+      this.#finished.push(finished);
+      this.#finishedBytes += kept;
     } finally {
+      bytes.release(reserved - kept);
       if (slots) slots.expected--;
+      slots?.endTurn();
     }
   }
 
@@ -124,7 +127,9 @@ export class TaskRunner {
 
 function bytesFor(grid: TaskGrid, task: number): number {
   const block = itemAt(grid.blocks, grid.blockOf(grid.index(task)));
-  const answers = Math.max(1, grid.lane(task).needs.length);
+  const { needs, route } = grid.lane(task);
+  // A stored answer is a part of its sample.
+  const answers = route.length === 0 ? 0 : Math.max(1, needs.length);
   const ofSample = Math.ceil(block.bytes / block.count) * BYTES_PER_SAMPLE_BYTE;
   return Math.min(BYTES_IN_FLIGHT, ofSample + answers * grid.run.max_output_tokens * BYTES_PER_OUTPUT_TOKEN);
 }

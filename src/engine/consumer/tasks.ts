@@ -61,7 +61,13 @@ export async function openTaskContext(
     grid,
     files,
     piiTerms,
-    models: new ModelCaller({ pins, credentials, redaction, connections: budget.connections }),
+    models: new ModelCaller({
+      pins,
+      credentials,
+      redaction,
+      concurrency: run.concurrency,
+      send: budget.connections.send,
+    }),
     systems,
     async sample(index) {
       const block = grid.blockOf(index);

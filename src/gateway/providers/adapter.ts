@@ -7,7 +7,7 @@ import type { Params } from "../request.ts";
 
 /** One provider's wire format. */
 export interface Adapter {
-  /** Has the maker's SDK send the request through `exchange.fetch`. Throws `InputError` for what it cannot express. */
+  /** Sends the request through `exchange.fetch`. Throws `InputError` for what it cannot express. */
   send(exchange: Exchange, request: Outgoing): Promise<unknown>;
   /** A function that takes each event of one reply. */
   reader(exchange: Exchange, reply: ReplyBuilder, request: Outgoing): (event: never) => void;
@@ -41,15 +41,3 @@ export function clientCache<Client extends object>(create: (baseUrl: string | nu
     return client;
   };
 }
-
-// OpenAI's and Anthropic's SDKs take one `fetch` per client, so each call's exchange rides in its fetch options.
-
-export function through(exchange: Exchange): { fetchOptions: object } {
-  return { fetchOptions: { exchange } };
-}
-
-export const SHARED_CLIENT_OPTIONS = {
-  fetch: (url: RequestInfo | URL, init?: RequestInit) => (init as { exchange: Exchange }).exchange.fetch(url, init),
-  maxRetries: 0,
-  logLevel: "off",
-} as const;

@@ -17,9 +17,10 @@ import { Message, type Tool } from "../../core/chat.ts";
 import { InputError } from "../../core/input.ts";
 import { MAX_CALL_SECONDS } from "../../core/limits.ts";
 import type { ModelPin } from "../../core/run/model-pin.ts";
+import type { Exchange } from "../exchange.ts";
 import type { Outgoing } from "../outgoing.ts";
 import { inWrittenOrder, ThinkingPlaces } from "../signed-thinking.ts";
-import { type Adapter, clientCache, NO_KEY, SHARED_CLIENT_OPTIONS, through } from "./adapter.ts";
+import { type Adapter, clientCache, NO_KEY } from "./adapter.ts";
 import {
   argumentsOf,
   instructionText,
@@ -31,11 +32,20 @@ import {
 } from "./translate.ts";
 
 /** Every option that the SDK would otherwise read from the environment is given. */
+const CLIENT_OPTIONS = {
+  // The SDK takes one `fetch` for each client, so each call's exchange rides in its fetch options.
+  fetch: (url: RequestInfo | URL, init?: RequestInit) => (init as { exchange: Exchange }).exchange.fetch(url, init),
+  maxRetries: 0,
+  logLevel: "off",
+  webhookKey: null,
+  openTelemetry: false,
+} as const;
+
 class Client extends Anthropic {
   constructor(baseUrl: string | null, apiKey?: string) {
     // The SDK adds /v1 itself.
     const baseURL = baseUrl?.replace(/\/v1$/, "") ?? null;
-    super({ ...SHARED_CLIENT_OPTIONS, baseURL, apiKey: apiKey ?? NO_KEY, webhookKey: null, openTelemetry: false });
+    super({ ...CLIENT_OPTIONS, baseURL, apiKey: apiKey ?? NO_KEY });
     // Set afterwards, because the constructor adds ANTHROPIC_CUSTOM_HEADERS to them.
     const options: ClientOptions = Reflect.get(this as object, "_options");
     // The SDK sends the key as a bearer token, but other servers of this format read only x-api-key.
@@ -48,7 +58,7 @@ const clientFor = clientCache((baseUrl, apiKey) => new Client(baseUrl, apiKey));
 export const adapter: Adapter = {
   send(exchange, request) {
     // Without a timeout the SDK refuses a call that is not streamed and may be long. The exchange keeps the time.
-    const options = { ...through(exchange), timeout: MAX_CALL_SECONDS * 1000 };
+    const options = { fetchOptions: { exchange } as object, timeout: MAX_CALL_SECONDS * 1000 };
     return clientFor(exchange).messages.create(anthropicRequest(exchange.pin, request), options).asResponse();
   },
 

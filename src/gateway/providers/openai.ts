@@ -1,52 +1,19 @@
-import OpenAI from "openai";
 import type { ChatCompletionChunk } from "openai/resources/chat/completions";
 import type { CreateEmbeddingResponse } from "openai/resources/embeddings";
 import { type ContentPart, contentParts, type Message, type Tool } from "../../core/chat.ts";
 import type { Exchange } from "../exchange.ts";
 import { LIST_FIELDS, type ReplyBuilder, TEXT_FIELDS } from "../reply.ts";
 import type { Params } from "../request.ts";
-import {
-  type Adapter,
-  clientCache,
-  type EmbeddingRequest,
-  NO_KEY,
-  readEmbeddings,
-  SHARED_CLIENT_OPTIONS,
-  through,
-} from "./adapter.ts";
+import { type Adapter, type EmbeddingRequest, readEmbeddings } from "./adapter.ts";
 
-/** Every option that the SDK would otherwise read from the environment is given. */
-class Client extends OpenAI {
-  readonly #blanks = new Map<string, Awaited<ReturnType<OpenAI["buildRequest"]>>>();
+const OPENAI_URL = "https://api.openai.com/v1";
+const HEADERS = { "content-type": "application/json", accept: "application/json", "user-agent": "assay" };
 
-  constructor(baseUrl: string | null, apiKey?: string) {
-    const unset = { adminAPIKey: null, organization: null, project: null, webhookSecret: null };
-    super({ ...SHARED_CLIENT_OPTIONS, ...unset, baseURL: baseUrl, apiKey: apiKey ?? NO_KEY });
-    // Set afterwards, because the constructor adds OPENAI_CUSTOM_HEADERS to them.
-    this._options.defaultHeaders = apiKey ? undefined : { authorization: null };
-  }
-
-  /** Every call to a path has the same address and headers, which are slow to build in this runtime. */
-  override async buildRequest({ body, fetchOptions, ...options }: Parameters<OpenAI["buildRequest"]>[0]) {
-    const blank = this.#blanks.get(options.path) ?? (await super.buildRequest({ ...options, body: {} }));
-    this.#blanks.set(options.path, blank);
-    const { req, url, timeout } = blank;
-    return { req: { ...req, ...(fetchOptions as object), body: JSON.stringify(body) }, url, timeout };
-  }
-
-  /** The exchange keeps the time, so the SDK needs no timer of its own. */
-  override fetchWithTimeout(url: RequestInfo, init: RequestInit | undefined): Promise<Response> {
-    return SHARED_CLIENT_OPTIONS.fetch(url, init);
-  }
-}
-
-const clientFor = clientCache((baseUrl, apiKey) => new Client(baseUrl, apiKey));
-
-/** The SDK's own methods would watch every value being serialised, only to learn whether to stream. */
-export function post(exchange: Exchange, path: string, body: Params): Promise<unknown> {
-  return clientFor(exchange)
-    .post(path, { body, ...through(exchange) })
-    .asResponse();
+/** Only the types come from OpenAI's SDK. Its client adds nothing to this request, and is slow to load and to call. */
+export function post(exchange: Exchange, path: string, body: Params): Promise<Response> {
+  const { pin, apiKey } = exchange;
+  const headers = apiKey ? { ...HEADERS, authorization: `Bearer ${apiKey}` } : HEADERS;
+  return exchange.fetch((pin.base_url ?? OPENAI_URL) + path, { headers, body: JSON.stringify(body) });
 }
 
 export async function embed(exchange: Exchange, { inputs, params, isBase64 }: EmbeddingRequest) {

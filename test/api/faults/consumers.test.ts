@@ -1,12 +1,15 @@
 import { describe, expect, it } from "vitest";
+import { questions } from "../../support/evals.ts";
 import {
   BOTH_LIMITS,
   breakAll,
   CAP,
+  callOf,
   expectPaidOnce,
   expectUnharmed,
   FAILED_ONCE,
   holdBack,
+  injected,
   isCallTo,
   isPutOf,
   newTrial,
@@ -118,6 +121,36 @@ describe.concurrent("a consumer", { timeout: PATIENCE_MS }, () => {
     await expectUnharmed(context, trial, await trial.resume(run), FAILED_ONCE);
   });
 
+  it("that is the only one awaits headers on all of a run's slots, and still serves a small run", async (context) => {
+    const trial = await newTrial(context, { cases: 100, concurrency: 64 });
+    const slow = holdBack(
+      trial,
+      (operation) => isCallTo("writer")(operation) && !/small/.test(callOf(operation).prompt),
+    );
+    trial.route = (messages) => (messages[0].queue === "assay-generate" && slow.arrivals > 0 ? [] : [messages]);
+    const large = await trial.start();
+    await until(() => slow.arrivals === 64);
+    const sample_filters = { dataset_id: (await trial.api.upload(questions(4, " small"))).id };
+    const small = await trial.api.create("/v1/evals", { ...trial.request, sample_filters });
+    expect((await trial.ended(small)).status).toBe("DONE");
+    expect(slow.arrivals).toBe(64);
+    slow.isOpen = true;
+    await expectUnharmed(context, trial, await trial.ended(large));
+    expect(trial.paid).toEqual({ writer: 104, judge: 104 });
+  });
+
+  it.for(["is reset", "cannot connect"])("calls again if a relay %s", async (fault, context) => {
+    const trial = await newTrial(context, { concurrency: 12 });
+    trial.isHurried = true;
+    let faults = 0;
+    trial.intercept(({ service, invocation: { object } }, proceed) => {
+      if (service !== "fetch" || !object || faults++ >= 2) return proceed();
+      return fault === "is reset" ? object.abort() : Promise.reject(injected());
+    });
+    await expectUnharmed(context, trial, await trial.ended(await trial.start()));
+    expect(faults).toBeGreaterThan(0);
+  });
+
   it.for(BOTH_LIMITS)("hands over after four minutes only if its time is limited (%s)", async (limits, context) => {
     const trial = await newTrial(context, { cases: 60 });
     trial.limits = limits;
@@ -131,9 +164,15 @@ describe.concurrent("a consumer", { timeout: PATIENCE_MS }, () => {
     const run = await trial.start();
     await until(() => writers.arrivals > 0);
     trial.skippedMs = 4 * 60_000;
+    let syncs = 0;
+    trial.intercept((operation, proceed) => {
+      if (operation.method === "sync" && isFirst(operation)) syncs++;
+      return proceed();
+    });
+    await until(() => syncs >= 2);
     writers.isOpen = true;
     await expectUnharmed(context, trial, await trial.ended(run));
     expectPaidOnce(trial);
-    expect(callsOfFirst).toBe(limits === "local" ? trial.cases : 3 * CAP);
+    expect(callsOfFirst).toBe(limits === "local" ? trial.cases : Math.ceil(1.5 * CAP));
   });
 });

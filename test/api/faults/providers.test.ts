@@ -107,11 +107,13 @@ describe.concurrent("a provider", { timeout: PATIENCE_MS }, () => {
   });
 
   it.for(Object.keys(SILENCES))("that hangs %s is hung up on and called again", async (when, context) => {
-    const trial = await newTrial(context, { cases: CAP, pin: { timeout_seconds: 120 } });
-    const server = await hang(trial, SILENCES[when], () => trial.paid.writer < CAP);
-    const retries = holdBack(trial, (operation) => isCallTo("writer")(operation) && trial.paid.writer >= CAP);
+    // Enough that some go through a relay.
+    const calls = 12;
+    const trial = await newTrial(context, { cases: calls, concurrency: calls, pin: { timeout_seconds: 120 } });
+    const server = await hang(trial, SILENCES[when], () => trial.paid.writer < calls);
+    const retries = holdBack(trial, (operation) => isCallTo("writer")(operation) && trial.paid.writer >= calls);
     const run = await trial.start();
-    await until(async () => (await server.requests()).length === CAP);
+    await until(async () => (await server.requests()).length === calls);
     await until(async () => {
       if ((await server.requests()).every(({ closed }) => closed)) return true;
       if (retries.arrivals === 0) trial.skippedMs += 5000;
@@ -263,9 +265,9 @@ describe.concurrent("a provider", { timeout: PATIENCE_MS }, () => {
     await expectOneUnscored(trial, await trial.ended(await trial.start()), "unavailable");
   });
 
-  it("that is cancelled on has its calls in flight counted, as unpriced", async (context) => {
+  it.for(BOTH_LIMITS)("is hung up on at a cancel, and those calls count as unpriced (%s)", async (limits, context) => {
     const trial = await newTrial(context, { cases: 60, concurrency: 16 });
-    trial.limits = "local";
+    trial.limits = limits;
     const server = await hang(trial, SILENCES["before its headers"], () => trial.paid.writer >= 16);
     holdBack(trial, ({ method, args }) => method === "sync" && args[0].stage === "judge");
     const run = await trial.start();
@@ -274,5 +276,6 @@ describe.concurrent("a provider", { timeout: PATIENCE_MS }, () => {
     const usage = await until(async () => await trial.usage(run).then((total) => total?.unpriced_calls && total));
     expect(usage).toMatchObject({ calls: 32, unpriced_calls: 16, cost_usd: null });
     expect(usage.priced_cost_usd).toBeGreaterThan(0);
+    await until(async () => (await server.requests()).every(({ closed }) => closed));
   });
 });

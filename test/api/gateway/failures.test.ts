@@ -201,9 +201,14 @@ describe("a route", () => {
     const steps = [];
     const admit = async ({ name }) => {
       steps.push(name);
-      return { responded: () => steps.push("responded"), release: () => steps.push("release") };
+      return { release: () => steps.push("release") };
     };
-    expect(await run({ admit })).toMatchObject({ served_by: "m2", reply: { message: { content: "Third" } } });
+    const send = async (url, init) => {
+      const response = await fetch(url, init);
+      steps.push("responded");
+      return response;
+    };
+    expect(await run({ admit, send })).toMatchObject({ served_by: "m2", reply: { message: { content: "Third" } } });
     expect(steps.join(" ")).toBe("m0 responded release m1 release m2 responded release");
   });
 
@@ -220,8 +225,9 @@ describe("a route", () => {
     await expect(run({ admit: () => Promise.reject(reason) })).rejects.toBe(reason);
     const controller = new AbortController();
     const release = vi.fn();
-    const admit = async () => ({ responded: () => controller.abort(reason), release });
-    await expect(run({ admit, signal: controller.signal })).rejects.toBe(reason);
+    const admit = async () => ({ release });
+    const send = (url, init) => fetch(url, init).finally(() => controller.abort(reason));
+    await expect(run({ admit, send, signal: controller.signal })).rejects.toBe(reason);
     expect(release).toHaveBeenCalledOnce();
     await expect.poll(async () => (await servers[0].last()).closed).toBe(true);
     expect(await servers[1].requests()).toEqual([]);
