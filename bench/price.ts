@@ -1,6 +1,5 @@
-// Cloudflare's list price for a million cases. The work is in price/count.ts, which runs inside the Workers runtime.
+// Cloudflare's list price for a million cases.
 
-import { join } from "node:path";
-import { startVitest } from "vitest/node";
+import { runInWorker } from "./support/in-worker.ts";
 
-await startVitest("test", [], { config: join(import.meta.dirname, "price", "vitest.config.ts"), watch: false });
+await runInWorker("price.ts");
