@@ -4,7 +4,7 @@ import { InputError } from "../core/input.ts";
 import { DEFAULT_OUTPUT_TOKENS } from "../core/limits.ts";
 import { Redactor } from "../core/privacy/redactor.ts";
 import type { ModelPin, Price } from "../core/run/model-pin.ts";
-import { Exchange, type Send } from "./exchange.ts";
+import { Exchange, type Transport } from "./exchange.ts";
 import { apiOf, type Outgoing, outgoingFor } from "./outgoing.ts";
 import { type Credentials, keyFor } from "./pins.ts";
 import { wasPromptCut } from "./prompt-size.ts";
@@ -16,7 +16,7 @@ import { type Delta, DeltaStream, ReplyBuilder, type ReplyRestorer, type TokenDe
 import { type Api, type ChatRequest, redactRequest } from "./request.ts";
 import { type ThinkingSeal, withoutPlaces } from "./signed-thinking.ts";
 
-export interface ModelCall {
+export interface ModelCall extends Transport {
   /** The pins to try, once each, in order. */
   route: ModelPin[];
   credentials: Credentials;
@@ -24,11 +24,8 @@ export interface ModelCall {
   request: ChatRequest;
   /** For a caller who may send signed thinking back. */
   thinkingSeal?: ThinkingSeal;
-  signal?: AbortSignal;
   /** Awaited before each upstream request. Its clocks start afterwards. */
   admit?: (pin: ModelPin, leftOut: string[]) => Promise<{ release(): void }>;
-  /** Stands in for `fetch`. */
-  send?: Send;
   /** Hears of each request that failed and may be billed, though the provider never said how much. */
   onCutShort?: (pin: ModelPin) => void;
   /** Hears the reply as it arrives. Once it has heard something, a failure no longer falls back. */
@@ -177,8 +174,7 @@ export async function exchangeWith<Result>(
   const adapter = adapters[apiOf(pin)] ?? (await loadAdapter(apiOf(pin)));
 
   const ticket = admit && (await admit(pin, leftOut));
-  const exchange = new Exchange({ pin, params }, apiKey, send);
-  signal?.addEventListener("abort", exchange.abort);
+  const exchange = new Exchange({ pin, params }, apiKey, { send, signal });
   try {
     signal?.throwIfAborted();
     return await work(exchange, adapter);
@@ -191,7 +187,6 @@ export async function exchangeWith<Result>(
       exchange.failure ?? new ProviderError(exchange.wasAnswered ? "malformed_reply" : "request_rejected", pin.name)
     );
   } finally {
-    signal?.removeEventListener("abort", exchange.abort);
     exchange.close();
     ticket?.release();
   }

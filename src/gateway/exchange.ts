@@ -21,6 +21,43 @@ const ERROR_BODY_CHARS = 16 * KB;
 
 export type Send = (url: RequestInfo | URL, init: RequestInit) => Promise<Response>;
 
+export interface Transport {
+  /** Stands in for `fetch`. */
+  send?: Send | undefined;
+  signal?: AbortSignal | undefined;
+}
+
+/** Times and aborts the exchanges that share a signal. A timer and a listener for each are costly in workerd. */
+class Watch {
+  static readonly #bySignal = new WeakMap<AbortSignal, Watch>();
+  readonly #exchanges = new Set<Exchange>();
+  #timer: ReturnType<typeof setInterval> | null = null;
+
+  static of(signal: AbortSignal | undefined): Watch {
+    const known = signal && Watch.#bySignal.get(signal);
+    const watch = known ?? new Watch();
+    if (signal && !known) {
+      Watch.#bySignal.set(signal, watch);
+      signal.addEventListener("abort", () => watch.#each("abort"));
+    }
+    return watch;
+  }
+
+  add(exchange: Exchange): void {
+    if (this.#exchanges.size === 0) this.#timer = setInterval(() => this.#each("checkClock"), WATCH_INTERVAL_MS);
+    this.#exchanges.add(exchange);
+  }
+
+  delete(exchange: Exchange): void {
+    this.#exchanges.delete(exchange);
+    if (this.#exchanges.size === 0 && this.#timer !== null) clearInterval(this.#timer);
+  }
+
+  #each(method: "abort" | "checkClock"): void {
+    for (const exchange of this.#exchanges) exchange[method]();
+  }
+}
+
 /**
  * One HTTP request to a provider. An adapter sends it through `fetch`, and the reply is read here, because the makers'
  * SDKs' own readers bound neither its size nor its silences, hide keep-alives, and log what they cannot parse.
@@ -31,7 +68,7 @@ export class Exchange {
   readonly apiKey: string | undefined;
   readonly #send: Send;
   readonly #controller = new AbortController();
-  readonly #watch = setInterval(() => this.#checkClock(), WATCH_INTERVAL_MS);
+  readonly #watch: Watch;
   readonly #startedAt = Date.now();
   #heardAt = this.#startedAt;
   #wasSent = false;
@@ -39,11 +76,13 @@ export class Exchange {
   #response: Response | undefined;
   #failure: ProviderError | undefined;
 
-  constructor({ pin, params }: Sent, apiKey: string | undefined, send: Send = (url, init) => fetch(url, init)) {
+  constructor({ pin, params }: Sent, apiKey: string | undefined, { send, signal }: Transport) {
     this.pin = pin;
     this.params = params;
     this.apiKey = apiKey;
-    this.#send = send;
+    this.#send = send ?? ((url, init) => fetch(url, init));
+    this.#watch = Watch.of(signal);
+    this.#watch.add(this);
   }
 
   /** The first thing that went wrong. What an SDK or a stream throws after it is only its echo. */
@@ -122,10 +161,12 @@ export class Exchange {
     throw this.#failure;
   }
 
-  readonly abort = (): void => this.#controller.abort();
+  abort(): void {
+    this.#controller.abort();
+  }
 
   close(): void {
-    clearInterval(this.#watch);
+    this.#watch.delete(this);
   }
 
   async #readUntilPast(maxChars: number): Promise<string> {
@@ -157,7 +198,7 @@ export class Exchange {
     return this.fail({ code: "reply_too_large" });
   }
 
-  #checkClock(): void {
+  checkClock(): void {
     const now = Date.now();
     const { name, timeout_seconds } = this.pin;
     const isSilent = now - this.#heardAt >= timeout_seconds * 1000;

@@ -44,7 +44,7 @@ export function importedParams(params: Params): Params {
 
 /** The part of a request that a log's `params` stand for, and the names of what they lack. */
 export function replayOf({ max_tokens, assay, ...params }: Params = {}) {
-  const { native, not_kept = [] } = Note.safeParse(assay).data ?? {};
+  const { native, not_kept = [] } = (assay === undefined ? undefined : Note.safeParse(assay).data) ?? {};
   return {
     params,
     max_tokens: typeof max_tokens === "number" ? max_tokens : undefined,
