@@ -35,14 +35,14 @@ export async function diffRuns(tenant: Tenant, laterRow: RunRow, earlierRow: Run
   const [later, earlier] = [specOf(laterRow), specOf(earlierRow)];
   // Positions give the ids of cases that have none, so in another dataset only the input can tell a case.
   const idsHold = later.dataset_digest === earlier.dataset_digest;
-  const before = new Map<string, Outcome[]>();
+  const before = new Map<string, { index: number; outcomes: Outcome[] }>();
   const shared = new Map<string, Outcome[]>();
-  for await (const [key, { arms }] of keyedSamples(tenant, earlierRow, idsHold)) {
+  for await (const [key, { index, arms }] of keyedSamples(tenant, earlierRow, idsHold)) {
     // Most samples fare alike, and then share one list.
     const outcomes = arms.map(({ status, incomplete, scores }) => ({ status, incomplete, scores }));
     const text = JSON.stringify(outcomes);
     if (!shared.has(text)) shared.set(text, outcomes);
-    before.set(key, shared.get(text) as Outcome[]);
+    before.set(key, { index, outcomes: shared.get(text) as Outcome[] });
   }
 
   const matches = matchArms(later, earlier);
@@ -50,11 +50,11 @@ export async function diffRuns(tenant: Tenant, laterRow: RunRow, earlierRow: Run
   const counts = { regressed: 0, improved: 0 };
   let common_samples = 0;
   for await (const [key, sample] of keyedSamples(tenant, laterRow, idsHold)) {
-    const outcomes = before.get(key);
-    if (!outcomes) continue;
+    const match = before.get(key);
+    if (!match) continue;
     common_samples++;
     for (const { spec, tallier, ...arms } of matches) {
-      const [was, is] = [outcomes[arms.earlier] as Outcome, sample.arms[arms.later] as Answer];
+      const [was, is] = [match.outcomes[arms.earlier] as Outcome, sample.arms[arms.later] as Answer];
       // A score that either run left out of the case is left out of both.
       const scorers = spec.scorers.filter(
         ({ name }) => Object.hasOwn(was.scores, name) && Object.hasOwn(is.scores, name),
@@ -76,6 +76,7 @@ export async function diffRuns(tenant: Tenant, laterRow: RunRow, earlierRow: Run
         if (counts[change]++ >= limit) continue;
         flipped[change].push({
           index: sample.index,
+          against_index: match.index,
           source_id: sample.source_id,
           model: is.model,
           score: scorer.name,

@@ -38,6 +38,7 @@ it("finds the same cases in another file, and lists those that flipped", async (
     ["case_25", "exact_match", "regressed"],
     ["case_30", "exact_match", "improved"],
   ]);
+  expect(diff.flipped.map(({ against_index }) => against_index)).toEqual([6, 6, 5, 0]);
   expectError(await api.get(`/v1/evals/${later.id}/diff?against=evr_none`), 404, /no run/);
 });
 

@@ -32,8 +32,17 @@ function chooseSheet({ sheets }: Workbook, name: string | undefined): Sheet {
   const matches = filled.filter((sheet) => (name === undefined ? !sheet.hidden : sheet.name === name));
   if (matches[0] && matches.length === 1) return matches[0];
   if (filled.length === 0) throw new InputError("The workbook is empty. Give it a header and a row.", "file");
-  const names = filled.map((sheet) => quoted(sheet.name)).join(", ");
-  throw new InputError(`The workbook's sheets with data are ${names}. Name one as the sheet to read.`, "sheet");
+  throw new SheetUnclear(filled.map((sheet) => sheet.name));
+}
+
+export class SheetUnclear extends InputError {
+  readonly sheets: string[];
+
+  constructor(sheets: string[]) {
+    const names = sheets.map(quoted).join(", ");
+    super(`The workbook's sheets with data are ${names}. Name one as the sheet to read.`, "sheet");
+    this.sheets = sheets;
+  }
 }
 
 /** Excel shows its default date formats in the reader's own order of day and month, which the file does not hold. */

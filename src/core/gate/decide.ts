@@ -8,9 +8,9 @@ import type { Level } from "../stats/intervals.ts";
 import { levelOfBest, NORMAL, STRICT } from "../stats/intervals.ts";
 import { basisOf, type Check, checksOf, PARAMETER_NAMES } from "./checks.ts";
 import { assumptionOf, evaluate } from "./evaluate.ts";
-import type { CheckDecision, Gate, GateCheck, PromotionCheck } from "./schema.ts";
+import type { Gate, GateCheck, PromotionCheck } from "./schema.ts";
 import { restsOnSpotCheck } from "./spot-check.ts";
-import { armName, counted, intervalName, judgeUnchecked, quoted, retryRule } from "./wording.ts";
+import { armName, counted, gravest, intervalName, judgeUnchecked, quoted, retryRule } from "./wording.ts";
 
 export interface GateInput {
   spec: RunSpec;
@@ -120,13 +120,6 @@ export function levelOf(spec: RunSpec, arms: number[]): Level {
   if (spec.retry) return STRICT;
   const all = decidedArms(spec);
   return arms.length === 1 && all.includes(arms[0] as number) ? levelOfBest(all.length) : NORMAL;
-}
-
-const GRAVEST_FIRST: CheckDecision[] = ["fail", "refused", "underpowered", "pass"];
-
-/** The first of the checks with the gravest decision. Undefined when there is no check, which is never a pass. */
-export function gravest<Each extends Pick<GateCheck, "decision">>(checks: Each[]): Each | undefined {
-  return checks.toSorted((a, b) => GRAVEST_FIRST.indexOf(a.decision) - GRAVEST_FIRST.indexOf(b.decision))[0];
 }
 
 /** What a reader must know to weigh the decision, whichever way it went. */

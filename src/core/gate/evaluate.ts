@@ -18,21 +18,9 @@ import {
   shareFinding,
   type Test,
 } from "./findings.ts";
-import type { GateCheck, Measure } from "./schema.ts";
+import type { GateCheck } from "./schema.ts";
 import { restsOnSpotCheck, spotFinding } from "./spot-check.ts";
-import { armName, intervalName, judgeChanged, judgeUnchecked, quoted } from "./wording.ts";
-
-const MEASURE_NAMES: Record<Measure, string> = {
-  corrected_pass_rate: "corrected pass rate",
-  observed_pass_rate: "observed pass rate",
-  win_rate: "win rate",
-  assertion_pass_rate: "assertion pass rate",
-  pass_rate_difference: "true pass rate",
-  assertion_pass_rate_difference: "assertion pass rate",
-  score: "score",
-  corrected_score: "corrected score",
-  score_difference: "score",
-};
+import { armName, intervalName, judgeChanged, judgeUnchecked, MEASURE_NAMES, quoted } from "./wording.ts";
 
 /** Gives nothing for a slice to which the score does not apply. */
 export function evaluate(check: Check, subject: Subject): GateCheck[] {

@@ -4,10 +4,38 @@ import { RETRY_WINDOW_DAYS } from "../limits.ts";
 import type { Calibration, CriterionSnapshot } from "../run/criterion.ts";
 import type { Incomplete } from "../run/lineage.ts";
 import { STORED } from "../run/model-pin.ts";
-import type { RunSpec } from "../run/spec.ts";
+import type { GateParameters, RunSpec } from "../run/spec.ts";
 import { judgeFault, labelsOf, MIN_LABELS_PER_CLASS, STALE_AFTER_DAYS } from "../stats/calibration.ts";
 import type { Count } from "../stats/groups.ts";
 import type { Estimate, Level } from "../stats/intervals.ts";
+import type { CheckDecision, GateCheck, Measure } from "./schema.ts";
+
+export const MEASURE_NAMES: Record<Measure, string> = {
+  corrected_pass_rate: "corrected pass rate",
+  observed_pass_rate: "observed pass rate",
+  win_rate: "win rate",
+  assertion_pass_rate: "assertion pass rate",
+  pass_rate_difference: "true pass rate",
+  assertion_pass_rate_difference: "assertion pass rate",
+  score: "score",
+  corrected_score: "corrected score",
+  score_difference: "score",
+};
+
+export const THRESHOLD_NAMES: Record<keyof GateParameters, string> = {
+  min_pass_rate: MEASURE_NAMES.corrected_pass_rate,
+  min_observed_pass_rate: MEASURE_NAMES.observed_pass_rate,
+  min_win_rate: MEASURE_NAMES.win_rate,
+  min_assertion_pass_rate: MEASURE_NAMES.assertion_pass_rate,
+  noninferiority_margin: "noninferiority margin",
+};
+
+const GRAVEST_FIRST: CheckDecision[] = ["fail", "refused", "underpowered", "pass"];
+
+/** The first of the checks with the gravest decision. Undefined when there is no check, which is never a pass. */
+export function gravest<Each extends Pick<GateCheck, "decision">>(checks: Each[]): Each | undefined {
+  return checks.toSorted((a, b) => GRAVEST_FIRST.indexOf(a.decision) - GRAVEST_FIRST.indexOf(b.decision))[0];
+}
 
 export const quoted = (name: string) => JSON.stringify(name);
 

@@ -274,6 +274,7 @@ export const RunDiff = z
       .array(
         z.object({
           ...{ index: z.int(), source_id: z.string(), model: z.string(), score: z.string() },
+          against_index: z.int().describe("The same case's `index` in the earlier run."),
           ...{ before: z.boolean(), after: z.boolean(), change: z.enum(["regressed", "improved"]) },
         }),
       )

@@ -4,9 +4,10 @@
 import { z } from "zod";
 import { PARAMETER_NAMES } from "../gate/checks.ts";
 import type { BoundCheck } from "../gate/decide.ts";
-import { decidedArms, gravest, ownGate, promotionChecks } from "../gate/decide.ts";
+import { decidedArms, ownGate, promotionChecks } from "../gate/decide.ts";
 import type { Measure } from "../gate/schema.ts";
 import { Gate, GateCheck } from "../gate/schema.ts";
+import { gravest } from "../gate/wording.ts";
 import { BUNDLE_VERSION, Bundle, Finished } from "../proof/bundle.ts";
 import type { Ruling } from "../report/report.ts";
 import { type Report, rulingOn } from "../report/report.ts";

@@ -73,8 +73,15 @@ const rate =
     <Figure value={calibration?.[name] ?? null} ci={calibration?.[`${name}_ci`] ?? null} />
   );
 
+interface JudgeFormProps {
+  judge?: Criterion;
+  /** Default: go to its page. */
+  onCreated?(id: string): void;
+  onDone(): void;
+}
+
 /** Creates a judge, or edits the one that it is given. */
-export function JudgeForm({ judge, onDone }: { judge?: Criterion; onDone(): void }) {
+export function JudgeForm({ judge, onCreated, onDone }: JudgeFormProps) {
   const { api, projectId } = useSession();
   const [, navigate] = useLocation();
   const { form, body, changesFrom } = useEditForm(judge, {
@@ -89,7 +96,7 @@ export function JudgeForm({ judge, onDone }: { judge?: Criterion; onDone(): void
   async function submit(once: Once) {
     if (!judge) {
       const { id } = await api.post("/v1/criteria", { body: { ...body, project_id: projectId }, ...once });
-      return navigate(`/judges/${id}`);
+      return onCreated ? onCreated(id) : navigate(`/judges/${id}`);
     }
     const params = { id: judge.id };
     const { current, headers } = await readForEdit(api, "/v1/criteria/{id}", { params });

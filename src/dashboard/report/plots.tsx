@@ -1,7 +1,7 @@
 import { Text } from "@mantine/core";
 import { Link } from "wouter";
 import type { CandidateResults, CriterionSnapshot, GateCheck, ModelResults, Results, Run } from "../../client/index.ts";
-import { distrustOf } from "../../core/gate/wording.ts";
+import { distrustOf, gravest } from "../../core/gate/wording.ts";
 import { observedRate } from "../../core/stats/intervals.ts";
 import { ApiText } from "../ui/errors.tsx";
 import { armName, count } from "../ui/format.ts";
@@ -9,7 +9,7 @@ import { Figure, IntervalPlot, type PlotRow, type Threshold } from "../ui/interv
 import { Captioned, Section } from "../ui/layout.tsx";
 import { Notice, type Tone } from "../ui/status.tsx";
 import { Checks } from "./tables.tsx";
-import { DECISIONS, requirement, whyNull, worstOf } from "./wording.ts";
+import { DECISIONS, requirement, whyNull } from "./wording.ts";
 
 interface PlotsProps {
   run: Run;
@@ -237,6 +237,6 @@ function thresholdsOf(checks: GateCheck[]): Threshold[] {
 /** The tone of an arm's worst check. A trial has no colour, because it decides nothing. */
 function toneOf(checks: GateCheck[], model: string): Tone | undefined {
   const own = checks.filter((check) => check.model === model && check.source !== "request");
-  const worst = worstOf(own);
+  const worst = gravest(own);
   return worst && DECISIONS[worst.decision].tone;
 }

@@ -2,6 +2,7 @@ import { FocusTrap, Group, Modal, Stack, Tabs, Text } from "@mantine/core";
 import { useState } from "react";
 import { Link } from "wouter";
 import type { GateCheck, Run } from "../../client/index.ts";
+import { THRESHOLD_NAMES } from "../../core/gate/wording.ts";
 import { pollInterval, useGet } from "../data.ts";
 import { useSession } from "../session/session.ts";
 import { Warnings } from "../ui/errors.tsx";
@@ -16,15 +17,7 @@ import { Plots } from "./plots.tsx";
 import { Samples } from "./samples.tsx";
 import { Tallies } from "./tables.tsx";
 import { TryThreshold } from "./try-threshold.tsx";
-import {
-  assertionName,
-  promotionLines,
-  requirement,
-  runKind,
-  runTitle,
-  THRESHOLD_NAMES,
-  warningsOf,
-} from "./wording.ts";
+import { assertionName, promotionLines, requirement, runKind, runTitle, thresholdName, warningsOf } from "./wording.ts";
 
 export function ReportDialog({ runId, onClose }: { runId: string | undefined; onClose(): void }) {
   const query = useGet("/v1/evals/{id}", runId ? { params: { id: runId } } : null, {
@@ -148,10 +141,10 @@ function Setup({ run }: { run: Run }) {
 }
 
 function thresholdLines({ gate, promote_if }: Run): string[] {
-  const own = Object.entries(THRESHOLD_NAMES).flatMap(([parameter, name]) => {
-    const required = gate?.[parameter as keyof typeof THRESHOLD_NAMES];
+  const own = (Object.keys(THRESHOLD_NAMES) as (keyof typeof THRESHOLD_NAMES)[]).flatMap((parameter) => {
+    const required = gate?.[parameter];
     const bound = parameter === "noninferiority_margin" ? "margin" : "min";
-    return required === undefined ? [] : `${name}: ${requirement({ bound, required })}`;
+    return required === undefined ? [] : `${thresholdName(parameter)}: ${requirement({ bound, required })}`;
   });
   return [...own, ...promotionLines(promote_if ?? {})];
 }

@@ -15,7 +15,14 @@ export function Checks({ checks }: { checks: GateCheck[] }) {
       rows={checks}
       rowKey={({ model, check, measure, bound, required }) => [model, check, measure, bound, required].join(" ")}
       columns={[
-        { title: "Check", cell: (check) => <Captioned caption={armName(check.model)}>{measureName(check)}</Captioned> },
+        {
+          title: "Check",
+          cell: (check) => (
+            <Captioned caption={armName(check.model)}>
+              {check.source === "suite" ? check.check : measureName(check)}
+            </Captioned>
+          ),
+        },
         { title: "Required", cell: requirement },
         { title: "Measured", cell: (check) => <Measured {...check} /> },
         {

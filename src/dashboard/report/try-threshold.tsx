@@ -2,6 +2,7 @@ import { Button, NativeSelect, Text } from "@mantine/core";
 import { useForm } from "@mantine/form";
 import { useMutation } from "@tanstack/react-query";
 import { AssayError, type GateCheck, type Run } from "../../client/index.ts";
+import { gravest } from "../../core/gate/wording.ts";
 import type { GateParameters } from "../../core/run/spec.ts";
 import { useSession } from "../session/session.ts";
 import { ErrorMessage } from "../ui/errors.tsx";
@@ -10,7 +11,7 @@ import { rateOf } from "../ui/format.ts";
 import { Section } from "../ui/layout.tsx";
 import { Banner } from "../ui/status.tsx";
 import { Reason } from "./decision.tsx";
-import { DECISIONS, THRESHOLD_NAMES, testableThresholds, worstOf } from "./wording.ts";
+import { DECISIONS, testableThresholds, thresholdName } from "./wording.ts";
 
 interface TrialProps {
   run: Run;
@@ -42,10 +43,10 @@ export function TryThreshold({ run, trial, onTrial }: TrialProps) {
     },
     onSuccess: (checks) => onTrial(checks),
   });
-  const worst = worstOf(trial);
+  const worst = gravest(trial);
   if (parameters.length === 0) return null;
   const isMargin = form.values.parameter === "noninferiority_margin";
-  const choices = parameters.map((value) => ({ value, label: THRESHOLD_NAMES[value] }));
+  const choices = parameters.map((value) => ({ value, label: thresholdName(value) }));
   return (
     <Section
       title="Try a threshold"

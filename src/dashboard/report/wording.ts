@@ -1,5 +1,5 @@
 import type { Gate, GateCheck, Run } from "../../client/index.ts";
-import { counted } from "../../core/gate/wording.ts";
+import { counted, MEASURE_NAMES, THRESHOLD_NAMES } from "../../core/gate/wording.ts";
 import type { GateParameters } from "../../core/run/spec.ts";
 import { armName, exactHundredths } from "../ui/format.ts";
 import type { StatusLabel } from "../ui/status.tsx";
@@ -12,12 +12,6 @@ export const DECISIONS: Record<Gate["decision"], StatusLabel & { meaning: string
   pending: { tone: "waiting", label: "Running", meaning: "no decision yet" },
 };
 
-const WORST_FIRST = ["fail", "refused", "underpowered", "pass"];
-
-export function worstOf(checks: GateCheck[]): GateCheck | undefined {
-  return checks.toSorted((a, b) => WORST_FIRST.indexOf(a.decision) - WORST_FIRST.indexOf(b.decision))[0];
-}
-
 export function runStatus({ status, gate_result }: Run): StatusLabel {
   if (status === "RUNNING") return DECISIONS.pending;
   if (status === "ERROR") return { tone: "bad", label: "Error" };
@@ -25,20 +19,12 @@ export function runStatus({ status, gate_result }: Run): StatusLabel {
   return gate_result ? DECISIONS[gate_result.decision] : { tone: "neutral", label: "No thresholds" };
 }
 
-export const THRESHOLD_NAMES: Record<keyof GateParameters, string> = {
-  min_pass_rate: "Corrected pass rate",
-  min_observed_pass_rate: "Observed pass rate",
-  min_win_rate: "Win rate",
-  min_assertion_pass_rate: "Assertion pass rate",
-  noninferiority_margin: "Noninferiority margin",
-};
+const capitalized = (words: string) => words.charAt(0).toUpperCase() + words.slice(1);
 
-export function measureName({ check, measure, source }: GateCheck): string {
-  if (source === "suite") return check;
-  if (measure === "pass_rate_difference") return "True pass rate against the baseline";
-  if (measure === "assertion_pass_rate_difference") return "Assertion pass rate against the baseline";
-  return THRESHOLD_NAMES[check as keyof GateParameters];
-}
+export const thresholdName = (parameter: keyof GateParameters) => capitalized(THRESHOLD_NAMES[parameter]);
+
+export const measureName = ({ measure, bound }: GateCheck) =>
+  capitalized(MEASURE_NAMES[measure]) + (bound === "margin" ? " against the baseline" : "");
 
 export function requirement({ bound, required }: Pick<GateCheck, "bound" | "required">): string {
   if (bound === "margin") return `at most ${exactHundredths(required)} pts worse`;

@@ -5,7 +5,7 @@ import { skipToken, useQuery } from "@tanstack/react-query";
 import type { DryRun, NewRun } from "../../client/index.ts";
 import { counted } from "../../core/gate/wording.ts";
 import { isRefusal } from "../data.ts";
-import { THRESHOLD_NAMES } from "../report/wording.ts";
+import { thresholdName } from "../report/wording.ts";
 import { useSession } from "../session/session.ts";
 import { LoggingOffer } from "../settings/settings-page.tsx";
 import { Warnings } from "../ui/errors.tsx";
@@ -115,7 +115,7 @@ function ThresholdFields({ form }: Fields) {
         {names.map((name) => (
           <PercentInput
             key={name}
-            label={THRESHOLD_NAMES[name]}
+            label={thresholdName(name)}
             inPoints={name === "noninferiority_margin"}
             placeholder={name === "noninferiority_margin" ? "At most" : "At least"}
             {...form.getInputProps(`gate.${name}`)}

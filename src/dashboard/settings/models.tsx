@@ -96,7 +96,7 @@ const PROVIDERS: { value: Model["provider"]; label: string }[] = [
 export const REGIONS: Model["region"][] = ["global", "eu", "us"];
 
 /** Pins a new model, or edits the one that it is given. */
-function ModelForm({ model, onDone }: { model?: Model; onDone(): void }) {
+export function ModelForm({ model, onDone }: { model?: Model; onDone(): void }) {
   const { api } = useSession();
   const { form, body, changesFrom } = useEditForm(model, { draftOf, bodyOf });
   const { name, provider, api_key, input, output } = form.values;

@@ -1,5 +1,6 @@
 // The API writes for programs: it names fields, routes and ids, and gives rates from 0 to 1.
 // These functions put its messages in the dashboard's words.
+import { THRESHOLD_NAMES } from "../../core/gate/wording.ts";
 import { count } from "./format.ts";
 
 /** Text, a link to a page, or the id of an object that should be shown by its name. */
@@ -20,11 +21,11 @@ const TERMS: Record<string, string> = {
   sample_filters: "the samples",
   max_cost_usd: "the cost cap",
   promote_if: "thresholds",
-  min_pass_rate: "corrected pass rate",
-  min_observed_pass_rate: "observed pass rate",
-  min_win_rate: "win rate",
-  min_assertion_pass_rate: "assertion pass rate",
-  noninferiority_margin: "noninferiority margin",
+  ...THRESHOLD_NAMES,
+  criterion_ids: "judges",
+  slice_by: "“Slice by”",
+  each_slice: "“In every slice”",
+  stop_early: "“Stop early”",
   evals_required: "“Evals required”",
   redact_pii: "redaction",
   base_url: "base URL",

@@ -2,7 +2,7 @@ import { Button, type ButtonProps, Modal, Text, Tooltip } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
 import { DownloadIcon, PlusIcon } from "@primer/octicons-react";
 import { useMutation } from "@tanstack/react-query";
-import type { ReactNode } from "react";
+import { type ReactNode, useRef } from "react";
 import { type Scope, useSession } from "../session/session.ts";
 import { ErrorMessage } from "./errors.tsx";
 import { Form, mayDiscardForm } from "./form.tsx";
@@ -33,11 +33,14 @@ export function AddButton(props: { onClick(): void; children: ReactNode }) {
 interface DialogButtonProps extends Omit<GuardedProps, "children"> {
   label: string;
   title?: string;
+  /** In pixels. */
+  width?: number;
   children(close: () => void): ReactNode;
 }
 
-export function DialogButton({ label, title = label, children, ...button }: DialogButtonProps) {
+export function DialogButton({ label, title = label, width = 680, children, ...button }: DialogButtonProps) {
   const [opened, { open, close }] = useDisclosure();
+  const body = useRef<HTMLDivElement>(null);
   return (
     <>
       <GuardedButton {...button} onClick={open}>
@@ -45,16 +48,19 @@ export function DialogButton({ label, title = label, children, ...button }: Dial
       </GuardedButton>
       <Modal
         opened={opened}
-        onClose={() => mayDiscardForm() && close()}
+        onClose={() => isTopDialog(body.current) && mayDiscardForm(body.current) && close()}
         title={title}
-        size={680}
+        size={width}
         closeOnClickOutside={false}
       >
-        {opened && children(close)}
+        <div ref={body}>{opened && children(close)}</div>
       </Modal>
     </>
   );
 }
+
+/** Escape reaches every open dialog, and should close only the one on top. */
+const isTopDialog = (body: Element | null) => [...document.querySelectorAll("[role=dialog]")].at(-1)?.contains(body);
 
 interface ConfirmProps extends Omit<DialogButtonProps, "children"> {
   consequence: ReactNode;

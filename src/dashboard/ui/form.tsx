@@ -94,8 +94,8 @@ function findField(form: HTMLFormElement | null, path: string): HTMLElement | un
 }
 
 /** Asks before a dialog is closed on a form that has been typed in. */
-export function mayDiscardForm(): boolean {
-  return !document.querySelector("[role=dialog] form[data-dirty=true]") || confirm("Discard what you have typed?");
+export function mayDiscardForm(dialog: Element | null): boolean {
+  return !dialog?.querySelector("form[data-dirty=true]") || confirm("Discard what you have typed?");
 }
 
 interface Editing<Stored, Draft, Body> {
