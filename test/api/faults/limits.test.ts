@@ -52,7 +52,8 @@ it("has an index for each filter of each list", async () => {
   expect(lists.length).toBeGreaterThan(10);
   for (const { path, query, scope } of lists) {
     const filters = Object.entries(query.shape).map(([name, field]) => {
-      return `${name}=${name === "project_id" ? "prj_default" : (field.unwrap?.().options?.[0] ?? 1)}`;
+      const values = name === "project_id" ? ["prj_default"] : [field.unwrap?.().options?.[0], "1", "7d"];
+      return `${name}=${values.find((value) => typeof value === "string" && field.safeParse(value).success)}`;
     });
     const caller = scope === "root" ? root : api;
     for (const filter of filters) expect((await caller.get(`${path}?${filter}`)).status, `${path}?${filter}`).toBe(200);
