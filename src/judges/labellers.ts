@@ -29,6 +29,7 @@ export async function dealLogs(
   const thisDeal = and(eq(labelDeals.criterion_seq, criterion.seq), eq(labelDeals.log_seq, logs.seq));
   const isFree = not(rowExists(labelDeals, thisDeal, ne(labelDeals.actor, actor)));
   await db.delete(labelDeals).where(lte(labelDeals.until, now()));
+  if (second_opinion) await endLabelledDeals(context, criterion);
 
   const dealt: LogRow[] = [];
   for (let draws = 0; draws < MAX_DRAWS; draws++) {
@@ -49,6 +50,14 @@ export async function dealLogs(
     if (won.length === drawn.length) break;
   }
   return dealt;
+}
+
+/** A log that its holder has labelled is free for someone else's opinion. */
+function endLabelledDeals({ db }: Tenant, criterion: CriterionRow) {
+  const byHolder = and(eq(labels.log_seq, labelDeals.log_seq), eq(labels.actor, labelDeals.actor));
+  return db
+    .delete(labelDeals)
+    .where(and(eq(labelDeals.criterion_seq, criterion.seq), rowExists(labels, byHolder, isCurrentOf(criterion))));
 }
 
 const PROBES_PER_LOG = 20;

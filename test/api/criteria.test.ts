@@ -172,6 +172,14 @@ describe("several labellers", () => {
     expect([data.length, counts]).toEqual([6, { pass: 2, fail: 2 }]);
   });
 
+  it("may give a second opinion as soon as the one who was dealt a log has labelled it", async () => {
+    const { people, path } = await team();
+    const [request_id] = idsIn(await people[0].get(`${path}/next?limit=2`));
+    await people[0].post(path, { labels: [{ request_id, verdict: "pass" }] });
+    expect(idsIn(await people[1].get(`${path}/next?second_opinion=true`))).toEqual([request_id]);
+    expect(idsIn(await people[2].get(`${path}/next?second_opinion=true`))).toEqual([]);
+  });
+
   it("are dealt different logs, until they have kept them for ten minutes", async () => {
     const { people, path } = await team();
     const hands = await Promise.all(people.map(async (person) => idsIn(await person.get(`${path}/next?limit=10`))));
