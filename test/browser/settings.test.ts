@@ -5,7 +5,7 @@ import { newWorkspace, providerUrl, url } from "./workspace.ts";
 
 const tab = (page, name) => page.getByRole("tab", { name }).click();
 
-test("editing a model keeps what the form does not show, and adding one replaces none", async () => {
+test("editing a model keeps what was not touched, and adding one replaces none", async () => {
   const { api, key } = await newWorkspace();
   const params = { name: "local" };
   const kept = { params: { temperature: 0 }, timeout_seconds: 7 };
@@ -21,10 +21,14 @@ test("editing a model keeps what the form does not show, and adding one replaces
   await press(page, "Edit local");
   await page.getByLabel("tokens in").fill("0.25");
   await page.getByLabel("tokens out").fill("2");
+  await page.getByText("More settings").click();
+  await page.getByLabel("read from cache").fill("0.1");
+  await page.getByLabel("Ask the provider to stream").uncheck();
   await expectAccessible(page);
   await press(page, "Save");
   await expectText(region(page, "Models"), "$0.25 in, $2.00 out");
-  expect(await api.get("/v1/models/{name}", { params })).toMatchObject({ ...kept, has_api_key: true });
+  const edited = { price: { cache_read: 0.1 }, stream: false, has_api_key: true };
+  expect(await api.get("/v1/models/{name}", { params })).toMatchObject({ ...kept, ...edited });
 
   await press(page, "Add a model");
   await page.getByLabel("Name").fill("local");
@@ -60,7 +64,7 @@ test("an admin issues and revokes a key, turns logging off, and switches project
   await press(page, "Edit Europe");
   await page.getByLabel("Evals required").check();
   await press(page, "Save");
-  await expectText(region(page, "Projects"), /Europe \S+ eu On On On/);
+  await expectText(region(page, "Projects"), /Europe \S+ eu On On Off On/);
   await page.getByRole("combobox", { name: "Project" }).selectOption({ label: "Europe" });
   await follow(page, "Datasets");
   await expectText(page.getByRole("main"), "No datasets in this project");

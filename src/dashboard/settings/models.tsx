@@ -1,12 +1,13 @@
-import { Group, NativeSelect, NumberInput, PasswordInput, Stack, TextInput } from "@mantine/core";
+import { Checkbox, Group, NativeSelect, NumberInput, PasswordInput, Stack, Textarea, TextInput } from "@mantine/core";
 import { AssayError, type Model } from "../../client/index.ts";
+import { DEFAULT_SILENCE_SECONDS } from "../../core/limits.ts";
 import { readForEdit, useAll, usePages } from "../data.ts";
 import { TRUST } from "../judges/calibration.ts";
 import { useSession } from "../session/session.ts";
 import { ConfirmButton, DialogButton } from "../ui/buttons.tsx";
 import { DataTable } from "../ui/data-table.tsx";
 import { Form, useEditForm } from "../ui/form.tsx";
-import { dollars } from "../ui/format.ts";
+import { asText, dollars, numberOf } from "../ui/format.ts";
 import { Captioned, Empty, Section } from "../ui/layout.tsx";
 import { Loaded, Paged } from "../ui/loaded.tsx";
 import { Notice } from "../ui/status.tsx";
@@ -95,13 +96,24 @@ const PROVIDERS: { value: Model["provider"]; label: string }[] = [
 
 export const REGIONS: Model["region"][] = ["global", "eu", "us"];
 
+const APIS = [
+  { value: "", label: "Automatic" },
+  { value: "chat", label: "Chat Completions" },
+  { value: "responses", label: "Responses" },
+];
+
+const hasChoiceOfApi = (provider: Model["provider"]) => provider === "openai" || provider === "openai_compatible";
+
+const NOT_AN_OBJECT = 'The parameters must be a JSON object, such as {"temperature": 0}.';
+
 /** Pins a new model, or edits the one that it is given. */
 export function ModelForm({ model, onDone }: { model?: Model; onDone(): void }) {
   const { api } = useSession();
   const { form, body, changesFrom } = useEditForm(model, { draftOf, bodyOf });
-  const { name, provider, api_key, input, output } = form.values;
-  const isPriced = input !== "" || output !== "";
+  const { name, provider, api_key } = form.values;
+  const isPriced = body.price !== null;
   async function submit() {
+    if (!body.params) throw new AssayError(NOT_AN_OBJECT);
     const params = { name };
     if (!model) {
       // A PUT would silently replace the existing model.
@@ -112,11 +124,8 @@ export function ModelForm({ model, onDone }: { model?: Model; onDone(): void }) 
     }
     // A PUT replaces the whole model, so it repeats all that the user has not changed.
     const { current, headers } = await readForEdit(api, "/v1/models/{name}", { params });
-    const { id, object, name: _, created_at, updated_at, has_api_key, ...settings } = current;
-    const edited = { ...settings, ...changesFrom(current) };
-    const price = edited.price && { ...current.price, ...edited.price };
-    const kept = { price, api: edited.provider === current.provider ? current.api : undefined };
-    return api.put("/v1/models/{name}", { params, headers, body: { ...edited, ...kept } });
+    const edited = { ...bodyOf(draftOf(current)), ...changesFrom(current) };
+    return api.put("/v1/models/{name}", { params, headers, body: edited });
   }
   const isMoved = model && ["provider", "base_url"].some(form.isDirty);
   return (
@@ -151,10 +160,50 @@ export function ModelForm({ model, onDone }: { model?: Model; onDone(): void }) 
         <NumberInput label="USD a million tokens in" required={isPriced} {...form.getInputProps("input")} />
         <NumberInput label="USD a million tokens out" required={isPriced} {...form.getInputProps("output")} />
       </div>
+      <details>
+        <summary>More settings</summary>
+        <Stack mt="sm">
+          <Textarea
+            label="Parameters"
+            description="JSON that is sent with every call. A null leaves that field out."
+            placeholder='{"temperature": 0}'
+            rows={3}
+            resize="vertical"
+            spellCheck={false}
+            {...form.getInputProps("params")}
+            error={body.params ? form.errors.params : NOT_AN_OBJECT}
+          />
+          <div className="fields">
+            {hasChoiceOfApi(provider) && <NativeSelect label="API" data={APIS} {...form.getInputProps("api")} />}
+            <NumberInput
+              label="Seconds that it may be silent"
+              placeholder={String(DEFAULT_SILENCE_SECONDS)}
+              {...form.getInputProps("timeout_seconds")}
+            />
+          </div>
+          <div className="fields">
+            <NumberInput
+              label="USD a million read from cache"
+              placeholder="As other input"
+              {...form.getInputProps("cache_read")}
+            />
+            <NumberInput
+              label="USD a million written to it"
+              placeholder="As other input"
+              {...form.getInputProps("cache_write")}
+            />
+          </div>
+          <Checkbox
+            label="Ask the provider to stream"
+            description="Turn this off for an account or a server that cannot."
+            {...form.getInputProps("stream", { type: "checkbox" })}
+          />
+        </Stack>
+      </details>
       {isMoved && model.has_api_key && !api_key && (
         <Notice>The saved key is not sent to a new address, so saving will delete it. Enter the key again.</Notice>
       )}
-      {model && (isMoved || form.isDirty("upstream_model")) && (
+      {model && (isMoved || ["upstream_model", "params", "api"].some(form.isDirty)) && (
         <JudgesAffected name={name} consequence="This change voids the calibration of these judges, and their trust:" />
       )}
     </Form>
@@ -173,9 +222,30 @@ function JudgesAffected({ name, consequence }: { name: string; consequence: stri
   );
 }
 
-function bodyOf({ name: _, base_url, api_key, input, output, ...pin }: ReturnType<typeof draftOf>) {
-  const price = input !== "" || output !== "" ? { input: Number(input), output: Number(output) } : null;
-  return { ...pin, price, base_url: base_url || null, api_key: api_key || undefined };
+function bodyOf(draft: ReturnType<typeof draftOf>) {
+  const { provider, upstream_model, region, input, output, cache_read, cache_write } = draft;
+  const cachePrices = { cache_read: numberOf(cache_read), cache_write: numberOf(cache_write) };
+  const isPriced = [input, output, cache_read, cache_write].some((price) => price !== "");
+  return {
+    ...{ provider, upstream_model, region },
+    base_url: draft.base_url || null,
+    api_key: draft.api_key || undefined,
+    price: isPriced ? { input: Number(input), output: Number(output), ...cachePrices } : null,
+    params: objectIn(draft.params.trim() || "{}"),
+    timeout_seconds: numberOf(draft.timeout_seconds),
+    api: (hasChoiceOfApi(provider) && draft.api) || undefined,
+    stream: draft.stream ? undefined : false,
+  };
+}
+
+/** Undefined if the text is not a JSON object. */
+function objectIn(text: string): Model["params"] | undefined {
+  try {
+    const value = JSON.parse(text);
+    return value instanceof Object && !Array.isArray(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 function draftOf(model: Model | undefined) {
@@ -188,5 +258,11 @@ function draftOf(model: Model | undefined) {
     region: model?.region ?? "global",
     input: model?.price?.input ?? "",
     output: model?.price?.output ?? "",
+    cache_read: model?.price?.cache_read ?? "",
+    cache_write: model?.price?.cache_write ?? "",
+    params: Object.keys(model?.params ?? {}).length > 0 ? asText(model?.params) : "",
+    timeout_seconds: model?.timeout_seconds ?? "",
+    api: model?.api ?? ("" as const),
+    stream: model?.stream ?? true,
   };
 }

@@ -1,4 +1,4 @@
-import { Checkbox, NativeSelect, TextInput } from "@mantine/core";
+import { Checkbox, NativeSelect, TagsInput, TextInput } from "@mantine/core";
 import type { Project } from "../../client/index.ts";
 import { type Once, readForEdit, usePages } from "../data.ts";
 import { useSession } from "../session/session.ts";
@@ -7,11 +7,13 @@ import { DataTable } from "../ui/data-table.tsx";
 import { Form, useEditForm } from "../ui/form.tsx";
 import { Captioned, Section } from "../ui/layout.tsx";
 import { Paged } from "../ui/loaded.tsx";
+import { ModelPicker } from "../ui/pickers.tsx";
 import { REGIONS } from "./models.tsx";
 
 const SAFEGUARDS = [
   ["dual_control", "Dual control", "A second person must approve each publish."],
   ["evals_required", "Evals required", "Only a version that passed its suites can be published."],
+  ["spot_check_required", "Spot checks", "A certified run or a judged suite passes only on people's labels."],
   ["redact_pii", "Redaction", "Personal data leaves for a provider only as placeholders."],
 ] as const;
 
@@ -61,7 +63,7 @@ export function Projects() {
 
 function ProjectForm({ project, onDone }: { project?: Project; onDone(): void }) {
   const { api } = useSession();
-  const { form, body, changesFrom } = useEditForm(project, { draftOf, bodyOf: (draft) => draft });
+  const { form, body, changesFrom } = useEditForm(project, { draftOf, bodyOf });
   async function submit(once: Once) {
     if (!project) return api.post("/v1/projects", { body, ...once });
     const params = { id: project.id };
@@ -87,8 +89,26 @@ function ProjectForm({ project, onDone }: { project?: Project; onDone(): void })
           {...form.getInputProps(field, { type: "checkbox" })}
         />
       ))}
+      {form.values.redact_pii && (
+        <TagsInput
+          label="Further terms to redact"
+          description="Such as the names of clients. Press Enter after each."
+          splitChars={[]}
+          {...form.getInputProps("pii_terms")}
+        />
+      )}
+      <ModelPicker
+        label="Judging model"
+        description="For a rubric, where the run or the suite names none."
+        placeholder="None"
+        {...form.getInputProps("judge_model")}
+      />
     </Form>
   );
+}
+
+function bodyOf(draft: ReturnType<typeof draftOf>) {
+  return { ...draft, judge_model: draft.judge_model || null };
 }
 
 function draftOf(project: Project | undefined) {
@@ -97,7 +117,11 @@ function draftOf(project: Project | undefined) {
     region = "global",
     dual_control = true,
     evals_required = false,
+    spot_check_required = false,
     redact_pii = true,
+    judge_model,
+    pii_terms,
   } = project ?? {};
-  return { name, region, dual_control, evals_required, redact_pii };
+  const safeguards = { dual_control, evals_required, spot_check_required, redact_pii };
+  return { name, region, ...safeguards, judge_model: judge_model ?? "", pii_terms: pii_terms ?? [] };
 }
