@@ -241,11 +241,12 @@ export const labelRoutes = [
       query: PageQuery.pick({ limit: true }).extend({
         second_opinion: QueryFlag.describe("Logs that only others have labelled, in place of unlabelled ones."),
       }),
-      response: listOf(Log),
+      response: listOf(Log).extend({ criterion: z.string().describe("What to judge by: the judge's prompt.") }),
     },
     async ({ caller, params, query }) => {
       const criterion = await loadCriterion(caller, params.id);
-      return page(await presentLogs(caller, await dealLogs(caller, criterion, query)));
+      const logs = await presentLogs(caller, await dealLogs(caller, criterion, query));
+      return { ...page(logs), criterion: criterion.judge_prompt };
     },
   ),
   route(

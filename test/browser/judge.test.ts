@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { answer } from "../../src/simulator/marks.ts";
-import { expectAccessible, expectText, follow, openDashboard, press, region, visit } from "./page.ts";
+import { expectAccessible, expectText, follow, labelTruly, openDashboard, press, region, visit } from "./page.ts";
 import { newWorkspace, providerUrl, times } from "./workspace.ts";
 
 const labelsOf = (api, id) => Array.fromAsync(api.list("/v1/criteria/{id}/labels", { params: { id } }));
@@ -21,10 +21,7 @@ test("a judge is created, labelled by keyboard and calibrated", async () => {
   await press(page, "Label answers");
   await page.getByRole("article").waitFor();
   await expectAccessible(page);
-  for (let labelled = 0; labelled < 60; labelled++) {
-    const isGood = (await page.getByRole("article").innerText()).includes("[[good:");
-    await page.keyboard.press(isGood ? "p" : "f");
-  }
+  await labelTruly(page, 60);
   await expectText(page.getByRole("main"), /Nothing is left to label.*60 labelled.*30 pass, 30 fail/);
 
   await follow(page, "Go back and calibrate the judge");
@@ -128,6 +125,35 @@ test("a double click labels one answer, and the queue recovers from a failed dra
   await page.getByRole("button", { name: "Fail" }).dblclick({ delay: 50 });
   await expectText(page.getByRole("status"), "1 labelled in this sitting. In all: 0 pass, 1 fail");
   expect(await labelsOf(api, id)).toMatchObject([{ request_id: first }]);
+});
+
+test("two people are dealt different answers, and the judge shows where a second opinion differs", async () => {
+  const { api, key, keyFor, importLogs, newJudge } = await newWorkspace({ judge: "echo" });
+  await importLogs(times(20, (n) => `Answer ${n}`));
+  const { id } = await newJudge();
+  const mine = await openDashboard(key, `/judges/${id}/label`);
+  const disputed = await shownId(mine);
+  const theirs = await openDashboard(await keyFor("colleague", ["label"]), `/judges/${id}/label`);
+  await expectText(theirs.getByRole("main"), "Is it right?");
+  await mine.keyboard.type("pp");
+  await theirs.keyboard.type("ppppu");
+  await expectText(theirs.getByRole("status"), "3 labelled");
+  await expect.poll(() => labelsOf(api, id)).toHaveLength(5);
+  expect(new Set((await labelsOf(api, id)).map(({ request_id }) => request_id)).size).toBe(5);
+
+  await visit(theirs, `/judges/${id}/second-opinion`);
+  await theirs.getByRole("heading", { name: "Give a second opinion" }).waitFor();
+  for (let n = 0; n < 2; n++) await theirs.keyboard.type((await shownId(theirs)) === disputed ? "nToo vague\nf" : "p");
+  await expect.poll(() => labelsOf(api, id)).toHaveLength(7);
+  await visit(mine, `/judges/${id}`);
+  await expectText(
+    region(mine, "Labellers"),
+    new RegExp(`agree 50.0% of the time.*Disputed 1 answer ${disputed} .*colleague: fail “Too vague”.*admin: pass`),
+  );
+  await expectAccessible(mine);
+  await press(mine, "Withdraw the label of admin");
+  await press(mine, "Withdraw");
+  await expectText(region(mine, "Labellers"), "Disputed 0 answers");
 });
 
 test("a calibration can be cancelled, and its model is not deleted or moved without a warning", async () => {

@@ -82,3 +82,11 @@ export async function expectVerified(api, path) {
   expect(stdout, stderr).toMatch(/^Verified/);
   expect(code).toBe(0);
 }
+
+/** Labels the next `count` answers of the queue by keyboard, as the simulator marked them. */
+export async function labelTruly(page, count) {
+  for (let labelled = 0; labelled < count; labelled++) {
+    const isGood = (await page.getByRole("article").innerText()).includes("[[good:");
+    await page.keyboard.press(isGood ? "p" : "f");
+  }
+}

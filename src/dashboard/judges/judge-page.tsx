@@ -19,7 +19,8 @@ import { Passage, Transcript } from "../ui/transcript.tsx";
 import { Accuracy, MoreLabels } from "./accuracy.tsx";
 import { TRUST } from "./calibration.ts";
 import { JudgeForm } from "./judges-page.tsx";
-import { useLabelCounts, useLabelTally } from "./label-queue.ts";
+import { useLabelCounts, useLabelTally } from "./label-page.tsx";
+import { Labellers } from "./labellers.tsx";
 
 export function JudgePage({ id }: { id: string }) {
   const query = useGet(
@@ -54,7 +55,7 @@ function Actions({ judge }: { judge: Criterion }) {
       >
         {(close) => <CalibrateForm judge={judge} onDone={close} />}
       </DialogButton>
-      <GuardedButton scope="evals:write" onClick={() => navigate(`/judges/${judge.id}/label`)}>
+      <GuardedButton scope="label" onClick={() => navigate(`/judges/${judge.id}/label`)}>
         Label answers
       </GuardedButton>
     </>
@@ -96,6 +97,7 @@ function JudgeDetails({ judge }: { judge: Criterion }) {
           <Facts facts={facts} />
         </Section>
       </div>
+      <Labellers judge={judge} />
       {calibration && (
         <Section
           title="Disagreements"

@@ -5,6 +5,7 @@ import type { GateCheck, Run } from "../../client/index.ts";
 import { THRESHOLD_NAMES } from "../../core/gate/wording.ts";
 import { pollInterval, useGet } from "../data.ts";
 import { useSession } from "../session/session.ts";
+import { CheckTheJudge } from "../spot-checks/check-the-judge.tsx";
 import { Warnings } from "../ui/errors.tsx";
 import { armName, count, dollars, moment } from "../ui/format.ts";
 import { Facts, Section } from "../ui/layout.tsx";
@@ -60,6 +61,7 @@ function Report({ run }: { run: Run }) {
       <Decision run={run} />
       <Warnings warnings={warningsOf(run)} />
       {!run.content_kept && <ContentNotKept run={run} />}
+      <CheckTheJudge run={run} />
       <Tabs key={run.status} defaultValue={results ? "results" : "setup"}>
         <Tabs.List mb="md">
           {results && <Tabs.Tab value="results">Results</Tabs.Tab>}

@@ -3,6 +3,7 @@ import {
   BeakerIcon,
   BookIcon,
   ChecklistIcon,
+  CommentDiscussionIcon,
   DatabaseIcon,
   FileIcon,
   GearIcon,
@@ -22,6 +23,7 @@ const SECTIONS = [
   ["Runs", "/runs", BeakerIcon],
   ["Judges", "/judges", LawIcon],
   ["Datasets", "/datasets", DatabaseIcon],
+  ["Logs", "/logs", CommentDiscussionIcon],
   ["Suites", "/suites", ChecklistIcon],
   ["Templates", "/templates", FileIcon],
   ["Approvals", "/approvals", VerifiedIcon],
@@ -35,7 +37,7 @@ export function Navigation({ page }: { page: string }) {
   return (
     <nav aria-label="Main">
       {mayRead && <ProjectSwitch />}
-      {SECTIONS.map(([label, href, Icon]) => (
+      {SECTIONS.filter(([, href]) => mayRead || href === "/settings").map(([label, href, Icon]) => (
         <Link key={href} href={href} className="nav-item" aria-current={page.startsWith(href) ? "page" : undefined}>
           <Icon size={17} />
           {label}

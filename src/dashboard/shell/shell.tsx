@@ -10,12 +10,14 @@ import { DatasetsPage } from "../datasets/datasets-page.tsx";
 import { JudgePage } from "../judges/judge-page.tsx";
 import { JudgesPage } from "../judges/judges-page.tsx";
 import { LabelPage } from "../judges/label-page.tsx";
-import { UnsavedLabels } from "../judges/unsaved-labels.tsx";
+import { UnsavedLabels } from "../labelling/unsaved-labels.tsx";
+import { LogsPage } from "../logs/logs-page.tsx";
 import { splitReportPath } from "../report/address.ts";
 import { ReportDialog } from "../report/report-dialog.tsx";
 import { RunsPage } from "../runs/runs-page.tsx";
 import { useSession } from "../session/session.ts";
 import { SettingsPage } from "../settings/settings-page.tsx";
+import { SpotCheckPage } from "../spot-checks/spot-check-page.tsx";
 import { SuitePage, SuitesPage } from "../suites/suite-pages.tsx";
 import { TemplatePage } from "../templates/template-page.tsx";
 import { TemplatesPage } from "../templates/templates-page.tsx";
@@ -62,9 +64,9 @@ const PAGES: Record<string, ComponentType<{ id: string }>> = {
   "/runs": RunsPage,
   "/judges": JudgesPage,
   "/judges/:id": JudgePage,
-  "/judges/:id/label": LabelPage,
   "/datasets": DatasetsPage,
   "/datasets/:id": DatasetPage,
+  "/logs": LogsPage,
   "/suites": SuitesPage,
   "/suites/:id": SuitePage,
   "/templates": TemplatesPage,
@@ -82,6 +84,11 @@ function Pages({ page }: { page: string }) {
         <Redirect to="/runs" replace />
       </Route>
       <Route path="/settings/:tab?">{({ tab }) => <SettingsPage tab={tab} />}</Route>
+      <Route path="/judges/:id/label">{({ id }) => <LabelPage key={id} id={id} />}</Route>
+      <Route path="/judges/:id/second-opinion">
+        {({ id }) => <LabelPage key={`${id} 2`} id={id} second_opinion />}
+      </Route>
+      <Route path="/spot-checks/:id">{({ id }) => <SpotCheckPage key={id} id={id} />}</Route>
       {Object.entries(PAGES).map(([path, Content]) => (
         <Route<{ id: string }> key={path} path={path}>
           {({ id }) => (mayRead ? <Content key={id} id={id} /> : <NotAllowed />)}
@@ -95,6 +102,8 @@ function Pages({ page }: { page: string }) {
 }
 
 function NotAllowed() {
+  if (useSession().can("label"))
+    return <Page title="This key is for labelling" about="Open the link that you were sent, in this tab." />;
   return (
     <Page title="This key reads no results">
       <NeedsScope scope="evals:read" what="runs, judges and the rest" />

@@ -47,6 +47,16 @@ const RULES: [RegExp, (...groups: string[]) => Part | Part[]][] = [
     /Check the name against GET \S+ or pin it with PUT [^.]+/,
     () => ["Choose one from the list, or ", link("add it", "/settings/models")],
   ],
+  [
+    /Draw a spot check with assay label (\S+) --out sheet\.csv, or POST \S+/,
+    (_, id) => ["You can draw a spot check on ", link("the report", `/runs/${id}`), "."],
+  ],
+  [/Spot check (spc_\w+)/, (_, id) => link("A spot check", `/spot-checks/${id}`)],
+  [/ Label its items, or fill in the sheet from assay label \S+ --out sheet\.csv\./, () => ""],
+  [
+    /\S+ has (?:another|its) label already, .*/,
+    () => "Someone else labelled that answer first, and their label stands.",
+  ],
   [/POST \/v1\/criteria\/([^/]+)\/calibrate/, (_, id) => link("calibrate it", `/judges/${id}`)],
   [/with POST \/v1\/templates\/([^/]+)\/publish/, (_, id) => link("on its page", `/templates/${id}`)],
   [/(?:with )?PATCH \/v1\/workspace(?: \{.*?\})?/, () => link("in Settings", "/settings/logging")],

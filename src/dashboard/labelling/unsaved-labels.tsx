@@ -1,10 +1,11 @@
 // Labels are written to this device first, and sent from there. So a stalled connection or a reload loses none.
-import { Button, Stack } from "@mantine/core";
+import { Button, Group, Stack } from "@mantine/core";
 import { useWindowEvent } from "@mantine/hooks";
-import { useQueryClient } from "@tanstack/react-query";
+import { type QueryClient, useQueryClient } from "@tanstack/react-query";
 import { useEffect, useEffectEvent, useMemo, useState } from "react";
 import { type Assay, orNull } from "../../client/index.ts";
 import { counted } from "../../core/gate/wording.ts";
+import type { SpotVerdict } from "../../core/spot/schema.ts";
 import { isRefusal, newOnce, type Once } from "../data.ts";
 import { setStored, useSession, useStored } from "../session/session.ts";
 import { ApiText } from "../ui/errors.tsx";
@@ -16,22 +17,33 @@ export const LABEL_RETRY_MS = 2000;
 /** A save that is quicker than this is not worth a notice. */
 const SLOW_MS = 1000;
 
+/** What a label is for. */
+export interface Target {
+  kind: "judge" | "spot_check";
+  id: string;
+}
+
 interface LabelChange {
-  judgeId: string;
-  request_id: string;
-  /** Null withdraws the label. */
-  verdict: "pass" | "fail" | null;
+  target: Target;
+  item_id: string;
+  /** Null withdraws a judge's label. */
+  verdict: SpotVerdict | null;
   note: string;
+  /** It is not sent before this time. While this is set it has never been sent, so it can be taken back. */
+  heldUntil?: number;
 }
 
 interface Unsaved extends LabelChange {
   /** Every try has the same key, so one that arrives late cannot undo a later change. */
   once: Once;
-  /** The server's reason, if it will never take this one. */
+  /** The server's reason, if it did not take this one. */
   refusal?: string;
 }
 
 const idOf = (change: Unsaved | undefined) => change?.once.headers["idempotency-key"];
+
+/** Where the cache has the progress that a spot check's last label came back with. */
+export const progressKey = (id: string) => ["spot check progress", id];
 
 /** The signed-in actor's changes that the server has not yet confirmed, oldest first. All of their tabs share them. */
 export function useUnsavedLabels() {
@@ -57,31 +69,32 @@ export function UnsavedLabels() {
   const cache = useQueryClient();
   const { unsaved, replace } = useUnsavedLabels();
   const waiting = unsaved.filter(({ refusal }) => !refusal);
-  const nextId = idOf(waiting[0]);
+  const [next] = waiting;
+  const [nextId, heldUntil] = [idOf(next), next?.heldUntil];
   const [slowId, setSlowId] = useState<string>();
 
+  const release = useEffectEvent(() => next && replace(next, { ...next, heldUntil: undefined }));
   const sendNext = useEffectEvent(async (signal: AbortSignal) => {
-    const [change] = waiting;
-    while (change && !signal.aborted) {
-      const error = await send(api, change, signal).catch((error: Error) => error);
+    while (next && !signal.aborted) {
+      const error = await send(api, cache, next, signal).catch((error: Error) => error);
       // After a 401 the label waits for the same actor to sign in again.
-      if (!error || (isRefusal(error) && error.status !== 401)) {
-        replace(change, ...(error ? [{ ...change, refusal: error.message }] : []));
-        return void cache.invalidateQueries({ queryKey: [LABELS_PATH] });
-      }
+      if (!error || (isRefusal(error) && error.status !== 401))
+        return replace(next, ...(error ? [{ ...next, refusal: error.message }] : []));
       await new Promise((resume) => setTimeout(resume, LABEL_RETRY_MS));
     }
   });
   useEffect(() => {
     if (!nextId) return;
     const sending = new AbortController();
-    const timer = setTimeout(() => setSlowId(nextId), SLOW_MS);
-    void sendNext(sending.signal);
+    const timer = heldUntil
+      ? setTimeout(release, heldUntil - Date.now())
+      : setTimeout(() => setSlowId(nextId), SLOW_MS);
+    if (!heldUntil) void sendNext(sending.signal);
     return () => {
       sending.abort();
       clearTimeout(timer);
     };
-  }, [nextId]);
+  }, [nextId, heldUntil]);
   useWindowEvent("beforeunload", (event) => waiting.length > 0 && event.preventDefault());
 
   const refused = unsaved.filter(({ refusal }) => refusal);
@@ -97,24 +110,44 @@ export function UnsavedLabels() {
       )}
       {refused.map((change) => (
         <Notice key={idOf(change)} tone="bad" role="alert">
-          That was not saved: {change.request_id}, {change.verdict ?? "undo"}
-          {change.note && `, “${change.note}”`}. <ApiText text={change.refusal ?? ""} />{" "}
-          <Button size="compact-xs" variant="default" onClick={() => replace(change)}>
-            Dismiss
-          </Button>
+          That was not saved: {change.target.kind === "judge" && `${change.item_id}, `}
+          {change.verdict ?? "undo"}
+          {change.note && `, “${change.note}”`}. <ApiText text={change.refusal ?? ""} />
+          <Group gap="xs" mt={6}>
+            <Button
+              size="compact-xs"
+              variant="default"
+              onClick={() => replace(change, { ...change, refusal: undefined, once: newOnce() })}
+            >
+              Send it again
+            </Button>
+            <Button size="compact-xs" variant="default" onClick={() => replace(change)}>
+              Dismiss
+            </Button>
+          </Group>
         </Notice>
       ))}
     </Stack>
   );
 }
 
-async function send(api: Assay, change: Unsaved, stopped: AbortSignal): Promise<undefined> {
-  const { judgeId: id, request_id, verdict, note, once } = change;
+async function send(api: Assay, cache: QueryClient, change: Unsaved, stopped: AbortSignal): Promise<undefined> {
+  const { target, item_id, verdict, note, once } = change;
+  const [params, critique] = [{ id: target.id }, note || undefined];
   const options = { ...once, signal: AbortSignal.any([stopped, AbortSignal.timeout(LABEL_TIMEOUT_MS)]) };
-  if (verdict) {
-    const labels = [{ request_id, verdict, critique: note || undefined }];
-    await api.post(LABELS_PATH, { params: { id }, body: { labels }, ...options });
-  } else {
-    await api.delete(`${LABELS_PATH}/{request_id}`, { params: { id, request_id }, ...options }).catch(orNull);
+  if (target.kind === "spot_check" && verdict) {
+    const body = { labels: [{ item_id, verdict, critique }] };
+    const progress = await api.post("/v1/spot_checks/{id}/labels", { params, body, ...options });
+    cache.setQueryData(progressKey(target.id), progress);
+    // The last label changes the run's gate.
+    if (progress.status === "done") void cache.invalidateQueries();
+    return;
   }
+  if (verdict === "pass" || verdict === "fail") {
+    await api.post(LABELS_PATH, { params, body: { labels: [{ request_id: item_id, verdict, critique }] }, ...options });
+  } else {
+    const request = { params: { ...params, request_id: item_id }, ...options };
+    await api.delete(`${LABELS_PATH}/{request_id}`, request).catch(orNull);
+  }
+  void cache.invalidateQueries({ queryKey: [LABELS_PATH] });
 }
