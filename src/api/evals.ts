@@ -92,6 +92,7 @@ export async function presentRun(
     ...record,
     attempt: row.frozen.attempt,
     stop_early: spec.looks !== undefined,
+    reuse: spec.reused_runs !== undefined,
     status,
     error,
     arms,
@@ -122,6 +123,7 @@ function editedRun(row: RunRow): Run {
   const unknown = {
     arms: [],
     stop_early: false,
+    reuse: false,
     content: "not_kept" as const,
     content_expires_at: null,
     results: null,

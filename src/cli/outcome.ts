@@ -172,7 +172,8 @@ function scoreRows({ per_model, per_candidate }: Pick<Results, "per_model" | "pe
   );
 }
 
-function armRow({ model, incomplete, redacted, cost_usd }: ModelResults, { per_candidate }: Results): Cells {
+function armRow(arm: ModelResults, { per_candidate }: Results): Cells {
+  const { model, incomplete, redacted, reused = 0, reused_verdicts = 0, cost_usd } = arm;
   const pairs = per_candidate.find((candidate) => candidate.model === model);
   return {
     Model: model,
@@ -182,6 +183,8 @@ function armRow({ model, incomplete, redacted, cost_usd }: ModelResults, { per_c
         .flatMap(([kind, count]) => (count > 0 ? `${count} ${kind}` : []))
         .join(", ") || null,
     Redacted: countOf(redacted),
+    "Reused answers": countOf(reused),
+    "Reused verdicts": countOf(reused_verdicts),
     Cost: cost_usd === null ? null : `$${cost_usd.toFixed(4)}`,
   };
 }

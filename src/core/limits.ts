@@ -161,6 +161,16 @@ export const MAX_RUN_SAMPLE_BYTES = 1024 * MB;
 export const MAX_SAMPLE_PAGE_BYTES = 8 * MB;
 /** How long a failed run that does not keep its content can still be resumed. */
 export const RESUME_WINDOW_DAYS = 7;
+/** `reuse` reads up to `runs` of a project's `recentRuns`, of the last `days`. Each of its own calls takes some memory. */
+export const REUSE = {
+  days: 7,
+  runs: 20,
+  recentRuns: 2000,
+  leastSamplesRead: 10_000,
+  samplesReadPerSample: 10,
+  mostSamplesRead: 300_000,
+  calls: 100_000,
+} as const;
 
 // Spot checks
 

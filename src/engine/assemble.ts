@@ -51,13 +51,18 @@ function sampleLineage(grid: TaskGrid, index: number, byLane: (Outcome | undefin
   const comparisons = comparedArms(run).map(({ label }): Comparison => ({ model: label, orderings: [] }));
   grid.lanes.forEach((lane, number) => {
     if (lane.kind === "answer") return;
-    const { verdict, failure, reported_model, redacted } = byLane[number] ?? {};
+    const { verdict, failure, reported_model, redacted, reused_from } = byLane[number] ?? {};
     const [answer, { name }] = [itemAt(arms, lane.arm), lane.scorer];
     if (lane.scorer.kind === "pairwise") {
       const order = lane.needs[0] === 0 ? "ab" : "ba";
-      itemAt(comparisons, lane.arm - 1).orderings.push({ order, verdict: (verdict as PairVerdict) ?? null });
+      itemAt(comparisons, lane.arm - 1).orderings.push({
+        order,
+        verdict: (verdict as PairVerdict) ?? null,
+        reused_from,
+      });
     } else if (verdict) {
       answer.scores = { ...answer.scores, [name]: verdict === "pass" };
+      if (reused_from) answer.verdicts_reused_from = { ...answer.verdicts_reused_from, [name]: reused_from };
     }
     if (failure) answer.score_errors = { ...answer.score_errors, [name]: failure.code };
     if (failure && lane.scorer === first) answer.error = failure.code;
@@ -106,7 +111,7 @@ async function readTranscripts(
   return transcripts;
 }
 
-function sampleContent(
+export function sampleContent(
   { run, lanes }: TaskGrid,
   sample: Sample,
   systems: (string | null)[],
@@ -116,13 +121,22 @@ function sampleContent(
   const arms = run.arms.map((arm, position): AnswerContent => {
     const own = promptFor(sample, run.arms, systems, position);
     const { context, steps } = storedAnswerOf(sample, arm) ?? {};
-    const { text: answer = null, error_detail = null, sent, reasons = {} } = byLane[position] ?? {};
+    const {
+      text: answer = null,
+      error_detail = null,
+      sent,
+      reasons = {},
+      tool_names,
+      refused,
+    } = byLane[position] ?? {};
     return {
       prompt: own === prompt ? null : own,
       sent,
       context,
       steps,
       answer,
+      tool_names,
+      refused,
       reason: null,
       metric_reasons: reasons,
       error_detail,

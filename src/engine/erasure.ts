@@ -6,7 +6,7 @@ import { fromNow } from "../platform/ids.ts";
 import { eraseRecord } from "../platform/record-files.ts";
 import { retryStorage } from "../platform/retry.ts";
 import { rowExists } from "../platform/rows.ts";
-import { type RunRow, runLogs, runs } from "../platform/schema/runs.ts";
+import { type RunRow, runLogs, runReuses, runs } from "../platform/schema/runs.ts";
 import { spotChecks, spotItems } from "../platform/schema/spot-checks.ts";
 import type { Tenant } from "../platform/tenant.ts";
 import { RunFiles } from "./run-files.ts";
@@ -27,8 +27,15 @@ export const ERASURE_DUE = new Date(0).toISOString();
 function erasure(tenant: Tenant, which: SQL, content: "erased" | "partly_erased"): RunErasure {
   const { db, workspaceId } = tenant;
   const originals = and(eq(runs.workspace_id, workspaceId), which);
+  const idsOf = (some: SQL | undefined) => db.select({ id: runs.id }).from(runs).where(some);
+  // A run that reused a log's answer has sampled that log, and so is among the originals.
+  const takers = db
+    .select({ id: runReuses.run_id })
+    .from(runReuses)
+    .where(inArray(runReuses.source_id, idsOf(originals)));
+  const reusers = content === "erased" ? and(eq(runs.workspace_id, workspaceId), inArray(runs.id, takers)) : undefined;
   // A calibration on a spot check has no record of which sample each answer came from, so all of its content goes.
-  const copies = inArray(runs.copied_from, db.select({ id: runs.id }).from(runs).where(originals));
+  const copies = or(reusers, inArray(runs.copied_from, idsOf(or(originals, reusers))));
   const affected = or(originals, copies);
   const mark = (some: SQL | undefined, content: RunRow["content"]) =>
     db

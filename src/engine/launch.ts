@@ -1,4 +1,4 @@
-import { and, eq, type SQL, sql } from "drizzle-orm";
+import { and, eq, ne, type SQL, sql } from "drizzle-orm";
 import { tryToDrainOutbox } from "../audit/audit-log.ts";
 import { commit } from "../audit/commit.ts";
 import { digestOf } from "../core/digest.ts";
@@ -9,11 +9,12 @@ import type { Sample } from "../core/run/sample.ts";
 import type { RunSpec } from "../core/run/spec.ts";
 import { ApiError, isConflict, logFault } from "../platform/errors.ts";
 import { retryStorage } from "../platform/retry.ts";
-import { findRow } from "../platform/rows.ts";
-import { type Block, type RunRow, runLogs, runs } from "../platform/schema/runs.ts";
+import { findRow, inList, insertRows } from "../platform/rows.ts";
+import { type Block, type RunRow, runLogs, runReuses, runs } from "../platform/schema/runs.ts";
 import type { ActorContext, Tenant } from "../platform/tenant.ts";
 import { wake } from "./control.ts";
 import { coordinatorOf } from "./protocol.ts";
+import { copyReused } from "./reuse/copy.ts";
 import { RunFiles } from "./run-files.ts";
 import { loadRun, type RunRef, sealRun, stillIn, updateRun } from "./run-row.ts";
 import { writeSamples } from "./samples.ts";
@@ -64,7 +65,9 @@ export async function launchRun(
     await files.write(files.piiTerms, JSON.stringify(launch.piiTerms));
     if (systems.some((system) => system !== null)) await files.write(files.systems, JSON.stringify(systems));
     const blocks = await writeSamples(files, run, launch.samples);
-    await insertRun(context, { ...launch, run: await launch.complete(), blocks, idempotency });
+    const spec = await launch.complete();
+    const planned = spec.reused_runs ? await copyReused(context, spec, blocks, systems) : { run: spec, blocks };
+    await insertRun(context, { ...launch, ...planned, idempotency });
   } catch (error) {
     // The write may have failed after it took effect, and then the run exists.
     if (!(await findRow(context, runs, run.id))) {
@@ -136,11 +139,13 @@ async function insertRun(context: ActorContext, launch: Opening): Promise<void> 
   const mostAttempts = sql`(select max(${attemptsAtName}) from json_each(${JSON.stringify(launch.series)}) name)`;
   const [siblings, attempts] = isNumbered ? [countRuns(context, sibling), mostAttempts] : [sql`0`, sql`0`];
 
+  const sourcesExist = sql`${launch.sourcesExist} and ${holdContent(context, launch.run.reused_runs)}`;
+
   for (let round = 1; ; round++) {
     const [admitted, state] = await Promise.all([
       requireAdmission(context, launch, criterion_id),
       context.db.get<Record<"sources" | "siblings" | "attempts", number>>(
-        sql`select ${launch.sourcesExist} as sources, ${siblings} as siblings, ${attempts} as attempts`,
+        sql`select ${sourcesExist} as sources, ${siblings} as siblings, ${attempts} as attempts`,
       ),
     ]);
     if (!state.sources)
@@ -148,7 +153,7 @@ async function insertRun(context: ActorContext, launch: Opening): Promise<void> 
 
     const numbers = { attempt: state.attempts + 1, suite: suite && { ...suite, version: state.siblings + 1 } };
     const run = isNumbered ? { ...launch.run, ...numbers } : launch.run;
-    const guard = sql`${admitted} and ${launch.sourcesExist} and ${siblings} = ${state.siblings}`;
+    const guard = sql`${admitted} and ${sourcesExist} and ${siblings} = ${state.siblings}`;
     try {
       return await commit(context, { ...opening(context, { ...launch, run }), guard });
     } catch (error) {
@@ -156,6 +161,11 @@ async function insertRun(context: ActorContext, launch: Opening): Promise<void> 
       if (!lostRace || round === MAX_NUMBERING_TRIES || (await findReplay(context, launch.idempotency))) throw error;
     }
   }
+}
+
+function holdContent(tenant: Tenant, ids: string[] = []): SQL {
+  if (ids.length === 0) return sql`true`;
+  return sql`${countRuns(tenant, inList(runs.id, ids), ne(runs.content, "erased"))} = ${ids.length}`;
 }
 
 function opening(
@@ -184,8 +194,10 @@ function opening(
   const copies = db
     .insert(runLogs)
     .select(sql`select value, ${id}, key * ${run.repeats}, 0 from json_each(${JSON.stringify(logSeqs)})`);
+  const links = run.reused_runs?.map((source_id) => ({ source_id, run_id: id })) ?? [];
+  const writes = [insert, copies, ...(links.length > 0 ? [insertRows(tenant, runReuses, links)] : [])];
   const data = { purpose, criterion_id, gate, promote_if, certified, attempt, run_digest: digestOf(record) };
-  return { event: { id: openingEventId(id), type: "run.started", subject: id, data }, writes: [insert, copies] };
+  return { event: { id: openingEventId(id), type: "run.started", subject: id, data }, writes };
 }
 
 export async function resumeRun(context: ActorContext, row: RunRow, maxCostUsd: number | null): Promise<RunRow> {

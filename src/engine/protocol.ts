@@ -95,6 +95,7 @@ export interface Outcome {
   /** Of a judge's call, as an answer has them of its own. */
   reported_model?: string | undefined;
   redacted?: true | undefined;
+  reused_from?: string;
 }
 
 /** An outcome as the coordinator keeps it. A judge reads the answer from this batch and no other. */
@@ -105,6 +106,9 @@ export interface RecordedOutcome extends Outcome {
 /** A task's content: an answer or a judge's reason, or what the provider said when it failed. */
 export interface Transcript {
   text?: string | null;
+  /** What `reuse` needs beside an answer's text, to score it again. */
+  tool_names?: string[] | undefined;
+  refused?: true | undefined;
   error_detail?: string | null;
   /** What the exact scorers had to say of an answer, by score. */
   reasons?: Record<string, string> | undefined;

@@ -2,6 +2,7 @@ import type { RunSpec } from "../core/run/spec.ts";
 import { ContentStore } from "../platform/content-store.ts";
 import { retryStorage } from "../platform/retry.ts";
 import type { Tenant } from "../platform/tenant.ts";
+import type { Stage } from "./task-grid.ts";
 
 /** Where a run's objects lie in its region's bucket. */
 export class RunFiles {
@@ -46,6 +47,11 @@ export class RunFiles {
   /** `Sample[]`. */
   samples(block: number): string {
     return `${this.work}samples/${block}.json`;
+  }
+
+  /** Under `reuse`, the `Reused` result of each of the stage's tasks that has one, by task number. */
+  reused(stage: Stage, block: number): string {
+    return `${this.work}reused/${stage}-${block}.json`;
   }
 
   /** The `Transcript` of each task of one batch, by task number. */

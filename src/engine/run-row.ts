@@ -62,7 +62,7 @@ export function updateRun(tenant: Tenant, id: string, changes: Partial<RunRow>) 
     .where(byId(tenant, runs, id));
 }
 
-export function specOf({ frozen, took_every_case }: RunRow): RunSpec {
+export function specOf({ frozen, took_every_case }: Pick<RunRow, "frozen" | "took_every_case">): RunSpec {
   return liftSpec(frozen, took_every_case);
 }
 
@@ -74,7 +74,10 @@ export function stateOf(row: RunRow): GateInput {
 }
 
 /** Each arm's system prompt, which is content. Call it only while the run holds its content. */
-export async function systemsOf(files: RunFiles, row: RunRow): Promise<(string | null)[]> {
+export async function systemsOf(
+  files: RunFiles,
+  row: Pick<RunRow, "frozen" | "took_every_case">,
+): Promise<(string | null)[]> {
   const { arms } = specOf(row);
   const hasNone = arms.every(({ source }) => source.kind === "stored" || source.system_digest === null);
   return inlineSystems(row.frozen) ?? (hasNone ? arms.map(() => null) : files.read(files.systems));

@@ -22,6 +22,9 @@ interface LaneBase {
 
 /** One kind of step, done once for each sample. */
 export type Lane = LaneBase & ({ kind: "answer" } | { kind: "verdict"; scorer: Scorer });
+export type VerdictLane = Extract<Lane, { kind: "verdict" }>;
+
+type Planned = Pick<RunRow, "frozen" | "took_every_case" | "blocks">;
 
 /**
  * A run as a grid of tasks: a lane for each arm's answers, then one for each verdict on them. Evals, suites and
@@ -32,9 +35,9 @@ export class TaskGrid {
   readonly blocks: Block[];
   readonly lanes: Lane[];
 
-  readonly #row: RunRow;
+  readonly #row: Planned;
 
-  constructor(row: RunRow) {
+  constructor(row: Planned) {
     this.run = specOf(row);
     this.blocks = row.blocks;
     this.lanes = lanesOf(this.run);
@@ -53,6 +56,14 @@ export class TaskGrid {
   leavesOut(lane: Lane, answer: Outcome): boolean {
     if (lane.kind === "answer" || !kindOf(lane.scorer).needs?.(lane.scorer)) return false;
     return named(this.answerOf(answer)?.scores, lane.scorer.name) === undefined;
+  }
+
+  /** False if the task is known to call no model. */
+  mayCost(task: number): boolean {
+    if (this.lane(task).route.length === 0) return false;
+    if (!this.run.reused_runs) return true;
+    const { first, reused } = itemAt(this.blocks, this.blockOf(this.index(task)));
+    return this.index(task) - first >= (reused?.[this.laneNumber(task)] ?? 0);
   }
 
   get taskCount(): number {

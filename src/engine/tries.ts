@@ -112,17 +112,21 @@ export async function countUnmet({ db, workspaceId }: Tenant, spec: RunSpec, sco
   return found?.runs ?? 0;
 }
 
+/** A retry's reused answers were counted with the try that made them. */
 function sharesOf(spec: RunSpec, tally: Tally): Share[] {
   const sets = [
     { samples: tally, slice: null },
     ...tally.slices.map((samples) => ({ samples, slice: { key: samples.key, value: samples.value } })),
   ];
   return sets.flatMap(({ samples, slice }) =>
-    samples.per_model.flatMap(({ scores }, arm) =>
+    samples.per_model.flatMap(({ scores, reused }, arm) =>
       spec.scorers.flatMap((scorer, position) => {
         const { wins: passed = 0, n: scored = 0 } = scores[position]?.scored ?? {};
         const isTested = slice === null || named(spec.gate?.scores, scorer.name)?.each_slice;
-        return isTested && scored > 0 && !criterionOf(scorer) ? { arm, score: scorer.name, slice, passed, scored } : [];
+        const isCounted = spec.retry !== null && reused?.answers;
+        return isTested && !isCounted && scored > 0 && !criterionOf(scorer)
+          ? { arm, score: scorer.name, slice, passed, scored }
+          : [];
       }),
     ),
   );

@@ -31,6 +31,11 @@ export async function planEval(context: ActorContext, body: NewRun): Promise<Lau
   const { baseline_model: baseline, candidate_models: candidates } = body;
   const baselineModel = typeof baseline === "string" ? baseline : "model" in baseline && baseline.model;
   const certified = baselineModel === STORED && candidates.length > 0;
+  if (certified && body.reuse) {
+    const message =
+      "A switch test certifies what a model answers now, and a name can hide a changed model. Remove reuse.";
+    throw invalid(message, "reuse");
+  }
   const criteria = await criteriaOf(context, body);
   const eval_kind = evalKindOf(body, criteria.length > 0 || certified);
   // A switch test rests on its criteria alone, so it pays for pairwise calls only when a judge is named for them.

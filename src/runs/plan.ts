@@ -10,6 +10,7 @@ import {
   MAX_RUN_SETTINGS_BYTES,
   MAX_SAMPLES,
   MAX_SLICE_SCORES,
+  REUSE,
 } from "../core/limits.ts";
 import { type ModelPin, pinIdentity } from "../core/run/model-pin.ts";
 import { type Arm, FORMAT, named, type RunSpec, type ScoreThresholds } from "../core/run/spec.ts";
@@ -17,6 +18,7 @@ import { criterionOf, kindOf, type Scorer } from "../core/scorers/scorers.ts";
 import { requireSpotCheckSize } from "../core/spot/plan.ts";
 import { judgedScorers } from "../core/spot/sample.ts";
 import type { Launch } from "../engine/launch.ts";
+import { lanesOf } from "../engine/task-grid.ts";
 import { earlierTries } from "../engine/tries.ts";
 import { ApiError, invalid } from "../platform/errors.ts";
 import { newId, now } from "../platform/ids.ts";
@@ -60,7 +62,7 @@ const CHOSEN = [
 ] as const;
 
 type Choices = { [Field in (typeof CHOSEN)[number]]?: RunSpec[Field] | undefined } & Partial<
-  Pick<Launch, "purpose" | "series"> & { stop_early: boolean }
+  Pick<Launch, "purpose" | "series"> & { stop_early: boolean; reuse: boolean }
 >;
 
 export async function planRun(context: ActorContext, setup: Setup, cases: Source, choices: Choices): Promise<Launch> {
@@ -91,6 +93,7 @@ export async function planRun(context: ActorContext, setup: Setup, cases: Source
     ...{ id: newId("evr"), created_at: now(), actor: context.actor, project_id: project.id, region: project.region },
     ...{ arms, scorers, model_pins, routing_policy_id, template_id, template_version },
     ...(looks && { looks }),
+    ...(choices.reuse && { reused_runs: [] }),
     sample_filters: source.filters,
     dataset_digest: source.datasetDigest,
     whole_dataset: source.isWhole,
@@ -101,6 +104,7 @@ export async function planRun(context: ActorContext, setup: Setup, cases: Source
     content_kept: (await loadWorkspace(context)).request_logging,
   };
   requireSpotCheckable(draft);
+  if (choices.reuse) requireReusable(draft);
   const systems = setup.systems.map((system) => system?.text ?? null);
   if (Buffer.byteLength(JSON.stringify([draft, systems])) > MAX_RUN_SETTINGS_BYTES) {
     throw new ApiError(
@@ -146,6 +150,13 @@ export function requirePrices(pins: ModelPin[], maxCostUsd: number | null): void
     `max_cost_usd needs the price of every model, and the run has none for ${unpriced.join(", ")}. Pin a price before starting a run, or drop the cap.`,
     "max_cost_usd",
   );
+}
+
+function requireReusable(spec: RunSpec): void {
+  const calls = spec.sample_count * lanesOf(spec).filter(({ route }) => route.length > 0).length;
+  if (calls <= REUSE.calls) return;
+  const message = `reuse takes runs of up to ${REUSE.calls} answers and verdicts, and this one has ${calls}. Lower sample_count, or remove reuse.`;
+  throw invalid(message, "reuse");
 }
 
 function requireSpotCheckable(spec: RunSpec): void {

@@ -59,6 +59,8 @@ export function warningsFor(spec: RunSpec): Warning[] {
       content_not_kept:
         !spec.content_kept &&
         "Request logging is off, so this run's answers and reasons are deleted when it ends. Turn it on with PATCH /v1/workspace to keep those of later runs.",
+      nothing_to_reuse:
+        !spec.content_kept && spec.reused_runs !== undefined && "reuse takes nothing while request logging is off.",
     }),
     ...new Map(ofChecks.map((warning) => [warning.message, warning])).values(),
     ...listed({

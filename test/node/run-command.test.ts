@@ -27,6 +27,13 @@ test("the example passes with no server, a second run reuses its calibration, an
   await expect(run("init")).resolves.toMatchObject({ code: 2, stderr: expect.stringMatching(/already exists/) });
 });
 
+test("--reuse takes every answer and verdict of an unchanged eval", async () => {
+  const { run } = project().withExample();
+  await run("run");
+  const { code, stdout } = await run("run", "--reuse");
+  expect([code, stdout]).toEqual([0, expect.stringMatching(/Reused answers[\s\S]*600 answers and 600 verdicts were/)]);
+});
+
 test("the simulated judge passes no other model", async () => {
   const { env, pin } = await sharedServer();
   await pin("real", "echo");

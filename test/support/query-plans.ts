@@ -11,6 +11,8 @@ const ALLOWED = [
   // A total of usage depends on every row. So does a uniform draw from logs that are too few to be probed.
   /^SEARCH usage .*total\(/s,
   /^SEARCH logs .*(with per_conversation as|order by random\(\))/s,
+  // `reuse` sorts a limited number of a project's latest runs.
+  /^SEARCH runs USING COVERING INDEX runs_project .*order by "runs"."seq" desc limit \?\).*'content_kept'/,
   // Deleting a model looks at each project's settings.
   /^SEARCH projects .*left join "routing_policies"/,
   // A publication is guarded against a change to any of the few models, criteria and calibrations.

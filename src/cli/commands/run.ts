@@ -22,6 +22,7 @@ interface RunOptions extends OutcomeOptions {
   recalibrate?: boolean;
   repin?: boolean;
   resume?: string;
+  reuse?: boolean;
   revision?: string;
 }
 
@@ -44,6 +45,7 @@ export const runCommand = endingInGate(
     )
     .option("--recalibrate", "measure the judge again although nothing has changed")
     .option("--repin", "change a shared server's pins to the file's")
+    .option("--reuse", "take the answers and verdicts of the same calls from recent runs")
     .option("--revision <name>", "what is being tested, such as a commit, in place of the file's", parseNonEmpty)
     .option(
       "--resume <id>",
@@ -56,6 +58,7 @@ async function runEval(path: string, options: RunOptions): Promise<void> {
   emptyOutputs(options, await pathsNamedIn(path));
   const file = await EvalFile.read(path);
   file.spec.revision = options.revision ?? file.spec.revision;
+  file.spec.reuse ||= options.reuse === true;
   const caseFiles = await checkCaseFiles(file);
 
   await connected(options, async ({ client, isShared }) => {

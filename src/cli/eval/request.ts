@@ -143,6 +143,8 @@ export async function resumeRun({ client, file }: Job, models: Models, id: strin
     rubric: [body.rubric, run.rubric],
     assertions: [body.assertions, run.assertions],
     judge_model: [body.judge_model ?? run.judge_model, run.judge_model],
+    // Only a file that asks for it may pass on reused answers.
+    reuse: [body.reuse && run.reuse, run.reuse],
     seed: [body.seed ?? run.seed, run.seed],
     repeats: [body.repeats, run.repeats],
     sample_count: [await sampleCountOf(client, request, run), run.sample_count / run.repeats],

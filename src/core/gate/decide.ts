@@ -1,5 +1,6 @@
 import { InputError } from "../input.ts";
 import type { SamplesTally, Tally } from "../results/tally.ts";
+import { reusedIn } from "../results/tally.ts";
 import type { GateParameters, RunSpec, RunStatus } from "../run/spec.ts";
 import { stoppedEarly } from "../run/spec.ts";
 import { criterionOf } from "../scorers/scorers.ts";
@@ -126,6 +127,7 @@ export function levelOf(spec: RunSpec, arms: number[]): Level {
 function caveats(spec: RunSpec, tally: Tally, model: string | undefined, level: Level): string[] {
   const redacted = Math.max(...tally.per_model.map((arm) => arm.redacted));
   const picked = level.z === NORMAL.z ? "" : `, at a ${intervalName(level)} because it is one of several`;
+  const { answers, verdicts } = reusedIn(tally);
   const attempt = Math.max(spec.attempt, (spec.retry?.tries ?? 0) + 1);
   return [
     model !== undefined && `This decides for ${armName(model)} alone${level === STRICT ? "" : picked}.`,
@@ -135,6 +137,8 @@ function caveats(spec: RunSpec, tally: Tally, model: string | undefined, level: 
       `Redaction changed what a model or judge was sent in ${redacted} of ${counted(tally.sample_count, "sample")}.`,
     stoppedEarly(spec, tally) &&
       `The run stopped early, after ${tally.sample_count} of ${counted(spec.sample_count, "sample")}, so its intervals are wider.`,
+    answers + verdicts > 0 &&
+      `${counted(answers, "answer")} and ${counted(verdicts, "verdict")} were reused from earlier runs, and a model may have changed since.`,
     attempt > 1 && `This is attempt ${attempt}: ${spec.retry ? retryRule(spec) : "read what the earlier ones showed."}`,
   ].filter((caveat) => caveat !== false);
 }

@@ -98,7 +98,9 @@ export function shareFinding(test: Test): Finding {
       each.slice?.key === slice?.key &&
       each.slice?.value === slice?.value,
   );
-  const [passed, total] = [own.scored.wins + (earlier?.passed ?? 0), own.scored.n + (earlier?.scored ?? 0)];
+  // Reused answers may be those of an earlier try, and counting the luckiest again would outweigh the others.
+  const added = test.samples.per_model[arm]?.reused?.answers ? { wins: 0, n: 0 } : own.scored;
+  const [passed, total] = [added.wins + (earlier?.passed ?? 0), added.n + (earlier?.scored ?? 0)];
   // Logs come and go, so an earlier try was not a try of the same cases.
   if (earlier && spec.dataset_digest !== null && !meets(test, passed / total)) {
     const pooled = `${figure(passed / total, required)} (${passed} of ${total})`;

@@ -16,6 +16,7 @@ import type {
   ScoreResults,
 } from "./schema.ts";
 import type { ArmTally, SamplesTally, ScoreTally, Tally } from "./tally.ts";
+import { reusedIn } from "./tally.ts";
 
 /** A run's results as the API and its evidence show them. */
 export function resultsOf(spec: RunSpec, tally: Tally): Results {
@@ -24,6 +25,7 @@ export function resultsOf(spec: RunSpec, tally: Tally): Results {
   const judge_youden = calibration?.youden ?? null;
   const whyNoYouden = !first ? "no_criterion" : calibration ? "insufficient_labels" : "uncalibrated";
   const all = samplesResults(spec, tally);
+  const reused = reusedIn(tally);
   // `Object.fromEntries` defines own keys, so a label such as `__proto__` is only a label.
   const byModelAndMetric = <T>(pick: (metric: MetricResults) => T) =>
     Object.fromEntries(
@@ -33,6 +35,7 @@ export function resultsOf(spec: RunSpec, tally: Tally): Results {
     format: FORMAT,
     whole_dataset: spec.whole_dataset && !stoppedEarly(spec, tally),
     stopped_early: stoppedEarly(spec, tally),
+    ...(spec.reused_runs && { reused: reused.answers + reused.verdicts }),
     ...all,
     slices: tally.slices.map((slice) => ({ key: slice.key, value: slice.value, ...samplesResults(spec, slice) })),
     judge_youden,
@@ -106,6 +109,7 @@ function modelResults(
     scores: Object.fromEntries(scores.map((score) => [score.scorer.name, scoreResults(score)])),
     ...{ incomplete, truncated, redacted, served_by, reported_models, latency_ms, null_reasons },
     ...(tally.left_out_params && { left_out_params: tally.left_out_params }),
+    ...(tally.reused && { reused: tally.reused.answers, reused_verdicts: tally.reused.verdicts }),
     cost_usd: null_reasons.cost_usd ? null : tally.cost_usd,
     judged_pass: judged?.passed ?? 0,
     judged_fail: judged?.failed ?? 0,

@@ -61,6 +61,8 @@ export const ModelResults = z
     reported_models: Names.describe("Answers by the name that the provider gave in its reply."),
     left_out_params: Names.optional().describe("Answers by parameter that their provider does not take."),
     cost_usd: Figure.describe("Of its answers. `GET /v1/usage` has the whole bill of the run."),
+    reused: z.int().optional().describe("Under `reuse`, answers taken from earlier runs. They cost nothing."),
+    reused_verdicts: z.int().optional(),
     latency_ms: z.object({ p50: Figure, p95: Figure }),
 
     judged_pass: z.int().describe("This and the next seven describe the first criterion."),
@@ -129,6 +131,7 @@ export const Results = SamplesResults.extend({
   format: z.literal(FORMAT),
   whole_dataset: z.boolean().describe("Whether they cover every case of a dataset, so that a share is exact."),
   stopped_early: z.boolean().describe("If so, `sample_count` is the samples that were used."),
+  reused: z.int().optional().describe("Under `reuse`, the answers and verdicts taken from earlier runs."),
   slices: z.array(Slice.extend(SamplesResults.shape)),
   judge_youden: Figure,
   confusion: Confusion.nullable().describe("In a calibration, the verdicts against the labels."),

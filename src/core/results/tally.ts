@@ -1,7 +1,7 @@
 // The counts from which a run's results and its gate follow. They are all that the database holds of its outcomes.
 
 import type { Confusion, Verdict } from "../run/criterion.ts";
-import type { Answer, Incomplete, SampleLineage } from "../run/lineage.ts";
+import type { Answer, Comparison, Incomplete, SampleLineage } from "../run/lineage.ts";
 import { FORMAT, failingValue, named, type RunSpec, type Slice } from "../run/spec.ts";
 import { preferenceOf } from "../scorers/pairwise.ts";
 import { findScorer, type Scorer } from "../scorers/scorers.ts";
@@ -32,6 +32,8 @@ export interface ArmTally {
   served_by: Record<string, number>;
   reported_models: Record<string, number>;
   left_out_params?: Record<string, number>;
+  /** Set under `reuse`. */
+  reused?: { answers: number; verdicts: number };
   /** Null if an answer has no price. */
   cost_usd: number | null;
   latency_ms: { p50: number | null; p95: number | null };
@@ -47,6 +49,12 @@ export interface Tally extends SamplesTally {
   format: typeof FORMAT;
   slices: (Slice & SamplesTally)[];
   confusion: Confusion | null;
+}
+
+/** Over all of a run's arms. */
+export function reusedIn({ per_model }: SamplesTally): { answers: number; verdicts: number } {
+  const total = (kind: "answers" | "verdicts") => per_model.reduce((sum, { reused }) => sum + (reused?.[kind] ?? 0), 0);
+  return { answers: total("answers"), verdicts: total("verdicts") };
 }
 
 /** Counts one arm's outcomes on one score, over some of the samples. */
@@ -255,13 +263,13 @@ class SampleSet {
   readonly indexes: number[] = [];
   readonly arms: ArmTotals[];
 
-  constructor({ arms, scorers }: RunSpec) {
-    this.arms = arms.map(() => new ArmTotals(findScorer(scorers, "assertions")?.assertions.length ?? 0));
+  constructor(spec: RunSpec) {
+    this.arms = spec.arms.map(() => new ArmTotals(spec));
   }
 
-  add({ index, arms }: SampleLineage): void {
+  add({ index, arms, comparisons }: SampleLineage): void {
     this.indexes.push(index);
-    for (const [arm, answer] of arms.entries()) this.arms[arm]?.add(answer);
+    for (const [arm, answer] of arms.entries()) this.arms[arm]?.add(answer, comparisons[arm - 1]);
   }
 }
 
@@ -280,14 +288,21 @@ class ArmTotals {
   readonly #judges = new Map<string, Set<string>>();
   readonly #latencies: number[] = [];
   readonly #assertions: number[];
+  readonly #reused: ArmTally["reused"];
   #picodollars: bigint | null = 0n;
 
-  constructor(assertions: number) {
-    this.#assertions = Array(assertions).fill(0);
+  constructor({ scorers, reused_runs }: RunSpec) {
+    this.#assertions = Array(findScorer(scorers, "assertions")?.assertions.length ?? 0).fill(0);
+    this.#reused = reused_runs && { answers: 0, verdicts: 0 };
   }
 
-  add(answer: Answer): void {
+  add(answer: Answer, comparison: Comparison | undefined): void {
     const { status, cost_usd, latency_ms } = answer;
+    if (this.#reused) {
+      const pairwise = comparison?.orderings.filter(({ reused_from }) => reused_from) ?? [];
+      this.#reused.verdicts += pairwise.length + Object.keys(answer.verdicts_reused_from ?? {}).length;
+      if (answer.reused_from) this.#reused.answers++;
+    }
     if (status === "failed") this.#counts.failed++;
     if (answer.truncated) this.#counts.truncated++;
     if (answer.redacted) this.#counts.redacted++;
@@ -323,6 +338,7 @@ class ArmTotals {
       served_by: commonest(this.#servedBy),
       reported_models: commonest(this.#reported),
       ...(this.#leftOutParams.size > 0 && { left_out_params: commonest(this.#leftOutParams) }),
+      ...(this.#reused && { reused: { ...this.#reused } }),
       cost_usd: this.#picodollars === null ? null : Number(this.#picodollars) / PICO,
       latency_ms: { p50: percentile(50), p95: percentile(95) },
     };

@@ -25,6 +25,8 @@ export const Answer = z.object({
   left_out_params: z.array(z.string()).optional().describe("Parameters that the provider does not take."),
   judged_by: z.record(z.string(), z.array(z.string())).optional().describe("The same for the judges, by score."),
   redacted: z.literal(true).optional().describe("Redaction changed what the model or a judge was sent."),
+  reused_from: z.string().optional().describe("The run that made the call, whose latency and names these are."),
+  verdicts_reused_from: z.record(z.string(), z.string()).optional().describe("The same for verdicts, by score."),
   cost_usd: z.number().nullable(),
   latency_ms: z.number().nullable(),
 });
@@ -37,7 +39,9 @@ export type PairVerdict = z.infer<typeof PairVerdict>;
 export const Comparison = z.object({
   model: z.string(),
   orderings: z
-    .array(z.object({ order: z.enum(["ab", "ba"]), verdict: PairVerdict.nullable() }))
+    .array(
+      z.object({ order: z.enum(["ab", "ba"]), verdict: PairVerdict.nullable(), reused_from: z.string().optional() }),
+    )
     .describe("In `ab` the baseline is shown first. Empty without a rubric."),
 });
 export type Comparison = z.infer<typeof Comparison>;
@@ -69,6 +73,8 @@ const AnswerContent = z.object({
   context: z.array(z.string()).optional(),
   steps: z.array(Message).optional(),
   answer: z.string().nullable(),
+  tool_names: z.array(z.string()).optional().describe("The tools that a model really called in its answer."),
+  refused: z.literal(true).optional().describe("The provider marked the answer as a refusal."),
   reason: z.string().nullable().describe("The first criterion's."),
   metric_reasons: z.record(z.string(), z.string()).describe("Those of the other scores, by name."),
   error_detail: z.string().nullable(),

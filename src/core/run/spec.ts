@@ -158,6 +158,7 @@ export const RunSpec = z.object({
   slice_by: z.array(z.string()),
   seed: z.int(),
   looks: z.array(z.int()).optional().describe("Under `stop_early`, the numbers of samples after which it may stop."),
+  reused_runs: z.array(z.string()).optional().describe("Under `reuse`, the runs whose answers or verdicts it took."),
 
   template_id: z.string().nullable(),
   template_version: z.int().nullable(),

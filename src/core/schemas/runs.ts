@@ -13,6 +13,7 @@ import {
   MAX_REPEATS,
   MAX_SAMPLES,
   MAX_SLICE_KEYS,
+  REUSE,
 } from "../limits.ts";
 import { PairedScore, Results } from "../results/schema.ts";
 import { SampleContent } from "../run/lineage.ts";
@@ -118,6 +119,12 @@ export const NewRun = z
       .describe("Default: every case of a dataset. Of logs, 1,000, or what a paired test needs if that is more."),
     seed: z.int().optional().describe("The same seed over the same data draws the same sample. Default: a random one."),
     stop_early: z.boolean().default(false).describe("Stops once the gate is decided, at a stricter level."),
+    reuse: z
+      .boolean()
+      .default(false)
+      .describe(
+        `Takes the answers and verdicts of the same calls from the project's runs of the last ${REUSE.days} days that kept their content. A model may have changed since, so a switch test refuses it.`,
+      ),
     repeats: z.int().min(1).max(MAX_REPEATS).default(1).describe("Answers to each case, which count as one group."),
     slice_by: distinct(Name, MAX_SLICE_KEYS)
       .default([])
@@ -157,6 +164,7 @@ export const Run = RunRecord.extend({
   ),
   attempt: z.int().nullable().describe("Null in an ordinary run of 0.1.0."),
   stop_early: z.boolean(),
+  reuse: z.boolean(),
   status: RunStatus,
   error: Warning.nullable(),
   progress: z.object({ done: z.int(), total: z.int() }).describe("In steps: each answer and each verdict is one."),

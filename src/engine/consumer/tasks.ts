@@ -1,8 +1,10 @@
+import type { FinalAnswer } from "../../core/answers/final-answer.ts";
 import { finalAnswer } from "../../core/answers/final-answer.ts";
 import type { Message, Reply } from "../../core/chat.ts";
 import { DEFAULT_OUTPUT_TOKENS, MAX_NAME_LENGTH } from "../../core/limits.ts";
+import { Redactor } from "../../core/privacy/redactor.ts";
 import type { Answer } from "../../core/run/lineage.ts";
-import type { Sample, StoredAnswer } from "../../core/run/sample.ts";
+import type { Sample } from "../../core/run/sample.ts";
 import { promptFor, sharedPrompt, storedAnswerOf } from "../../core/run/sample.ts";
 import { named } from "../../core/run/spec.ts";
 import { assertionsOf } from "../../core/scorers/assertions.ts";
@@ -12,15 +14,16 @@ import { applies, findScorer, kindOf, type Scorer } from "../../core/scorers/sco
 import type { Completion } from "../../gateway/complete.ts";
 import { loadCredentials } from "../../gateway/pins.ts";
 import { fieldNames, replayOf } from "../../gateway/replay.ts";
-import { withoutSignedReasoning } from "../../gateway/request.ts";
+import { redactRequest, withoutSignedReasoning } from "../../gateway/request.ts";
 import { retryStorage } from "../../platform/retry.ts";
 import type { RunRow } from "../../platform/schema/runs.ts";
 import { runScript } from "../../platform/scripts.ts";
 import type { Tenant } from "../../platform/tenant.ts";
 import type { Assignment, Failure, Outcome, RecordedAnswer, Transcript } from "../protocol.ts";
 import { UNREADABLE } from "../protocol.ts";
+import type { Reused, ReusedAnswer, ReusedVerdict } from "../reuse/calls.ts";
 import { RunFiles } from "../run-files.ts";
-import type { Lane } from "../task-grid.ts";
+import type { Lane, VerdictLane } from "../task-grid.ts";
 import { itemAt, type Stage, TaskGrid } from "../task-grid.ts";
 import type { InvocationBudget } from "./invocation-budget.ts";
 import { ModelCaller } from "./model-caller.ts";
@@ -39,6 +42,8 @@ export interface TaskContext {
   systems: (string | null)[];
   sample(index: number): Promise<Sample>;
   answer(report: string, task: number): Promise<string>;
+  /** Set if the run has copied from others. */
+  reused?: (<Result extends Reused>(task: number) => Promise<Result | undefined>) | undefined;
 }
 
 export async function openTaskContext(
@@ -57,6 +62,8 @@ export async function openTaskContext(
   );
   const read = <T>(path: string) => budget.objects.read<T>(files.store, path);
   const redaction = run.redact_pii ? { terms: piiTerms } : null;
+  const reused = async <Result>(task: number) =>
+    (await read<Record<number, Result>>(files.reused(stage, grid.blockOf(grid.index(task)))))[task];
   return {
     grid,
     files,
@@ -69,6 +76,7 @@ export async function openTaskContext(
       send: budget.connections.send,
     }),
     systems,
+    reused: run.reused_runs?.length ? reused : undefined,
     async sample(index) {
       const block = grid.blockOf(index);
       return itemAt(await read<Sample[]>(files.samples(block)), index - itemAt(grid.blocks, block).first);
@@ -85,12 +93,11 @@ export async function openTaskContext(
 export async function generate(context: TaskContext, task: number, lane: Lane): Promise<Finished> {
   const { run } = context.grid;
   const sample = await context.sample(context.grid.index(task));
-  const { source_id, case_key, group, repeat, slices, label, tools, params } = sample;
+  const { source_id, case_key, group, repeat, slices, label, params } = sample;
   const place = { source_id, case_key, group, repeat, slices, label };
   const stored = storedAnswerOf(sample, itemAt(run.arms, lane.arm));
   const scorers = run.scorers.filter((scorer) => scorer.kind !== "pairwise" && applies(scorer, sample));
-  const prompt = promptFor(sample, run.arms, context.systems, lane.arm);
-  const result = lane.route.length > 0 ? await ask(context, sample, lane, prompt) : supplied(stored);
+  const result = await (lane.route.length > 0 ? answerOfModel(context, task, sample) : supplied(context, sample, lane));
 
   if ("failure" in result) {
     const asserting = findScorer(scorers, "assertions");
@@ -103,26 +110,59 @@ export async function generate(context: TaskContext, task: number, lane: Lane): 
     return { outcome: { task, answer, failure: result.failure }, transcript: { error_detail: result.detail } };
   }
 
-  const { reply, served_by, cost_usd, latency_ms, fell_back } = result;
-  const final = finalAnswer(reply, {
-    hasTools: Boolean(tools?.length),
-    stored: stored !== undefined,
-    steps: stored?.steps,
-    prompt,
-  });
-  const incomplete = final.incomplete ?? (fell_back ? "fell_back" : undefined);
+  const { final, served_by, cost_usd, latency_ms, left_out_params, reused_from } = result;
+  const incomplete = final.incomplete ?? (result.fell_back ? "fell_back" : undefined);
   const { piiTerms } = context;
   const { reasons, ...scored } = await exactScores(scorers, { final, sample, stored, latency_ms, piiTerms, runScript });
-  const leftOut = "left_out" in result ? fieldNames([...result.left_out, ...replayOf(params).notKept]) : [];
   const answer: RecordedAnswer = {
     ...{ ...place, ...provenanceOf(result), served_by, cost_usd, latency_ms, incomplete, error: null },
     status: incomplete ? "incomplete" : "ok",
     truncated: final.truncated,
-    left_out_params: leftOut.length > 0 ? leftOut : undefined,
+    left_out_params,
+    reused_from,
     limit_unknown: (stored && final.truncated && typeof params?.max_tokens !== "number") || undefined,
     ...scored,
   };
-  return { outcome: { task, answer }, transcript: { text: final.text, reasons, sent: sentText(context, result) } };
+  const transcript: Transcript = { text: final.text, reasons, sent: sentText(context, result) };
+  if (!stored && final.toolNames.length > 0) transcript.tool_names = final.toolNames;
+  if (!stored && !final.completed && !final.incomplete) transcript.refused = true;
+  return { outcome: { task, answer }, transcript };
+}
+
+/** An answer before it is scored: from a model, from an earlier run or from the case. */
+type Obtained =
+  | (Provenance &
+      Pick<Answer, "cost_usd" | "latency_ms" | "served_by" | "left_out_params" | "reused_from"> & {
+        final: FinalAnswer;
+        fell_back?: boolean;
+      })
+  | { failure: Failure; detail: string | null };
+
+async function answerOfModel(context: TaskContext, task: number, sample: Sample): Promise<Obtained> {
+  const { grid, systems } = context;
+  const copy = context.reused && (await context.reused<ReusedAnswer>(task));
+  if (copy) return { ...copy, cost_usd: 0, reused_from: copy.from };
+  const lane = grid.lane(task);
+  const result = await ask(context, sample, lane, promptFor(sample, grid.run.arms, systems, lane.arm));
+  if ("failure" in result) return result;
+  const leftOut = fieldNames([...result.left_out, ...replayOf(sample.params).notKept]);
+  const final = finalAnswerOf(result.reply, context, sample, lane.arm);
+  return { ...result, final, left_out_params: leftOut.length > 0 ? leftOut : undefined };
+}
+
+export function finalAnswerOf(
+  reply: Reply,
+  { grid: { run }, systems }: Pick<TaskContext, "grid" | "systems">,
+  sample: Sample,
+  arm: number,
+): FinalAnswer {
+  const stored = storedAnswerOf(sample, itemAt(run.arms, arm));
+  return finalAnswer(reply, {
+    hasTools: Boolean(sample.tools?.length),
+    stored: stored !== undefined,
+    steps: stored?.steps,
+    prompt: promptFor(sample, run.arms, systems, arm),
+  });
 }
 
 /** A log is replayed with its caller's parameters, so that the run measures what production would do. */
@@ -140,9 +180,8 @@ function ask({ grid: { run }, models }: TaskContext, sample: Sample, lane: Lane,
   });
 }
 
-type Supplied = Provenance & Pick<Answer, "cost_usd" | "latency_ms" | "served_by"> & { reply: Reply; fell_back: false };
-
-function supplied(stored: StoredAnswer | undefined): Supplied | { failure: Failure; detail: string | null } {
+function supplied(context: TaskContext, sample: Sample, { arm }: Lane): Obtained {
+  const stored = storedAnswerOf(sample, itemAt(context.grid.run.arms, arm));
   if (!stored || stored.error !== undefined) {
     const [code, message] = stored
       ? ["application_error", "The application gave an error in place of an answer."]
@@ -150,10 +189,10 @@ function supplied(stored: StoredAnswer | undefined): Supplied | { failure: Failu
     return { failure: { code, message, transient: false }, detail: stored?.error ?? null };
   }
   const { cost_usd = null, latency_ms = null } = stored;
-  return { reply: stored, cost_usd, latency_ms, served_by: null, reported_model: null, sent: null, fell_back: false };
+  return { final: finalAnswerOf(stored, context, sample, arm), cost_usd, latency_ms, served_by: null };
 }
 
-type Provenance = Pick<Completion, "reported_model" | "sent">;
+type Provenance = { [Field in "reported_model" | "sent"]?: Completion[Field] | undefined };
 
 function provenanceOf({ reported_model, sent }: Provenance): Pick<Answer, "reported_model" | "redacted"> {
   return {
@@ -190,8 +229,6 @@ async function exactScores(
   };
 }
 
-type VerdictLane = Extract<Lane, { kind: "verdict" }>;
-
 /** About 4,000 tokens. A judge is asked for a sentence or two. */
 const MAX_VERDICT_CHARS = 16_000;
 
@@ -206,6 +243,13 @@ export async function judge(context: TaskContext, assignment: Assignment, lane: 
     named(sample.instructions, lane.scorer.name) ?? judging.instructions(lane.scorer),
     answers,
   );
+
+  const copy = context.reused && (await context.reused<ReusedVerdict>(task));
+  if (copy) {
+    const origin = { reported_model: copy.reported_model, sent: redacted(context, question) };
+    const outcome = { task, verdict: copy.verdict, ...provenanceOf(origin), reused_from: copy.from };
+    return { outcome, transcript: { text: copy.reason, sent: sentText(context, origin) } };
+  }
 
   for (const messages of [question, retryMessages(question)]) {
     const result = await context.models.call(lane.route, {
@@ -226,6 +270,14 @@ export async function judge(context: TaskContext, assignment: Assignment, lane: 
   }
   const message = `The judge ${lane.route[0]} did not reply with a JSON object that holds a verdict, even when asked again. Use a model that follows the format.`;
   return { outcome: { task, failure: { code: UNREADABLE, message, transient: false } }, transcript: {} };
+}
+
+/** A run keeps only one of an answer's redacted prompts, so that of a reused verdict is worked out again. */
+function redacted({ grid, piiTerms }: TaskContext, messages: Message[]): Message[] | null {
+  if (!grid.run.redact_pii) return null;
+  const redactor = new Redactor(piiTerms);
+  const request = redactRequest(redactor, { messages });
+  return redactor.redactedAnything ? request.messages : null;
 }
 
 async function questionFor(context: TaskContext, { task, answersIn }: Assignment, lane: VerdictLane) {

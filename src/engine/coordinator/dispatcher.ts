@@ -83,9 +83,8 @@ export class Dispatcher {
     let affordable = this.#affordableCalls();
     return [...wanted].flatMap(([lane, count]) => {
       const [model] = itemAt(this.grid.lanes, lane).route;
-      const tasks = this.states.peek(lane, model === undefined ? count : Math.min(count, affordable));
+      const tasks = this.states.peek(lane, count).filter((task) => !this.grid.mayCost(task) || affordable-- > 0);
       if (model !== undefined) {
-        affordable -= tasks.length;
         const use = lease.slots.get(model);
         if (use) use.demand += tasks.length;
       }

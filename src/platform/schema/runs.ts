@@ -12,6 +12,8 @@ export interface Block {
   first: number;
   count: number;
   bytes: number;
+  /** Under `reuse`, how many of the block's first tasks in each lane are copies. */
+  reused?: number[] | undefined;
 }
 
 export interface RunError {
@@ -96,6 +98,13 @@ export const runLogs = sqliteTable(
     primaryKey({ columns: [table.log_seq, table.run_id] }),
     index("run_logs_erased").on(table.run_id).where(sql`erased = 1`),
   ],
+);
+
+/** Which runs took answers or verdicts from which, so that erasure reaches them. */
+export const runReuses = sqliteTable(
+  "run_reuses",
+  { source_id: text().notNull(), run_id: text().notNull() },
+  (table) => [primaryKey({ columns: [table.source_id, table.run_id] }), index("run_reuses_run").on(table.run_id)],
 );
 
 /** How each recent run of a plan fared. */
