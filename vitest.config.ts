@@ -18,6 +18,7 @@ const BUNDLED = [
   "hono",
   "libphonenumber-js/min",
   "openai",
+  "standardwebhooks",
   "zod",
 ];
 

@@ -6,6 +6,8 @@ import { consume } from "./engine/consumer/consume.ts";
 import type { TaskMessage } from "./engine/protocol.ts";
 import { recoverRuns } from "./engine/recovery.ts";
 import { saveUnsavedUsage } from "./gateway/call-records.ts";
+import { checkDueMonitors } from "./monitors/periods.ts";
+import { deliverDueAlerts } from "./monitors/webhooks.ts";
 import type { Env } from "./platform/env.ts";
 import { logFault } from "./platform/errors.ts";
 import { sweepPendingRecords } from "./platform/record-files.ts";
@@ -21,6 +23,8 @@ export default {
   fetch: app.fetch,
   queue: consume,
   async scheduled(_, env) {
-    for (const chore of CHORES) await chore(env).catch((error: unknown) => logFault("chore_failed", error));
+    // Webhooks go last, since a slow one would hold up the rest.
+    for (const chore of [...CHORES, checkDueMonitors, deliverDueAlerts])
+      await chore(env).catch((error: unknown) => logFault("chore_failed", error));
   },
 } satisfies ExportedHandler<Env, TaskMessage>;

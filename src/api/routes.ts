@@ -7,6 +7,7 @@ import { auditRoutes, evidenceRoutes } from "./evidence.ts";
 import type { Route } from "./http/route.ts";
 import { logRoutes } from "./logs.ts";
 import { modelRoutes } from "./models.ts";
+import { monitorRoutes } from "./monitors.ts";
 import { projectRoutes } from "./projects.ts";
 import { reportRoutes } from "./reports.ts";
 import { routingPolicyRoutes } from "./routing-policies.ts";
@@ -33,6 +34,7 @@ export const routes: Record<string, Route[]> = {
   Suites: suiteRoutes,
   Reports: reportRoutes,
   Publishing: approvalRoutes,
+  Monitors: monitorRoutes,
   Gateway: [...chatRoutes, ...usageRoutes],
   Evidence: evidenceRoutes,
   Audit: auditRoutes,

@@ -6,6 +6,8 @@ import type {
   DryRun,
   Evidence,
   Gate,
+  Monitor,
+  NewMonitor,
   NewRun,
   NewSuite,
   Report,
@@ -181,6 +183,34 @@ export function criteria(api: Routes) {
         ({ calibrating }) => calibrating,
         options,
       ),
+  };
+}
+
+export function monitors(api: Routes) {
+  return {
+    create: (body: NewMonitor): Promise<Monitor> => api.post("/v1/monitors", { body }),
+
+    get: (id: string): Promise<Monitor> => api.get("/v1/monitors/{id}", { params: { id } }),
+
+    list: (query?: QueryOf<"get", "/v1/monitors">) => api.list("/v1/monitors", { query }),
+
+    update: (id: string, body: BodyOf<"patch", "/v1/monitors/{id}">): Promise<Monitor> =>
+      api.patch("/v1/monitors/{id}", { params: { id }, body }),
+
+    delete: (id: string) => api.delete("/v1/monitors/{id}", { params: { id } }),
+
+    /** Ends the period now, and resolves when its run has been decided: look at `state` and `waiting_logs`. */
+    async check(id: string, options: WaitOptions<Monitor> = {}): Promise<Monitor> {
+      await api.post("/v1/monitors/{id}/check", { params: { id }, signal: options.signal });
+      return longPoll(
+        (wait) => api.get("/v1/monitors/{id}", { params: { id }, query: { wait }, signal: options.signal }),
+        ({ running_run_id }) => running_run_id !== null,
+        options,
+      );
+    },
+
+    /** Its periods, newest first. */
+    runs: (id: string) => api.list("/v1/monitors/{id}/runs", { params: { id } }),
   };
 }
 

@@ -1,6 +1,6 @@
 import type { Case } from "./api.generated.ts";
 import { type EvaluatedArm, type EvaluatedCase, type EvaluateOptions, type Evaluation, evaluate } from "./evaluate.ts";
-import { criteria, evals } from "./groups.ts";
+import { criteria, evals, monitors } from "./groups.ts";
 import { Routes } from "./routes.ts";
 
 export type * from "./api.generated.ts";
@@ -15,6 +15,7 @@ export { ApiError, AssayError, ConnectionError, orNull } from "./transport.ts";
 export class Assay extends Routes {
   readonly evals = evals(this);
   readonly criteria = criteria(this);
+  readonly monitors = monitors(this);
 
   /** Calls each arm that is a function on every case, scores all arms, and waits for the gate. The first is the baseline. */
   evaluate<Input extends Case["input"]>(

@@ -183,6 +183,27 @@ export const MAX_SPOT_CHECK_ROUNDS = 10;
 /** For how long an item that was dealt to one labeller is kept from the others. */
 export const DEAL_MS = 10 * 60_000;
 
+// Monitors
+
+/** Per workspace. */
+export const MAX_MONITORS = 100;
+export const MAX_PERIOD_DAYS = 31;
+/** With fewer, a period stays open. */
+export const MIN_PERIOD_LOGS = 20;
+/** After this many, a monitor without traffic is broken, and a pass has expired. */
+export const SILENT_PERIODS = 3;
+/** For how many minutes a period that storage or `MAX_RUNNING_RUNS` holds up is tried. */
+export const MAX_FAILED_WAKES = 10;
+/** Periods kept, per monitor. */
+export const MONITOR_HISTORY = 1000;
+/** In the whole deployment. A monitor takes about 40 of the cron's 1,000 queries, and a webhook 4. */
+export const MONITORS_PER_MINUTE = 15;
+export const WEBHOOKS_PER_MINUTE = 20;
+export const WEBHOOK_TIMEOUT_MS = 15_000;
+export const MAX_WEBHOOK_BACKOFF_MS = 3_600_000;
+/** Per monitor. Beyond it, the oldest is dropped. */
+export const MAX_WAITING_ALERTS = 1000;
+
 // Audit log and evidence
 
 /** The log is drained, listed and rehashed in pages. SQLite in a Durable Object holds a value of 2 MB at most. */

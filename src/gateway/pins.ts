@@ -1,4 +1,3 @@
-import { hash } from "node:crypto";
 import { and, eq, or, sql } from "drizzle-orm";
 import type { z } from "zod";
 import { commit } from "../audit/commit.ts";
@@ -11,7 +10,7 @@ import { DEFAULT_WORKSPACE_ID, now } from "../platform/ids.ts";
 import { byId, inList, loader, rowExists } from "../platform/rows.ts";
 import { type ModelRow, models, routingPolicies } from "../platform/schema/models.ts";
 import { projects } from "../platform/schema/tenancy.ts";
-import { decrypt, encrypt } from "../platform/seal.ts";
+import { cipherKey, decrypt, encrypt } from "../platform/seal.ts";
 import type { ActorContext, Tenant } from "../platform/tenant.ts";
 
 type Maker = keyof typeof KEY_VARIABLES;
@@ -154,21 +153,17 @@ export function credentialsOf(tenant: Tenant, models: Model[]): Credentials {
 }
 
 function encryptKey(tenant: Tenant, pin: ModelPin, apiKey: string): string {
-  return encrypt(cipherKey(tenant), owner(tenant, pin), apiKey);
+  return encrypt(cipherKey(tenant.env), owner(tenant, pin), apiKey);
 }
 
 /** A key saved under another ASSAY_ENCRYPTION_KEY counts as missing, so that the rest of a route still works. */
 function decryptKey(tenant: Tenant, pin: ModelPin, encrypted: string): string | undefined {
   try {
-    return decrypt(cipherKey(tenant), owner(tenant, pin), encrypted);
+    return decrypt(cipherKey(tenant.env), owner(tenant, pin), encrypted);
   } catch (error) {
     logFault("model_key_unreadable", error, { workspace: tenant.workspaceId, model: pin.name });
     return undefined;
   }
-}
-
-function cipherKey({ env }: Tenant): Buffer {
-  return hash("sha256", env.ASSAY_ENCRYPTION_KEY, "buffer");
 }
 
 function owner({ workspaceId }: Tenant, pin: ModelPin): string {

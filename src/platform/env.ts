@@ -15,7 +15,7 @@ export interface Env {
 
   /** The root key: an admin of the default workspace. */
   ASSAY_ADMIN_KEY: string;
-  /** Encrypts providers' keys. This and the next two are 32 random bytes in base64url. */
+  /** Encrypts providers' keys and webhooks. This and the next two are 32 random bytes in base64url. */
   ASSAY_ENCRYPTION_KEY: string;
   /** The Ed25519 seed that signs checkpoints and evidence. */
   ASSAY_SIGNING_KEY: string;

@@ -190,6 +190,12 @@ export async function tryWriting(env: Env): Promise<void> {
   );
 }
 
+/** A write that has the next sweep delete a whole file. Commit it with the change that drops the last ref to it. */
+export function abandonRecords({ db, workspaceId }: Tenant, region: Region, path: string): BatchItem<"sqlite"> {
+  const started_at = fromNow(-ABANDONED_AFTER_MS);
+  return db.insert(pendingPacks).values({ prefix: path, workspace_id: workspaceId, region, started_at });
+}
+
 /** Deletes the text of writes that crashed before they stored their rows. */
 export async function sweepPendingRecords(env: Env): Promise<void> {
   const isAbandoned = lt(pendingPacks.started_at, fromNow(-ABANDONED_AFTER_MS));

@@ -1,4 +1,4 @@
-import { createCipheriv, createDecipheriv, createHmac, randomBytes, timingSafeEqual } from "node:crypto";
+import { createCipheriv, createDecipheriv, createHmac, hash, randomBytes, timingSafeEqual } from "node:crypto";
 import type { Env } from "./env.ts";
 
 /** A keyed digest of `text`. `context` says what and whose the text is, so that a seal fits nothing else. */
@@ -15,6 +15,11 @@ export function isSealed(env: Env, context: string, text: string, claimedSeal: s
 const CIPHER = "aes-256-gcm";
 const NONCE_BYTES = 12;
 const TAG_BYTES = 16;
+
+/** The key of the secrets that the server keeps. */
+export function cipherKey(env: Env): Buffer {
+  return hash("sha256", env.ASSAY_ENCRYPTION_KEY, "buffer");
+}
 
 /** The result can be decrypted only with the same key and `owner`, so it cannot be moved to another row. */
 export function encrypt(key: Buffer, owner: string, text: string): string {

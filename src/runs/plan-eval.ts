@@ -18,11 +18,12 @@ import type { ActorContext, Tenant } from "../platform/tenant.ts";
 import { loadProject } from "../platform/tenant.ts";
 import { mostSamples, planRun } from "./plan.ts";
 import { type NamedCriterion, resolveSetup } from "./setup.ts";
-import type { Source } from "./sources.ts";
+import type { Arrivals, Source } from "./sources.ts";
 import { datasetSource, sampledLogs } from "./sources.ts";
 import { requestWarnings, samplesRequired, tagList } from "./warnings.ts";
 
-export async function planEval(context: ActorContext, body: NewRun): Promise<Launch> {
+/** All that does not depend on the run's cases. */
+export async function resolveEval(context: Tenant, body: NewRun) {
   const project = await loadProject(context, body.project_id, "project_id");
   if ((body.redact_pii ?? project.redact_pii) !== project.redact_pii) {
     const message = `Project ${project.id} has redact_pii ${project.redact_pii}, and a run measures what its production does. Change the project's setting, or leave this field out.`;
@@ -54,6 +55,12 @@ export async function planEval(context: ActorContext, body: NewRun): Promise<Lau
 
   const required = project.spot_check_required && { spot_check: true as const };
   const gate = certified ? { noninferiority_margin: DEFAULT_MARGIN, ...required, ...body.gate } : (body.gate ?? null);
+  return { project, setup, gate, certified, eval_kind, criteria, rubric };
+}
+
+/** `arrivals` narrows a run over logs to one period of a monitor. */
+export async function planEval(context: ActorContext, body: NewRun, arrivals?: Arrivals): Promise<Launch> {
+  const { project, setup, gate, certified, eval_kind, criteria, rubric } = await resolveEval(context, body);
   const seed = body.seed ?? randomInt(2 ** 31);
   const wanted = Math.max(
     DEFAULT_LOG_SAMPLES,
@@ -65,6 +72,7 @@ export async function planEval(context: ActorContext, body: NewRun): Promise<Lau
     body,
     Math.min(wanted, Math.floor(mostSamples(setup.arms) / body.repeats)),
     seed,
+    arrivals,
   );
 
   const upstream = setup.arms
@@ -127,6 +135,7 @@ async function casesOf(
   body: NewRun,
   logSamples: number,
   seed: number,
+  arrivals: Arrivals | undefined,
 ): Promise<Source> {
   const { sample_filters: filters, sample_count } = body;
   if (filters.dataset_id) {
@@ -135,7 +144,7 @@ async function casesOf(
     return datasetSource(tenant, dataset, sample_count, seed);
   }
   if (body.consume_dataset) throw invalid("consume_dataset needs sample_filters.dataset_id.", "consume_dataset");
-  const source = await sampledLogs(tenant, project, filters, sample_count ?? logSamples, seed);
+  const source = await sampledLogs(tenant, project, filters, sample_count ?? logSamples, seed, arrivals);
   if (source.count > 0) return source;
   const message = `Project ${project.id} has no logs that match ${JSON.stringify(filters)}. Import or log some, or set sample_filters.dataset_id.`;
   throw invalid(message, "sample_filters");

@@ -182,7 +182,7 @@ function canBeGated({ arms, gate }: RunSpec, { kind, name }: Scorer): boolean {
 }
 
 /** Some scores come from the cases, so this is known only once they have been read. */
-function requireTestable(spec: RunSpec, { slices, thin }: Findings): void {
+export function requireTestable(spec: RunSpec, { slices, thin }: Pick<Findings, "slices" | "thin">): void {
   const { scorers, arms, gate, slice_by } = spec;
   if (spec.looks && checksOf(spec).length === 0)
     throw invalid("stop_early stops a run once its gate is decided. Add a gate with a threshold.", "stop_early");

@@ -1,5 +1,5 @@
 import { randomLcg } from "d3-random";
-import { and, asc, eq, gte, lt, type SQL, sql } from "drizzle-orm";
+import { and, asc, eq, gt, gte, lt, lte, type SQL, sql } from "drizzle-orm";
 import type { Case } from "../core/cases/schema.ts";
 import { sha256Hex } from "../core/digest.ts";
 import type { SampleFilters } from "../core/run/spec.ts";
@@ -75,6 +75,38 @@ export function seeded(seed: number, purpose: string | number): number {
   return Number.parseInt(sha256Hex(`${seed} ${purpose}`).slice(0, 13), 16);
 }
 
+/** The logs whose `seq` is above `after` and up to `through`, and how a run's `sample_filters` describes them. */
+export interface Arrivals {
+  after: number;
+  through: number;
+  filters?: SampleFilters;
+}
+
+function populationOf({ workspaceId }: Tenant, projectId: string, { tag, model }: SampleFilters, arrivals?: Arrivals) {
+  return and(
+    eq(logs.workspace_id, workspaceId),
+    eq(logs.project_id, projectId),
+    matching(logs.tag, tag),
+    matching(logs.model, model),
+    arrivals && and(gt(logs.seq, arrivals.after), lte(logs.seq, arrivals.through)),
+  );
+}
+
+/** How large a sample these logs could give. It stops counting at `most`. */
+export async function countConversations(
+  tenant: Tenant,
+  projectId: string,
+  filters: SampleFilters,
+  arrivals: Arrivals,
+  most: number,
+): Promise<number> {
+  const population = populationOf(tenant, projectId, filters, arrivals);
+  const { count } = await tenant.db.get<{ count: number }>(
+    sql`select count(*) as count from (select distinct conversation_key from ${logs} where ${population} limit ${most})`,
+  );
+  return count;
+}
+
 /**
  * A seeded uniform sample of logs, with at most one of a conversation. It probes random positions, so that its time
  * follows the sample. A population that takes no longer to read than to probe is read and shuffled.
@@ -82,18 +114,15 @@ export function seeded(seed: number, purpose: string | number): number {
 export async function sampledLogs(
   tenant: Tenant,
   project: ProjectRow,
-  filters: SampleFilters,
+  requested: SampleFilters,
   limit: number,
   seed: number,
+  arrivals?: Arrivals,
 ): Promise<Source> {
-  const { db, workspaceId } = tenant;
-  const { tag, model, since, until } = filters;
-  const population = and(
-    eq(logs.workspace_id, workspaceId),
-    eq(logs.project_id, project.id),
-    matching(logs.tag, tag),
-    matching(logs.model, model),
-  );
+  const { db } = tenant;
+  const filters = { ...requested, ...arrivals?.filters };
+  const { since, until } = filters;
+  const population = populationOf(tenant, project.id, filters, arrivals);
   const eligible = and(
     population,
     since ? gte(logs.created_at, instantOf(since)) : undefined,

@@ -18,6 +18,16 @@ const GRANTS = {
 const ROW_THAT_ONLY_THE_OWNER_HAS = "10";
 const CONTENT = "confidential-words";
 
+const monitorOf = (model) => ({
+  name: "m",
+  every: "1d",
+  run: {
+    baseline_model: { model, system: CONTENT },
+    assertions: [{ type: "completed" }],
+    gate: { min_assertion_pass_rate: 0.5 },
+  },
+});
+
 /** A workspace with one of everything, and each one's id by the path segment that comes before it. */
 async function furnish() {
   const api = await newWorkspace({ logging: true });
@@ -52,6 +62,7 @@ async function furnish() {
     keys: await idOf("/v1/keys", { actor: "reader", scopes: ["evals:read"] }),
     projects: await idOf("/v1/projects", { name: "p", pii_terms: [CONTENT] }),
     routing_policies: await idOf("/v1/routing_policies", { models: ["owned-model"] }),
+    monitors: await idOf("/v1/monitors", monitorOf("owned-model")),
     models: "owned-model",
     logs: "owned-log",
     labels: "owned-log",
@@ -84,6 +95,7 @@ const bodies = ({ criteria, datasets, logs, models, projects, routing_policies, 
     { baseline_model: "__stored__", assertions: [{ type: "completed" }], template_id: templates },
   ],
   "post /v1/evals/suites": [{ name: "x", dataset_id: datasets, metrics: ["exact_match"], models: [models] }],
+  "post /v1/monitors": [monitorOf(models)],
   "post /v1/chat/completions": [{ model: models, messages: [{ role: "user", content: "x" }] }],
   "post /v1/messages": [{ model: models, max_tokens: 9, messages: [{ role: "user", content: "x" }] }],
   "post /v1/responses": [{ model: models, input: "x" }],

@@ -13,6 +13,8 @@ const ALLOWED = [
   /^SEARCH logs .*(with per_conversation as|order by random\(\))/s,
   // `reuse` sorts a limited number of a project's latest runs.
   /^SEARCH runs USING COVERING INDEX runs_project .*order by "runs"."seq" desc limit \?\).*'content_kept'/,
+  // A workspace has at most `MAX_MONITORS`.
+  /^SEARCH monitors .*select count\(\*\) from "monitors"/,
   // Deleting a model looks at each project's settings.
   /^SEARCH projects .*left join "routing_policies"/,
   // A publication is guarded against a change to any of the few models, criteria and calibrations.

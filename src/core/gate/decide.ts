@@ -19,6 +19,8 @@ export interface GateInput {
   tally: Tally | null;
   error?: { code: string; message: string } | null;
   spotChecks?: SpotSummary[];
+  /** In place of the run's own, for a caller that asks the same question of run after run. */
+  level?: Level;
 }
 
 type GateRequest = GateParameters & { model?: string };
@@ -43,7 +45,7 @@ export function decideGate(input: GateInput, { model, ...requested }: GateReques
   }
 
   const remaining = spec.sample_count - tally.sample_count;
-  const level = remaining > 0 ? STRICT : levelOf(spec, arms);
+  const level = remaining > 0 ? STRICT : (input.level ?? levelOf(spec, arms));
   const thresholds = checksOf(spec, requested);
   const checks = arms.flatMap((arm) =>
     thresholds.flatMap((check) => [

@@ -105,6 +105,11 @@ export type Warning = z.infer<typeof Warning>;
 export const SampleFilters = z
   .object({ dataset_id: z.string(), tag: z.string(), model: z.string(), since: z.string(), until: z.string() })
   .extend({ spot_check_id: z.string().describe("In a calibration on a spot check's labels.") })
+  .extend({
+    monitor_id: z.string().describe("In a monitor's run, which is of the logs that arrived between these two times."),
+    arrived_since: z.string(),
+    arrived_until: z.string(),
+  })
   .partial();
 export type SampleFilters = z.infer<typeof SampleFilters>;
 

@@ -67,7 +67,7 @@ export function resource<Kind extends string>(kind: Kind) {
 
 export const Deleted = z.object({ id: z.string(), deleted: z.literal(true) }).meta({ id: "Deleted" });
 
-const AGE = /^(\d{1,5})([mhdw])$/;
+export const AGE = /^(\d{1,5})([mhdw])$/;
 const UNIT_MS: Record<string, number> = { m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
 
 const TIME_RULE = "Must be a time such as 2026-03-01T09:00:00Z, a date, or an age such as 30m, 12h, 7d or 2w";
@@ -78,8 +78,13 @@ export const TimeOrAge = z.union(
   TIME_RULE,
 );
 
+/** The length of an age such as `12h`. */
+export function millisecondsOf(age: string): number {
+  const [, count, unit = ""] = AGE.exec(age) ?? [];
+  return Number(count) * (UNIT_MS[unit] ?? 0);
+}
+
 /** The time in UTC that a `TimeOrAge` stands for now. */
 export function instantOf(timeOrAge: string): string {
-  const [, count, unit = ""] = AGE.exec(timeOrAge) ?? [];
-  return new Date(count ? Date.now() - Number(count) * (UNIT_MS[unit] ?? 0) : timeOrAge).toISOString();
+  return new Date(AGE.test(timeOrAge) ? Date.now() - millisecondsOf(timeOrAge) : timeOrAge).toISOString();
 }
