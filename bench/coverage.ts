@@ -1,4 +1,4 @@
-// Prints the simulated figures of docs/statistics.md. Run it with `npm run bench -- coverage`.
+// Prints the simulated figures of docs/reference/statistics.md. Run it with `npm run bench -- coverage`.
 
 import { Z } from "../src/core/stats/intervals.ts";
 import { samplesForEqualModels } from "../src/core/stats/noninferiority.ts";

@@ -1,4 +1,4 @@
-// Prints the redaction figures of docs/privacy.md: `npm run bench -- redaction`.
+// Prints the redaction figures of docs/reference/privacy.md: `npm run bench -- redaction`.
 // REDACTION_TEXTS names more folders to read, as PATH does. REDACTION_SHOW=tuning or held-out prints that half's matches.
 
 import { hash } from "node:crypto";

@@ -1,4 +1,4 @@
-# Copy this to .github/workflows/, and set the variables and the secret that it names. docs/ci.md explains each part.
+# Copy this to .github/workflows/, and set the variables and the secret that it names. docs/guides/gate-a-pull-request.md explains each part.
 name: Prompt gate
 
 on:

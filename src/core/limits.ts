@@ -1,4 +1,4 @@
-// Every limit that a user can meet, and the platform limits that they follow from. docs/limits.md lists them.
+// Every limit that a user can meet, and the platform limits that they follow from. docs/reference/limits.md lists them.
 
 export const KB = 1024;
 export const MB = 1024 * KB;

@@ -6,7 +6,7 @@ import type { Launch } from "../engine/launch.ts";
 import { lanesOf } from "../engine/task-grid.ts";
 import { samplesRequired } from "./warnings.ts";
 
-// The estimate's assumptions. docs/runs.md states them.
+// The estimate's assumptions. The description of `estimated_cost_usd` states them.
 const CHARACTERS_PER_TOKEN = 4;
 const TYPICAL_ANSWER_TOKENS = 300;
 const VERDICT_TOKENS = 80;

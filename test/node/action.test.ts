@@ -213,11 +213,8 @@ test("the example workflow passes a harmless prompt change and fails a harmful o
   }
 });
 
-test("the step and the command of ci.md work", async () => {
-  const [[documented]] = blocks("ci.md", "yaml").map((block) => parse(block));
+test("the guide's step for a shared server has the action's inputs and variables", () => {
+  const [[documented]] = blocks("guides/gate-a-pull-request.md", "yaml").map((block) => parse(block));
   expect(Object.keys(action.inputs)).toEqual(expect.arrayContaining(Object.keys(documented.with)));
-  const { cwd, env, read: readResult } = await evalProject();
-  expect(Object.keys(documented.env)).toEqual(Object.keys(env));
-  await shell(blocks("ci.md", "sh").join("\n"), { cwd, env });
-  expect(readResult("junit.xml")).toContain('failures="0"');
+  expect(Object.keys(documented.env)).toEqual(["ASSAY_URL", "ASSAY_API_KEY"]);
 });

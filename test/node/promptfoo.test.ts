@@ -2,22 +2,57 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { parse } from "yaml";
+import { parse, stringify } from "yaml";
 import { convert } from "../../src/cli/promptfoo/convert.ts";
-import { project, sharedServer } from "./cli-support.ts";
-import { blocks } from "./docs-support.ts";
+import { jsonl, project, sharedServer } from "./cli-support.ts";
 
 const HEAD = "prompts: ['{{ q }}']\nproviders: [openai:gpt-4o]\n";
 const withTest = (fields) => `${HEAD}tests:\n  - vars: { q: Hi }\n    ${fields}\n`;
 const asserting = (assertion) => withTest(`assert:\n      - ${assertion}`);
 const withProvider = (provider) => `prompts: ['{{ q }}']\ntests: [{ vars: { q: Hi } }]\nproviders:\n  - ${provider}\n`;
 
-test("the example of promptfoo.md gives the files that it shows", () => {
-  const [config, evalFile] = blocks("promptfoo.md", "yaml");
-  const { files, omissions } = convert("promptfooconfig.yaml", config);
+test("a config becomes an eval file in which every arm must pass every case", () => {
+  const config = {
+    description: "Capitals",
+    prompts: ["What is the capital of {{ country }}?"],
+    providers: ["openai:gpt-4.1", "openai:gpt-4.1-mini"],
+    defaultTest: { assert: [{ type: "javascript", value: "output.length < 200" }] },
+    tests: [
+      { vars: { country: "Norway" }, assert: [{ type: "icontains", value: "oslo" }] },
+      { vars: { country: "Bolivia" }, assert: [{ type: "contains-any", value: ["Sucre", "La Paz"] }] },
+    ],
+  };
+  const { files, omissions } = convert("promptfooconfig.yaml", stringify(config));
   expect(omissions).toEqual([]);
-  expect(parse(files.get("eval.yaml"))).toEqual(parse(evalFile));
-  expect(files.get("cases.jsonl").trim()).toBe(blocks("promptfoo.md", "jsonl")[0].trim());
+  const pin = { provider: "openai", api: "chat", params: { temperature: 0, max_tokens: 1024 } };
+  expect(parse(files.get("eval.yaml"))).toEqual({
+    name: "Capitals",
+    models: {
+      "gpt-4.1": { ...pin, upstream_model: "gpt-4.1" },
+      "gpt-4.1-mini": { ...pin, upstream_model: "gpt-4.1-mini" },
+    },
+    dataset: "cases.jsonl",
+    template: { prompt: config.prompts[0] },
+    baseline_model: { label: "openai:gpt-4.1", model: "gpt-4.1" },
+    candidate_models: [{ label: "openai:gpt-4.1-mini", model: "gpt-4.1-mini" }],
+    assertions: config.defaultTest.assert,
+    gate_baseline: true,
+    gate: { min_assertion_pass_rate: 1 },
+  });
+  expect(files.get("cases.jsonl")).toBe(
+    jsonl([
+      {
+        id: "test-1",
+        input: { country: "Norway" },
+        assertions: [{ type: "contains", value: "oslo", ignore_case: true }],
+      },
+      {
+        id: "test-2",
+        input: { country: "Bolivia" },
+        assertions: [{ type: "contains_any", value: ["Sucre", "La Paz"] }],
+      },
+    ]),
+  );
 });
 
 test.each([

@@ -1,4 +1,4 @@
-// What docs/operations.md says of backups and of rotating secrets.
+// What docs/guides/deploy.md says of backups and of rotating secrets.
 import { cpSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";

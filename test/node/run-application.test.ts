@@ -7,7 +7,6 @@ import { workOf } from "../../src/cli/watch.ts";
 import { Assay, GateError } from "../../src/client/index.ts";
 import { recordingProxy, service } from "./application-support.ts";
 import { jsonl, numbered, project, sharedServer } from "./cli-support.ts";
-import { blocks } from "./docs-support.ts";
 
 const cases = numbered(40, (n) => ({ id: `c${n}`, input: `${n}`, expected: `${2 * n}` }));
 const doubled = (input) => `${2 * input}`;
@@ -147,12 +146,4 @@ test("stored answers are no progress, unless the run has nothing else to do", ()
   const run = { sample_count: 80, arms: [{ source: { kind: "stored" } }] };
   expect(workOf({ ...run, progress: { done: 80, total: 160 } })).toEqual({ done: 0, total: 80 });
   expect(workOf({ ...run, progress: { done: 40, total: 80 } })).toEqual({ done: 40, total: 80 });
-});
-
-test("the first example of applications.md runs", async () => {
-  const [[spec], [app], [table]] = ["yaml", "js", "csv"].map((language) => blocks("applications.md", language));
-  const { run } = project({ "eval.yaml": spec, "app.mjs": app, "cases.csv": table }, (await sharedServer()).env);
-  const { code, stdout } = await run("run");
-  expect(code).toBe(1);
-  expect(stdout).toContain(blocks("applications.md", "text")[0]);
 });

@@ -4,8 +4,8 @@ import { expect, test } from "vitest";
 import { clientPython } from "../../scripts/python.ts";
 import { PACKAGE_ROOT, VERSION } from "../../src/cli/package.ts";
 import { ask } from "../node/application-support.ts";
-import { addSuite, labels, numbered, project, sharedServer } from "../node/cli-support.ts";
-import { blocks, expectSuccess, read, shell } from "../node/docs-support.ts";
+import { addSuite, numbered, project, sharedServer } from "../node/cli-support.ts";
+import { blocks, expectSuccess, read } from "../node/docs-support.ts";
 
 const CLIENT = join(PACKAGE_ROOT, "clients/python");
 const python = clientPython();
@@ -27,14 +27,11 @@ test("the Python client passes its tests", async () => {
   expect(read("clients/python/pyproject.toml")).toContain(`\nversion = "${VERSION}"\n`);
 });
 
-test("the code of python.md works, and its evidence verifies", async () => {
-  const { cwd } = project({ "cases.csv": "input\nName a prime number.\n", "labels.jsonl": labels() });
-  const options = { cwd, env: await pythonServer() };
-  for (const block of blocks("python.md", "python")) await expectSuccess(python, ["-c", block], options);
-  await shell(
-    blocks("python.md", "sh").find((block) => block.includes("assay verify")),
-    options,
-  );
+test("the manual's Python works, and its evidence verifies", async () => {
+  const { cwd, run } = project({ "cases.csv": "input\nName a prime number.\n" });
+  const [code] = blocks("reference/api.md", "python");
+  const key = await expectSuccess(python, ["-c", code], { cwd, env: await pythonServer() });
+  expect(await run("verify", "evidence.json", "--key", key.trim())).toMatchObject({ code: 0 });
 });
 
 test("the agent example passes from pytest with no server, and a change of policy fails with its cases", async () => {

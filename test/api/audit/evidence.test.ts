@@ -55,7 +55,7 @@ describe("a bundle", () => {
     expect((await verifyOffline(api, calibration.text)).failures).toEqual([]);
   });
 
-  it("can be checked by a second verifier that follows docs/evidence.md", async () => {
+  it("can be checked by a second verifier that follows docs/reference/evidence.md", async () => {
     const { api, evidence } = await finished();
     const bundle = (await evidence("with_content=true")).body;
     const { verifier_key } = (await api.get("/v1/audit/key")).body;
