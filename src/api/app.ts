@@ -9,10 +9,12 @@ import type { AppEnv } from "./http/route.ts";
 import { openApiDocument } from "./openapi.ts";
 import { pages } from "./pages.ts";
 import { routes } from "./routes.ts";
+import { inOtlpForm } from "./traces/route.ts";
 
 export const app = new Hono<AppEnv>();
 
 app.use("/v1/messages/*", inAnthropicsForm);
+app.use("/v1/traces", inOtlpForm);
 app.use(async (http, next) => {
   const requestId = `req_${crypto.randomUUID().replaceAll("-", "")}`;
   http.set("requestId", requestId);

@@ -5,6 +5,7 @@ import { MAX_IMPORT_BODY_BYTES } from "../core/limits.ts";
 import { Deleted, listOf } from "../core/schemas/fields.ts";
 import { loadLog } from "../platform/log-store.ts";
 import { route } from "./http/route.ts";
+import { traceRoute } from "./traces/route.ts";
 
 export const logRoutes = [
   route(
@@ -20,6 +21,7 @@ export const logRoutes = [
     },
     ({ caller, body }) => importLogs(caller, body),
   ),
+  traceRoute,
   route(
     {
       method: "get",

@@ -39,7 +39,7 @@ function healthOperation(describe: Describe): object {
 }
 
 function operation(route: Described, tag: string, describe: Describe): object {
-  const { path, summary, scope, orScope, query, headers, body, form } = route;
+  const { path, summary, scope, orScope, query, headers, body, form, encodedBody, error = ErrorBody } = route;
   const media = (type: string, schema: z.ZodType) => ({ [type]: { schema: describe(schema) } });
   const parameters = (place: string, shape: z.ZodObject["shape"] = {}) =>
     Object.entries(shape).map(([name, schema]) => ({
@@ -50,8 +50,9 @@ function operation(route: Described, tag: string, describe: Describe): object {
     }));
 
   const pathShape = Object.fromEntries([...path.matchAll(/{(\w+)}/g)].map(([, name]) => [name, z.string()]));
-  const content = form ? media("multipart/form-data", form) : body && media("application/json", body);
   const otherMedia = Object.assign({}, ...(route.mediaTypes ?? []).map((type) => media(type, z.string())));
+  const encoded = encodedBody && { ...media("application/json", encodedBody), ...otherMedia };
+  const content = form ? media("multipart/form-data", form) : (encoded ?? (body && media("application/json", body)));
   const results = Object.entries({ [route.status ?? 200]: route.response, ...route.otherResponses });
   const responses = results.map(([status, schema]) => [
     status,
@@ -69,7 +70,7 @@ function operation(route: Described, tag: string, describe: Describe): object {
     requestBody: content && { content, required: !body?.safeParse({}).success },
     responses: {
       ...Object.fromEntries(responses),
-      default: { description: "An error", content: media("application/json", ErrorBody) },
+      default: { description: "An error", content: media("application/json", error) },
     },
   };
 }

@@ -60,6 +60,6 @@ export function eventWrite({ db, workspaceId, actor }: ActorContext, event: Audi
   });
 }
 
-function brokeConstraint(error: unknown): boolean {
+export function brokeConstraint(error: unknown): boolean {
   return error instanceof Error && /UNIQUE constraint failed|constraint failed: outbox\.guard_held/.test(error.message);
 }

@@ -1,5 +1,5 @@
 import { and, eq } from "drizzle-orm";
-import { commit } from "../audit/commit.ts";
+import { brokeConstraint, commit } from "../audit/commit.ts";
 import { digestOf } from "../core/digest.ts";
 import { MAX_IMPORT_LOGS, MAX_IMPORT_TURN_BYTES, MB } from "../core/limits.ts";
 import { ApiError, isConflict } from "../platform/errors.ts";
@@ -18,23 +18,40 @@ const ATTEMPTS = 8;
 const IDS_PER_QUERY = 3000;
 
 export async function importLogs(context: ActorContext, body: LogImport) {
-  const [workspace, project] = await Promise.all([
-    loadWorkspace(context),
-    loadProject(context, body.project_id, "project_id"),
-  ]);
-  if (!workspace.request_logging) {
-    throw new ApiError(
-      "logging_disabled",
-      'This workspace stores no logs. An admin can turn them on: PATCH /v1/workspace {"request_logging": true}.',
-    );
-  }
-  const rows = logsOfRows(body);
+  const project = await loggingProject(context, body.project_id, "project_id");
+  return addFreshLogs(context, logsOfRows(body), (fresh) => commitLogs(context, project, body, fresh));
+}
+
+/** Like the gateway's calls, traces are traffic: they come every few seconds for ever, and have no audit row. */
+export async function addTracedLogs(tenant: Tenant, project: ProjectRow, rows: ImportRow[]): Promise<void> {
+  await addFreshLogs(tenant, logsOfRows({ rows, each_turn: false }), (fresh) =>
+    storeLogs(tenant, project, fresh, (writes) =>
+      tenant.db.batch(writes).catch((error: unknown) => {
+        throw brokeConstraint(error) ? racing() : error;
+      }),
+    ),
+  );
+}
+
+/** The project that logs are sent to, if the workspace keeps any. */
+export async function loggingProject(tenant: Tenant, id: string, param: string): Promise<ProjectRow> {
+  const [workspace, project] = await Promise.all([loadWorkspace(tenant), loadProject(tenant, id, param)]);
+  if (workspace.request_logging) return project;
+  throw new ApiError(
+    "logging_disabled",
+    'This workspace stores no logs. An admin can turn them on: PATCH /v1/workspace {"request_logging": true}.',
+  );
+}
+
+const racing = () => new ApiError("conflict", "Other calls are importing the same request ids. Repeat this one.");
+
+async function addFreshLogs(tenant: Tenant, rows: RowLogs[], store: (fresh: NewLog[]) => Promise<unknown>) {
   const ids = rows.flatMap((row) => row.logs.map((log) => log.request_id));
   for (let attempt = 1; ; attempt++) {
-    const taken = await takenIds(context, ids);
+    const taken = await takenIds(tenant, ids);
     const fresh = claimFreshLogs(rows, taken);
     try {
-      if (fresh.length > 0) await commitLogs(context, project, body, fresh);
+      if (fresh.length > 0) await store(fresh);
       return { imported: fresh.length, request_ids: ids.filter((id) => taken.has(id)) };
     } catch (error) {
       if (!isConflict(error) || attempt === ATTEMPTS) throw error;
@@ -69,7 +86,7 @@ function commitLogs(context: ActorContext, project: ProjectRow, { tag = null, ea
     commit(context, {
       event: { type: "logs.imported", subject: project.id, data: { count: fresh.length, tag, each_turn, ids_digest } },
       writes,
-      conflict: () => new ApiError("conflict", "Other calls are importing the same request ids. Repeat this one."),
+      conflict: racing,
     }),
   );
 }
@@ -80,7 +97,7 @@ export interface RowLogs {
   logs: NewLog[];
 }
 
-export function logsOfRows({ rows, tag, each_turn }: LogImport): RowLogs[] {
+export function logsOfRows({ rows, tag, each_turn }: Omit<LogImport, "project_id">): RowLogs[] {
   if (each_turn) requireFewEnoughTurns(rows);
   return rows.map((row) => {
     const id = row.request_id ?? newId("req");

@@ -123,7 +123,7 @@ const CallTime = z.union([z.string(), z.number()], TIME_RULE).transform((time, c
 const orBlank = <S extends z.ZodType>(schema: S) =>
   z.preprocess((value) => (value === "" ? null : value), schema.nullish());
 
-const ImportRow = z
+export const ImportRow = z
   .looseObject({
     request_id: orInteger(RequestId).nullish().describe("Sending one again adds nothing. Default: a new id."),
     conversation_id: orInteger(Name).nullish().describe("A run samples one log of each conversation."),

@@ -30,7 +30,9 @@ export function sanitizeJson(value: unknown, maxDepth: number, depth = 0): unkno
   const members = value as Record<string, unknown>;
   for (const key of Array.isArray(value) ? value.keys() : Object.keys(members)) {
     if (typeof key === "string" && !key.isWellFormed()) throw new InputError("A key in the JSON is not valid Unicode.");
-    members[key] = sanitizeJson(members[key], maxDepth, depth + 1);
+    const safe = sanitizeJson(members[key], maxDepth, depth + 1);
+    // A number that keeps its digits is a frozen object.
+    if (safe !== members[key]) members[key] = safe;
   }
   return value;
 }

@@ -68,6 +68,12 @@ function readKey(written: string): string {
 
 /** The limit that JSON passes, if any. Parsing would find out only after it had taken a hundred times the text's size. */
 export function limitPassed(json: string): "depth" | "values" | undefined {
+  const { isTooDeep, values } = measureSize(json);
+  return isTooDeep ? "depth" : values > MAX_JSON_VALUES ? "values" : undefined;
+}
+
+/** It stops counting at either limit. */
+export function measureSize(json: string): { isTooDeep: boolean; values: number } {
   let [depth, values] = [0, 0];
   scanJson(json, 0, (mark) => {
     if (mark === "{" || mark === "[") depth += 1;
@@ -76,7 +82,7 @@ export function limitPassed(json: string): "depth" | "values" | undefined {
     if (mark === "," || mark === "{" || mark === "[") values += 1;
     return depth > MAX_JSON_DEPTH || values > MAX_JSON_VALUES;
   });
-  return depth > MAX_JSON_DEPTH ? "depth" : values > MAX_JSON_VALUES ? "values" : undefined;
+  return { isTooDeep: depth > MAX_JSON_DEPTH, values };
 }
 
 export interface Extent {

@@ -66,5 +66,7 @@ export async function newWorkspace({ logging = false } = {}) {
 
 export function expectError(response, status, message) {
   expect(response.status, response.text).toBe(status);
-  expect(`${response.body.error.code}: ${response.body.error.message}`).toMatch(message);
+  // OTLP's errors have only a message, which starts with the code.
+  const { error } = response.body;
+  expect(error ? `${error.code}: ${error.message}` : response.body.message).toMatch(message);
 }

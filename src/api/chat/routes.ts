@@ -15,14 +15,14 @@ import { responses } from "./responses.ts";
 /** JavaScript's `fetch` sends é as one Latin-1 byte. Read as UTF-8 it is lost, and the log would join no population. */
 const HeaderName = Name.refine((text) => !text.includes("\uFFFD"), "Is not UTF-8. Encode it so, or use ASCII");
 
-const CallHeaders = z.object({
+export const CallHeaders = z.object({
   "X-Assay-Project": HeaderName.optional().describe("Default: the template's project, or else `prj_default`."),
   "X-Assay-Tag": HeaderName.optional().describe("The population to which the call's log belongs."),
   "X-Assay-Conversation": HeaderName.optional().describe("A run samples at most one log of a conversation."),
 });
 const HEADER_NAMES = Object.keys(CallHeaders.shape);
 
-function originOf(http: Context<AppEnv>): Origin {
+export function originOf(http: Context<AppEnv>): Origin {
   const headers = validate(CallHeaders, Object.fromEntries(HEADER_NAMES.map((name) => [name, http.req.header(name)])));
   return {
     requestId: http.get("requestId"),

@@ -33,15 +33,24 @@ export function readQuery(url: string): Record<string, string> {
 
 const strictUtf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: false });
 
-/** Reads the body as JSON whatever its content type, so that no header can skip validation. No body, or `null`, is `{}`. */
-export async function readJson(http: Context, maxSize: number): Promise<unknown> {
+export async function readBytes(
+  http: Context,
+  maxSize: number,
+  remedy = "Send less in one request.",
+): Promise<Uint8Array> {
   const onError = () => {
-    throw new ApiError("too_large", `The body is over ${maxSize / MB} MB. Send less in one request.`);
+    throw new ApiError("too_large", `The body is over ${maxSize / MB} MB. ${remedy}`);
   };
   // It is called here, and not as middleware, so that the key is checked first.
   await bodyLimit({ maxSize, onError })(http, async () => {});
-  const bytes = await http.req.raw.bytes();
-  const text = orNotJson(() => strictUtf8.decode(bytes).trim() || "null");
+  return http.req.raw.bytes();
+}
+
+export const decodeUtf8 = (bytes: Uint8Array): string => orNotJson(() => strictUtf8.decode(bytes));
+
+/** Reads the body as JSON whatever its content type, so that no header can skip validation. No body, or `null`, is `{}`. */
+export async function readJson(http: Context, maxSize: number): Promise<unknown> {
+  const text = decodeUtf8(await readBytes(http, maxSize)).trim() || "null";
   const limit = limitPassed(text);
   if (limit === "depth") throw tooDeep(MAX_JSON_DEPTH);
   if (limit === "values") {

@@ -29,6 +29,8 @@ export interface RouteSpec<
   maxBodyBytes?: number;
   /** Documents a multipart body, which the handler then streams itself. */
   form?: z.ZodObject;
+  /** Documents a body that may also come in `mediaTypes`, and which the handler decodes itself. */
+  encodedBody?: z.ZodType;
   /** Documents request headers. */
   headers?: z.ZodObject;
   /** The object that the path names. Replies carry its `ETag`, and a write honours `If-Match`. */
@@ -40,6 +42,8 @@ export interface RouteSpec<
   status?: 200 | 201 | 202;
   /** Documents other statuses that the handler answers with a `Response` of its own. */
   otherResponses?: Record<number, z.ZodType>;
+  /** Documents errors that are in another protocol's form. */
+  error?: z.ZodType;
   /** Documents media types other than JSON in which it can answer. */
   mediaTypes?: string[];
   /** An earlier answer to this very URL, if it still holds. It is asked after the key is checked, and spares the parsing. */
@@ -86,7 +90,7 @@ export function route<
     if (recalled) return recalled;
     const query = validate(spec.query ?? Nothing, readQuery(http.req.url), "query parameter");
     const body =
-      isRead || spec.form
+      isRead || spec.form || spec.encodedBody
         ? {}
         : validateBody(spec.body ?? Nothing, await readJson(http, spec.maxBodyBytes ?? MAX_JSON_BODY_BYTES));
     const params: Record<string, string> = http.req.param();
