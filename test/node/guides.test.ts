@@ -49,7 +49,8 @@ test("switch-models", async () => {
     "http://localhost:11434/v1": provider.url,
     "logs.jsonl": join(cwd, "logs.jsonl"),
   };
-  expect(await follow("guides/switch-models.md", { cwd, filled })).toContain('"content":"Hello"');
+  const printed = await follow("guides/switch-models.md", { cwd, filled });
+  expect(printed).toMatch(/"content":"Hello".*only the first candidate.*Nothing was run.*Gate: PASS/s);
 });
 
 test("deploy", async () => {

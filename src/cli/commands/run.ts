@@ -131,23 +131,29 @@ function requireRedactionChoice(job: Job, { redacted_prompts, sample_count }: Dr
 
 /** Finds the run's mistakes before anything is paid for, and then calibrates its judges. */
 async function prepare(job: Job, request: RunRequest, isForced: boolean): Promise<void> {
-  const { body, judges, applications } = request;
+  const { judges, applications } = request;
   const labelled = judges.filter(({ labels }) => labels);
   const paysFirst = isForced || applications?.calls || (await uncalibrated(job, labelled)).length > 0;
-  if (paysFirst || mayNeedRedactionChoice(job)) {
-    // A switch test is refused until its judge is calibrated, but its first candidate is sent the same prompts.
-    const [candidate] = body.candidate_models;
-    const alone = {
-      baseline_model: candidate,
+  if (paysFirst || mayNeedRedactionChoice(job)) requireRedactionChoice(job, await dryRunUncalibrated(job, request));
+  for (const judge of labelled) await ensureCalibration(job, judge, isForced);
+}
+
+/** A switch test is refused until its judge is calibrated, but its first candidate is sent the same prompts. */
+function dryRunUncalibrated({ file }: Job, { body, dryRun }: RunRequest): Promise<DryRun> {
+  async function ofFirstCandidate(): Promise<DryRun> {
+    const alone = await dryRun({
+      baseline_model: body.candidate_models[0],
       candidate_models: [],
       eval_kind: undefined,
       rubric: undefined,
       judge_model: undefined,
-    };
-    const dryRun = async () => (await request.dryRun().catch(unless("judge_not_trusted"))) ?? request.dryRun(alone);
-    requireRedactionChoice(job, await job.file.at("", dryRun));
+    });
+    const message = "Until the judge is calibrated, the estimate covers only the first candidate and its verdicts.";
+    // The paired thresholds lack a candidate only in this stand-in.
+    const warnings = alone.warnings.filter(({ code }) => code !== "gate_unsupported");
+    return { ...alone, warnings: [...warnings, { code: "partial_estimate", message }] };
   }
-  for (const judge of labelled) await ensureCalibration(job, judge, isForced);
+  return file.at("", async () => (await dryRun().catch(unless("judge_not_trusted"))) ?? ofFirstCandidate());
 }
 
 async function uncalibrated({ client }: Job, judges: Judge[]): Promise<Judge[]> {
@@ -181,7 +187,7 @@ async function showDryRun(job: Job, request: RunRequest, { json }: ServerOptions
   const willCalibrate = toCalibrate.length > 0;
   for (const { name } of toCalibrate)
     note(`The judge of ${name} is not calibrated on these labels yet. A real run does that first.`);
-  const dryRun = await job.file.at("", request.dryRun);
+  const dryRun = await (willCalibrate ? dryRunUncalibrated(job, request) : job.file.at("", request.dryRun));
   requireRedactionChoice(job, dryRun);
   // The server does not know of the calibration to come, and foresees a refusal.
   const warnings = dryRun.warnings.filter(({ code }) => !(willCalibrate && code === "judge_not_trusted"));
