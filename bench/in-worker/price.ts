@@ -25,8 +25,11 @@ const SCENARIOS = [
 function startCounting(world) {
   const counts = Object.fromEntries(Object.keys(PER_MILLION).map((name) => [name, 0]));
   const cursors = [];
+  const relaysAwakeSince = new Map();
   const stop = world.intercept(({ service, method, args, invocation }, proceed) => {
     if (service === "worker") counts[invocation.object ? "object requests" : "Worker requests"]++;
+    const { id } = invocation.object ?? {};
+    if (id && !id.name && !relaysAwakeSince.has(String(id))) relaysAwakeSince.set(String(id), Date.now());
     if (service === "queue") counts["queue operations"] += OPERATIONS_PER_MESSAGE * args[0].length;
     if (service === "r2" && method !== "delete")
       counts[["put", "list"].includes(method) ? "R2 class A" : "R2 class B"]++;
@@ -43,8 +46,10 @@ function startCounting(world) {
       return answer;
     });
   });
-  return () => {
+  return (endedAt) => {
     stop();
+    // At most: a relay is taken to be billed from its first call to the end of the run.
+    for (const since of relaysAwakeSince.values()) counts["object GB-s"] += (OBJECT_GB * (endedAt - since)) / 1000;
     for (const { rowsRead, rowsWritten } of cursors) {
       counts["object rows read"] += rowsRead;
       // Deleting the run's storage is billed like writing it.
@@ -79,11 +84,12 @@ async function operationsOf(context, { model: _, cases, ...settings }) {
   await scheduler.wait(CHECKPOINT_DELAY_MS + 1000);
   await trial.sweep(run);
   expect(trial.paid).toEqual({ writer: cases, judge: cases });
+  const counts = stopCounting(startedAt + 1000 * seconds);
   return {
-    ...stopCounting(),
+    ...counts,
     "Worker CPU ms": CPU_MS_PER_CASE * cases,
     // The coordinator throughout, and the audit log at the start and at the end.
-    "object GB-s": OBJECT_GB * (seconds + 3 * EVICTION_SECONDS),
+    "object GB-s": counts["object GB-s"] + OBJECT_GB * (seconds + 3 * EVICTION_SECONDS),
     "R2 KB-months": await storedKb(api),
     seconds,
   };

@@ -11,7 +11,7 @@ import type { Grant, OutcomeBatch, RecordedOutcome, Sync, TaskMessage } from "..
 import { RunFiles } from "../run-files.ts";
 import { loadUncheckedRun, type RunRef } from "../run-row.ts";
 import type { Stage } from "../task-grid.ts";
-import type { Lease } from "./dispatcher.ts";
+import type { Lease } from "./leases.ts";
 import { OutcomeStore } from "./outcome-store.ts";
 import { RunState } from "./run-state.ts";
 import { QueueNotifier, Watchdog } from "./watchdog.ts";

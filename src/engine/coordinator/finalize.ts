@@ -38,8 +38,7 @@ export async function storeContent(tenant: Tenant, grid: TaskGrid, store: Outcom
   if (!grid.run.content_kept) return true;
   const files = new RunFiles(tenant, grid.run);
   let reads = 0;
-  for (const block of grid.blocks.keys()) {
-    if (store.contentDigests(block)) continue;
+  for (let block = store.blocksWithContent(); block < grid.blocks.length; block++) {
     if (reads > READS_PER_PASS) return false;
     const outcomes = store.outcomes(block);
     reads += 1 + new Set(outcomes.map(({ report }) => report)).size;

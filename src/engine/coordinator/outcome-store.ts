@@ -67,6 +67,13 @@ export class OutcomeStore {
     return total;
   }
 
+  /** Blocks get their content in order. */
+  blocksWithContent(): number {
+    return (
+      this.#sql.exec<{ count: number | null }>("select max(block) + 1 as count from content_digests").one().count ?? 0
+    );
+  }
+
   contentDigests(block: number): string[] | undefined {
     const [row] = this.#sql
       .exec<{ digests: string }>("select digests from content_digests where block = ?", block)

@@ -27,6 +27,7 @@ export class TaskStates {
   /** For each lane, an index below which no task is waiting. */
   readonly #frontier: number[];
   #opened = 0;
+  #doneSamples = 0;
 
   constructor(grid: TaskGrid) {
     const { arms, sample_count } = grid.run;
@@ -49,14 +50,12 @@ export class TaskStates {
     this.#opened = end;
   }
 
-  /** Whether every task of the samples that were let begin is done. */
-  get isOpenedDone(): boolean {
+  /** How many samples are done, from the first to the first that is not. */
+  get doneSamples(): number {
     const grid = this.#grid;
-    if (this.done < grid.lanes.length * this.#opened) return false;
-    // After a resume, later samples may be done while earlier ones are not.
-    return grid.lanes.every((_, lane) =>
-      this.#states.subarray(grid.task(lane, 0), grid.task(lane, this.#opened)).every((state) => state === DONE),
-    );
+    const isDone = (index: number) => grid.lanes.every((_, lane) => this.#states[grid.task(lane, index)] === DONE);
+    while (this.#doneSamples < this.#opened && isDone(this.#doneSamples)) this.#doneSamples++;
+    return this.#doneSamples;
   }
 
   /** Whether the task can take an outcome. The first one recorded stands. */

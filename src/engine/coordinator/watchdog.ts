@@ -87,6 +87,10 @@ export class Watchdog {
     this.#notifier.notify();
     await this.#saveTotals();
     await this.#sweep();
+    // So that the end of a large run does not wait for all of its transcripts to be read.
+    const { isRunning, isDueToEnd, tenant, row, dispatcher, store } = state;
+    if (isRunning && !isDueToEnd)
+      await storeContent(tenant, new TaskGrid({ ...row, blocks: dispatcher.doneBlocks }), store);
   }
 
   /** Finalizing a large run takes several calls. */

@@ -7,8 +7,10 @@ import {
   auditTrail,
   breakAll,
   CAP,
+  callOf,
   expectPaidOnce,
   expectUnharmed,
+  FAILED_ONCE,
   holdBack,
   injected,
   isCallTo,
@@ -93,6 +95,23 @@ describe.concurrent("a coordinator", { timeout: PATIENCE_MS }, () => {
       expectPaidOnce(trial);
     },
   );
+
+  it("stores a block's content as soon as it is done, and again after a failure has deleted it", async (context) => {
+    const trial = await newTrial(context, { max_output_tokens: 200_000 });
+    const isLast = (operation) => isCallTo("writer")(operation) && callOf(operation).prompt === "Question 11?";
+    let isRefused = false;
+    const refusal = () => until(() => isRefused).then(() => new Response("{}", { status: 401 }));
+    const mend = trial.intercept((operation, proceed) => (isLast(operation) ? refusal() : proceed()));
+    const stored = async () => (await trial.files(run)).filter((path) => path.startsWith("content/"));
+    const run = await trial.start();
+    await until(async () => (await stored()).length > 0);
+    expect(await stored()).toEqual(["content/0.jsonl"]);
+    isRefused = true;
+    expect((await trial.ended(run)).status).toBe("ERROR");
+    await until(async () => (await stored()).length === 0);
+    mend();
+    await expectUnharmed(context, trial, await trial.resume(run), FAILED_ONCE);
+  });
 
   it("writes the same claim again, in case the write that closed the run lands late", async (context) => {
     const trial = await newTrial(context);
