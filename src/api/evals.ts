@@ -15,6 +15,7 @@ import { MAX_LIST_PAGE_BYTES, PLATFORM } from "../core/limits.ts";
 import { SAMPLE_FILTERS } from "../core/report/failures.ts";
 import { spotCheckIdsOf } from "../core/report/report.ts";
 import { runRecord } from "../core/run/records.ts";
+import { failingValue } from "../core/run/spec.ts";
 import { Deleted, listOf } from "../core/schemas/fields.ts";
 import {
   CostCap,
@@ -101,6 +102,7 @@ export async function presentRun(
     finished_at,
     content,
     content_expires_at: isHeldForResume ? sweep_at : null,
+    lower_is_better: spec.scorers.filter((scorer) => failingValue(spec, scorer)).map(({ name }) => name),
     results: row.results && shownResults(spec, row.results),
     gate_result: tally && ownGate(spec, tally, spotChecks),
     ...(row.spot_checks && { spot_check_ids: spotCheckIdsOf(spotChecks) }),
@@ -126,6 +128,7 @@ function editedRun(row: RunRow): Run {
     reuse: false,
     content: "not_kept" as const,
     content_expires_at: null,
+    lower_is_better: [],
     results: null,
     gate_result: null,
   };

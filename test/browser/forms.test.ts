@@ -26,7 +26,7 @@ test("a threshold of 0.8 is questioned, a refusal is shown at its field, and a d
   await press(page, "Add an assertion");
   await page.getByRole("combobox", { name: "Baseline" }).fill("unknown");
   await expectText(
-    page.getByRole("group", { name: "Models" }),
+    page.getByRole("group", { name: "Answers" }),
     'no model "unknown". Choose one from the list, or add it',
   );
   expect(await page.getByRole("button", { name: "Start the run" }).isDisabled()).toBe(true);

@@ -44,6 +44,13 @@ export const press = (scope, name) => scope.getByRole("button", { name, exact: t
 
 export const follow = (scope, name) => scope.getByRole("link", { name, exact: true }).click();
 
+/** Chooses from the list of a field that also takes typing. */
+export async function pick(page, field, option) {
+  await page.getByRole("combobox", { name: field }).click();
+  await page.getByRole("option", { name: option, exact: true }).click();
+  await page.keyboard.press("Tab");
+}
+
 export const region = (scope, name) => scope.getByRole("region", { name, exact: true });
 
 /** Waits for the element's text, with its white space collapsed, to hold a string or match a pattern. */

@@ -25,10 +25,12 @@ test("a workbook's sheet is uploaded, by a reader that is loaded only then", asy
   const { key } = await newWorkspace();
   const page = await openDashboard(key, "/datasets");
   await press(page, "Upload a dataset");
-  await page.getByLabel("File").setInputFiles("test/fixtures/two-sheets.xlsx");
-  await Promise.all([page.waitForRequest(/\/assets\/.*\.js$/), press(page, "Upload")]);
-  await expectText(page.getByRole("alert"), '"Cases", "Labels"');
-  await page.getByLabel("Sheet").fill("Labels");
+  await Promise.all([
+    page.waitForRequest(/\/assets\/.*\.js$/),
+    page.getByLabel("File").setInputFiles("test/fixtures/two-sheets.xlsx"),
+  ]);
+  await expectText(page.getByLabel("Sheet"), "Cases Labels");
+  await page.getByLabel("Sheet").selectOption("Labels");
   await press(page, "Upload");
   await follow(page, "See the cases");
   await expectText(region(page, "Cases"), "2026-03-01 9:30:00");

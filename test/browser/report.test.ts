@@ -8,6 +8,7 @@ import {
   expectVerified,
   follow,
   openDashboard,
+  pick,
   press,
   region,
   visit,
@@ -27,12 +28,12 @@ test("a run is started from the form, its report read, and its evidence verified
   const [judge, dataset] = [await calibratedJudge(), await upload(questions(200))];
   const page = await openDashboard(key);
   await press(page, "New run");
-  await page.getByLabel("Name").fill("Cheaper model");
+  await page.getByLabel("Name", { exact: true }).fill("Cheaper model");
   await page.getByLabel("From").selectOption(dataset.id);
-  await page.getByLabel("Judge", { exact: true }).selectOption(judge.id);
-  await page.getByRole("combobox", { name: "Baseline" }).fill("strong");
-  await page.getByRole("combobox", { name: "Candidates" }).fill("weak");
-  await page.keyboard.press("Enter");
+  await pick(page, "Judges", "correct (trusted)");
+  await pick(page, "Baseline", "strong");
+  await press(page, "Add a candidate");
+  await page.getByRole("combobox", { name: "Candidate 1" }).fill("weak");
   await page.getByLabel("Corrected pass rate").fill("80.7");
   await page.getByLabel("Noninferiority margin").fill("7");
   await expectText(page.getByRole("status", { name: "Estimate" }), /200 samples, roughly \$0\.\d+/);
@@ -53,7 +54,7 @@ test("a run is started from the form, its report read, and its evidence verified
   ];
   await expectText(region(page, "Pass rate"), `weak Observed ${observed} candidate Corrected ${corrected}`);
   await expectText(region(page, "Pass rate"), `of bad answers are passed: ${judge.calibration.fp} of 100`);
-  await expectText(region(page, "Noninferiority"), /at most 7 pts worse weak True rate −\d+\.\d pts \(−/);
+  await expectText(region(page, "Noninferiority"), /at most 7 pts worse weak correct −\d+\.\d pts \(−/);
   await expectAccessible(page);
 
   await page.getByRole("tab", { name: "Samples" }).click();
@@ -173,7 +174,7 @@ test("a model's markup is shown as text", async () => {
   const page = await openDashboard(key, `/runs/${id}`);
   await page.getByRole("tab", { name: "Samples" }).click();
   await expectText(page.getByRole("article"), `Answer ${markup}`);
-  expect(await page.getByRole("dialog").locator("img, b, a").count()).toBe(0);
+  expect(await page.getByRole("dialog").locator("img, b, a[href='/docs']").count()).toBe(0);
 });
 
 test("a large run opens with one request, and its one failure is found behind empty pages", async () => {

@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, it } from "vitest";
-import { HEAD_LENGTH } from "../../src/core/cases/rows.ts";
+import { HEAD_LENGTH } from "../../src/core/cases/table-layout.ts";
 import { InputError } from "../../src/core/input.ts";
 import { readFile } from "../support/case-file.ts";
 

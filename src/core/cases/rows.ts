@@ -2,6 +2,7 @@
 import { ReadableStream, TextDecoderStream } from "node:stream/web";
 import { InputError } from "../input.ts";
 import { MAX_CASE_BYTES, MAX_FAULTS } from "../limits.ts";
+import { HEAD_LENGTH, type HeaderHints } from "./table-layout.ts";
 
 /** A record of a file, before it is understood as a case. */
 export interface Row {
@@ -13,14 +14,10 @@ export interface Row {
 }
 
 /** What a reader needs from the code that wants its rows. */
-export interface Reading {
+export interface Reading extends HeaderHints {
   faults: Faults;
-  /** The names of a table that has no header, or true if its first row is the header whatever it looks like. */
-  header?: string[] | true;
   /** Whether a table may have cells in a column without a name, which are then not read. */
   skipsUnnamed?: boolean;
-  /** The field that a column or key stands for, if any. A table's header is found by these. */
-  fieldOf(name: string): string | undefined;
   /** This and `onRow` may throw an `InputError`, which becomes a fault of the line. */
   checkNames?(names: string[]): void;
   onRow(row: Row): void;
@@ -39,9 +36,6 @@ export const CASE_LIMIT = {
   length: MAX_CASE_BYTES,
   message: "The case is over 1 MB. Shorten it, or look for a quote or bracket that is never closed.",
 };
-
-/** How much of a file decides its format. */
-export const HEAD_LENGTH = 64 * 1024;
 
 /** Feeds a file to the reader that `open` chooses from its head. It yields after each batch of rows. */
 export async function* feedRows(

@@ -1,6 +1,16 @@
 // Splits a table's text into cells, and works out its delimiter and which row is its header.
 import Papa from "papaparse";
-import type { Reading } from "./rows.ts";
+
+/** How much of a file's start decides its format and its header. */
+export const HEAD_LENGTH = 64 * 1024;
+
+/** What is known of a table before it is read. */
+export interface HeaderHints {
+  /** The names of a table that has no header, or true if its first row is the header whatever it looks like. */
+  header?: string[] | true;
+  /** The field that a column or key stands for, if any. A table's header is found by these. */
+  fieldOf(name: string): string | undefined;
+}
 
 export interface Cells {
   cells: string[];
@@ -52,7 +62,11 @@ const NAME = /^[\p{L}_][\p{L}\p{N}_ .-]{0,59}$/u;
 const IDENTIFIER = /^[\p{L}\p{N}_]+$/u;
 
 /** Finds the header and the delimiter in the start of a file. */
-export function findLayout(head: string, filename: string, { fieldOf, header: given }: Reading): Layout | undefined {
+export function findLayout(
+  head: string,
+  filename: string,
+  { fieldOf, header: given }: HeaderHints,
+): Layout | undefined {
   const [sepLine = "", named] = SEP_LINE.exec(head) ?? [];
   // A header of one column shows no delimiter, and then the first is used.
   const delimiters = named ? [named] : /\.(tsv|tab)$/i.test(filename) ? ["\t", ...DELIMITERS] : DELIMITERS;
@@ -90,7 +104,7 @@ function layoutWithNames(head: string, start: number, delimiters: string[], head
 }
 
 /** The first rows that hold anything, each split by the delimiter that makes it most like a header. */
-function firstRows(head: string, from: number, delimiters: string[], fieldOf: Reading["fieldOf"]): Candidate[] {
+function firstRows(head: string, from: number, delimiters: string[], fieldOf: HeaderHints["fieldOf"]): Candidate[] {
   const rows: Candidate[] = [];
   const emptyRows = /(?:(?:[ \t,;|]|"")*\n)*/y;
   for (let start = from; rows.length < ROWS_EXAMINED; ) {
@@ -134,7 +148,7 @@ function fitsRowsBelow(head: string, { delimiter, header, end }: Candidate, from
   return rows.length > 0 && rows.every(({ cells, hasStrayQuote }) => !hasStrayQuote && cells.length === header.length);
 }
 
-function rowsFrom(head: string, from: number, delimiter: string): Cells[] {
+export function rowsFrom(head: string, from: number, delimiter: string): Cells[] {
   const rows: Cells[] = [];
   splitRows(head.slice(from), delimiter, (row) => row.cells.every(isBlank) || rows.push(row) < ROWS_EXAMINED);
   return rows;

@@ -30,7 +30,7 @@ export const THRESHOLD_NAMES: Record<keyof GateParameters, string> = {
   noninferiority_margin: "noninferiority margin",
 };
 
-const GRAVEST_FIRST: CheckDecision[] = ["fail", "refused", "underpowered", "pass"];
+export const GRAVEST_FIRST: CheckDecision[] = ["fail", "refused", "underpowered", "pass"];
 
 /** The first of the checks with the gravest decision. Undefined when there is no check, which is never a pass. */
 export function gravest<Each extends Pick<GateCheck, "decision">>(checks: Each[]): Each | undefined {

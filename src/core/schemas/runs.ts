@@ -171,6 +171,7 @@ export const Run = RunRecord.extend({
   finished_at: z.string().nullable(),
   content: z.enum(["held", "partly_erased", "erased", "not_kept"]).describe("What remains of its prompts and answers."),
   content_expires_at: z.string().nullable().describe("When content that is held only for a resume is deleted."),
+  lower_is_better: z.array(z.string()).describe("The scores for which true counts against a model."),
   results: Results.nullable(),
   gate_result: Gate.nullable().describe("Once DONE, the decision under its own thresholds. Null if it has none."),
   spot_check_ids: z

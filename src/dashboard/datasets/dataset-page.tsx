@@ -2,6 +2,7 @@ import { Stack } from "@mantine/core";
 import { useLocation } from "wouter";
 import type { Case, Dataset } from "../../client/index.ts";
 import { useGet, usePages } from "../data.ts";
+import { NewRunButton } from "../runs/run-form.tsx";
 import { useProjectOf, useSession } from "../session/session.ts";
 import { ConfirmButton } from "../ui/buttons.tsx";
 import { asText, count, moment } from "../ui/format.ts";
@@ -9,13 +10,14 @@ import { Facts, Page, Section } from "../ui/layout.tsx";
 import { Loaded, Paged } from "../ui/loaded.tsx";
 import { NeedsScope } from "../ui/status.tsx";
 import { Passage, Transcript } from "../ui/transcript.tsx";
+import { fieldNames } from "./columns.ts";
 
 export function DatasetPage({ id }: { id: string }) {
   const { api } = useSession();
   const [, navigate] = useLocation();
   const query = useGet("/v1/evals/datasets/{id}", { params: { id } });
   useProjectOf(query.data);
-  const erase = query.data && (
+  const erase = (
     <ConfirmButton
       label="Erase"
       title="Erase this dataset?"
@@ -24,8 +26,14 @@ export function DatasetPage({ id }: { id: string }) {
       perform={() => api.delete("/v1/evals/datasets/{id}", { params: { id } }).then(() => navigate("/datasets"))}
     />
   );
+  const actions = query.data && (
+    <>
+      {erase}
+      <NewRunButton given={{ dataset_id: id }} />
+    </>
+  );
   return (
-    <Page title={query.data?.name ?? "Dataset"} back={["Datasets", "/datasets"]} actions={erase}>
+    <Page title={query.data?.name ?? "Dataset"} back={["Datasets", "/datasets"]} actions={actions}>
       <Loaded query={query}>{(dataset) => <Contents {...dataset} />}</Loaded>
     </Page>
   );
@@ -56,16 +64,24 @@ function Cases({ id }: { id: string }) {
   );
 }
 
-function CaseRow({ id, input, ...rest }: Case) {
+function CaseRow({ id, input, outputs, metadata, ...rest }: Case) {
   return (
     <article className="well case" aria-label={id}>
       <Passage label="Id" text={id} />
       <Stack gap="xs">
         <Input input={input} />
+        {Object.entries(metadata ?? {}).map(([key, value]) => (
+          <div key={key} className="caption">
+            {key}: {asText(value)}
+          </div>
+        ))}
       </Stack>
       <Stack gap="xs">
         {Object.entries(rest).map(([field, value]) => (
-          <Passage key={field} label={field} text={asText(value)} />
+          <Passage key={field} label={fieldNames([field])} text={asText(value)} />
+        ))}
+        {Object.entries(outputs ?? {}).map(([name, output]) => (
+          <Passage key={name} label={`Answer: ${name}`} text={asText(output)} />
         ))}
       </Stack>
     </article>

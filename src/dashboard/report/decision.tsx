@@ -9,15 +9,18 @@ import { ConfirmButton, GuardedButton } from "../ui/buttons.tsx";
 import { ApiText, ErrorMessage } from "../ui/errors.tsx";
 import { count, numberOf, usageCost } from "../ui/format.ts";
 import { Banner } from "../ui/status.tsx";
+import { untestedScores } from "./scores.ts";
 import { DECISIONS, runStatus } from "./wording.ts";
 
 /** The server's decision under the run's own thresholds, or why there is none. */
 export function Decision({ run }: { run: Run }) {
   const { tone, label } = runStatus(run);
   const gate = run.gate_result;
+  const untested = untestedScores(run);
   return (
     <Banner name="Decision" tone={tone} label={`${label}: ${gate ? DECISIONS[gate.decision].meaning : "no decision"}`}>
       <Text>{gate ? <Reason text={gate.reason} /> : <ApiText text={whyUndecided(run)} />}</Text>
+      {gate?.pass && untested.length > 0 && <Text fw={600}>No threshold tested {untested.join(", ")}.</Text>}
       {run.status !== "DONE" && <SpentSoFar run={run} />}
       {run.status === "RUNNING" && <CancelButton runId={run.id} noun="run" />}
       {run.status === "ERROR" && <ResumeButton run={run} />}

@@ -6,12 +6,20 @@ import { DownloadButton } from "../ui/buttons.tsx";
 
 export function Downloads({ run }: { run: Run }) {
   const { api } = useSession();
-  const disabledReason =
-    useWhyNoContent(run) || (run.content === "partly_erased" && "Some of its transcripts were erased.");
+  const whyNoContent = useWhyNoContent(run);
+  const disabledReason = whyNoContent || (run.content === "partly_erased" && "Some of its transcripts were erased.");
   const evidence = (with_content: boolean) => () =>
     api.raw("get", "/v1/evals/{id}/evidence", { params: { id: run.id }, query: { with_content } });
+  const csv = () =>
+    api.raw("get", "/v1/evals/{id}/samples", {
+      params: { id: run.id },
+      query: { format: "csv", with_content: !whyNoContent },
+    });
   return (
     <Group gap="xs" align="flex-start">
+      <DownloadButton filename={`${run.id}.csv`} fetchFile={csv}>
+        {whyNoContent ? "CSV without text" : "CSV"}
+      </DownloadButton>
       <DownloadButton filename={`${run.id}.evidence.json`} fetchFile={evidence(false)}>
         Evidence
       </DownloadButton>

@@ -2,23 +2,24 @@ import { FocusTrap, Group, Modal, Stack, Tabs, Text } from "@mantine/core";
 import { useState } from "react";
 import { Link } from "wouter";
 import type { GateCheck, Run } from "../../client/index.ts";
-import { THRESHOLD_NAMES } from "../../core/gate/wording.ts";
 import { pollInterval, useGet } from "../data.ts";
+import { historyHref } from "../runs/address.ts";
 import { useSession } from "../session/session.ts";
 import { CheckTheJudge } from "../spot-checks/check-the-judge.tsx";
 import { Warnings } from "../ui/errors.tsx";
-import { armName, count, dollars, moment } from "../ui/format.ts";
-import { Facts, Section } from "../ui/layout.tsx";
+import { moment } from "../ui/format.ts";
 import { Loaded } from "../ui/loaded.tsx";
-import { NamedLink } from "../ui/pickers.tsx";
 import { Notice } from "../ui/status.tsx";
 import { Decision } from "./decision.tsx";
 import { Downloads } from "./downloads.tsx";
+import { Grounds } from "./grounds.tsx";
 import { Plots } from "./plots.tsx";
 import { Samples } from "./samples.tsx";
+import { Setup } from "./setup.tsx";
+import { Slices } from "./slices.tsx";
 import { Tallies } from "./tables.tsx";
 import { TryThreshold } from "./try-threshold.tsx";
-import { assertionName, promotionLines, requirement, runKind, runTitle, thresholdName, warningsOf } from "./wording.ts";
+import { runKind, runTitle, warningsOf } from "./wording.ts";
 
 export function ReportDialog({ runId, onClose }: { runId: string | undefined; onClose(): void }) {
   const query = useGet("/v1/evals/{id}", runId ? { params: { id: runId } } : null, {
@@ -46,6 +47,7 @@ const isOnlyDialog = () => document.querySelectorAll("[role=dialog]").length <= 
 function Report({ run }: { run: Run }) {
   const [trial, setTrial] = useState<GateCheck[]>([]);
   const { results } = run;
+  const hasSlices = results !== null && results.slices.length > 0;
   const plots = results && (
     <Plots run={run} results={results} checks={[...(run.gate_result?.checks ?? []), ...trial]} />
   );
@@ -55,6 +57,12 @@ function Report({ run }: { run: Run }) {
       <Group justify="space-between" gap="xs">
         <Text c="dimmed">
           {runKind(run)} · {run.actor} · {moment(run.created_at)}
+          {run.name !== null && (
+            <>
+              {" · "}
+              <Link href={historyHref(run.project_id, run.name)}>History</Link>
+            </>
+          )}
         </Text>
         {results && <Downloads run={run} />}
       </Group>
@@ -65,6 +73,7 @@ function Report({ run }: { run: Run }) {
       <Tabs key={run.status} defaultValue={results ? "results" : "setup"}>
         <Tabs.List mb="md">
           {results && <Tabs.Tab value="results">Results</Tabs.Tab>}
+          {hasSlices && <Tabs.Tab value="slices">Slices</Tabs.Tab>}
           <Tabs.Tab value="samples">Samples</Tabs.Tab>
           <Tabs.Tab value="setup">Setup</Tabs.Tab>
         </Tabs.List>
@@ -73,9 +82,15 @@ function Report({ run }: { run: Run }) {
             <Stack>
               {!run.gate_result && tryThreshold}
               {plots}
+              <Grounds run={run} results={results} />
               <Tallies run={run} results={results} />
               {run.gate_result && tryThreshold}
             </Stack>
+          </Tabs.Panel>
+        )}
+        {hasSlices && (
+          <Tabs.Panel value="slices">
+            <Slices run={run} results={results} />
           </Tabs.Panel>
         )}
         <Tabs.Panel value="samples">
@@ -104,49 +119,4 @@ function ContentNotKept({ run }: { run: Run }) {
       )}
     </Notice>
   );
-}
-
-function Setup({ run }: { run: Run }) {
-  const { criterion, suite, template_id, sample_filters: filters } = run;
-  const facts = {
-    Run: <code>{run.id}</code>,
-    Finished: run.finished_at && moment(run.finished_at),
-    Attempt: run.attempt,
-    Suite: suite && <Link href={`/suites/${suite.id}`}>{suite.name}</Link>,
-    Samples: filters.dataset_id ? (
-      <NamedLink id={filters.dataset_id} />
-    ) : (
-      ["Logs", filters.tag && `tagged ${filters.tag}`, filters.model && `of ${filters.model}`].filter(Boolean).join(" ")
-    ),
-    Seed: run.seed,
-    Template: template_id && (
-      <>
-        <NamedLink id={template_id} />, version {run.template_version}
-      </>
-    ),
-    Arms: run.arms.map(({ label }) => armName(label)).join(", "),
-    Models: run.model_pins.map((pin) => `${pin.name} = ${pin.upstream_model} (${pin.provider})`).join("\n"),
-    Judge: criterion && <Link href={`/judges/${criterion.id}`}>{criterion.name}</Link>,
-    "Judge's prompt": criterion?.judge_prompt ?? run.rubric,
-    Assertions: run.assertions.map(assertionName).join("\n"),
-    Thresholds: thresholdLines(run).join("\n") || "None",
-    "Longest answer": `${count(run.max_output_tokens)} tokens`,
-    "Cost cap": run.max_cost_usd && dollars(run.max_cost_usd),
-    "Stored in": run.region,
-    "Personal data": run.redact_pii ? "Redacted before each call" : "Not redacted",
-  };
-  return (
-    <Section title="Frozen at the start" about="Later changes to models, judges and templates leave this run as it is.">
-      <Facts facts={facts} />
-    </Section>
-  );
-}
-
-function thresholdLines({ gate, promote_if }: Run): string[] {
-  const own = (Object.keys(THRESHOLD_NAMES) as (keyof typeof THRESHOLD_NAMES)[]).flatMap((parameter) => {
-    const required = gate?.[parameter];
-    const bound = parameter === "noninferiority_margin" ? "margin" : "min";
-    return required === undefined ? [] : `${thresholdName(parameter)}: ${requirement({ bound, required })}`;
-  });
-  return [...own, ...promotionLines(promote_if ?? {})];
 }

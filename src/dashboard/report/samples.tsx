@@ -1,28 +1,37 @@
-import { Group, SegmentedControl, Stack, Text } from "@mantine/core";
+import { Group, NativeSelect, SegmentedControl, Stack } from "@mantine/core";
 import { useState } from "react";
-import type { Run, RunSample } from "../../client/index.ts";
+import type { Run } from "../../client/index.ts";
 import { usePages } from "../data.ts";
-import { armName, asText, count } from "../ui/format.ts";
 import { Empty } from "../ui/layout.tsx";
 import { Paged } from "../ui/loaded.tsx";
-import { Notice, Status, type StatusLabel } from "../ui/status.tsx";
-import { Passage, Transcript } from "../ui/transcript.tsx";
+import { Notice } from "../ui/status.tsx";
 import { useWhyNoContent } from "./downloads.tsx";
-import { assertionName } from "./wording.ts";
+import { SampleCard } from "./sample-card.tsx";
+import { scoreIn } from "./scores.ts";
 
 const FILTERS = { failures: "Failures", regressions: "Regressions", unscored: "Unscored", all: "All" };
 type Filter = keyof typeof FILTERS;
 
 export function Samples({ run }: { run: Run }) {
   const [filter, setFilter] = useState<Filter>("failures");
+  const [slicePosition, setSlicePosition] = useState("");
+  const slices = run.results?.slices ?? [];
+  const slice = slicePosition === "" ? undefined : slices[Number(slicePosition)];
   const whyNoContent = useWhyNoContent(run);
   const samples = usePages(
     "/v1/evals/{id}/samples",
     {
       params: { id: run.id },
-      query: { limit: 10, with_content: !whyNoContent, filter: filter === "all" ? undefined : filter },
+      query: {
+        ...(!slice && { limit: 10 }),
+        with_content: !whyNoContent,
+        filter: filter === "all" ? undefined : filter,
+      },
     },
-    { isBusy: run.status === "RUNNING" || undefined },
+    {
+      isBusy: run.status === "RUNNING" || undefined,
+      filter: slice && { key: slicePosition, keeps: (sample) => scoreIn(sample.slices, slice.key) === slice.value },
+    },
   );
   const choices = Object.entries(FILTERS)
     .filter(([value]) => value !== "regressions" || run.arms.length > 1)
@@ -32,108 +41,30 @@ export function Samples({ run }: { run: Run }) {
   );
   return (
     <Stack>
-      <SegmentedControl
-        aria-label="Show"
-        data={choices}
-        value={filter}
-        onChange={(value) => setFilter(value as Filter)}
-        mr="auto"
-      />
+      <Group gap="xs">
+        <SegmentedControl
+          aria-label="Show"
+          data={choices}
+          value={filter}
+          onChange={(value) => setFilter(value as Filter)}
+        />
+        {slices.length > 0 && (
+          <NativeSelect
+            aria-label="Slice"
+            maw="100%"
+            data={[
+              { value: "", label: "Every slice" },
+              ...slices.map(({ key, value }, position) => ({ value: String(position), label: `${key}: ${value}` })),
+            ]}
+            value={slicePosition}
+            onChange={({ target }) => setSlicePosition(target.value)}
+          />
+        )}
+      </Group>
       {whyNoContent && (run.content_kept || run.status === "RUNNING") && <Notice tone="info">{whyNoContent}</Notice>}
       <Paged query={samples} empty={empty}>
         {(shown) => shown.map((sample) => <SampleCard key={sample.index} run={run} sample={sample} />)}
       </Paged>
     </Stack>
   );
-}
-
-type Arm = RunSample["arms"][number];
-type Comparison = RunSample["comparisons"][number];
-
-/** One prompt, with each arm's answer side by side. */
-function SampleCard({ run, sample }: { run: Run; sample: RunSample }) {
-  const { index, source_id, prompt, reference, rubric, arms, comparisons } = sample;
-  return (
-    <Stack component="article" className="card sample" gap="sm" aria-label={`Sample ${source_id}`}>
-      <div className="caption">
-        Sample {count(index + 1)} · {source_id}
-      </div>
-      <Transcript messages={prompt ?? []} />
-      <Passage label="Expected" text={reference === null ? null : asText(reference)} />
-      <Passage label="Rubric" text={rubric} />
-      <div className="columns">
-        {arms.map((arm) => (
-          <Answer
-            key={arm.model}
-            run={run}
-            arm={arm}
-            comparison={comparisons.find(({ model }) => model === arm.model)}
-          />
-        ))}
-      </div>
-    </Stack>
-  );
-}
-
-function Answer({ run, arm, comparison }: { run: Run; arm: Arm; comparison: Comparison | undefined }) {
-  const isRouted = arm.served_by !== null && arm.served_by !== arm.model;
-  return (
-    <Stack className="well" gap="xs">
-      <Group gap={6}>
-        <Text fw={600} mr="auto">
-          {armName(arm.model)} {isRouted && <span className="caption">by {arm.served_by}</span>}
-        </Text>
-        {[...outcomesOf(run, arm), ...(comparison ? [OUTCOMES[comparison.outcome]] : [])].map((outcome) => (
-          <Status key={outcome.label} {...outcome} />
-        ))}
-      </Group>
-      {arm.prompt && (
-        <details>
-          <summary>Its own prompt</summary>
-          <Transcript withInstructions messages={arm.prompt} />
-        </details>
-      )}
-      <Passage label="Answer" text={arm.answer} />
-      <Passage label="Error" text={arm.error_detail} />
-      <Passage label="The judge's reason" text={arm.reason} />
-      {Object.entries(arm.metric_reasons ?? {}).map(([metric, reason]) => (
-        <Passage key={metric} label={`The judge on ${metric}`} text={reason} />
-      ))}
-      {comparison?.orderings.map(({ order }, position) => (
-        <Passage
-          key={order}
-          label={`The judge, with this answer shown ${order === "ab" ? "second" : "first"}`}
-          text={comparison.reasons?.[position]}
-        />
-      ))}
-    </Stack>
-  );
-}
-
-const OUTCOMES: Record<Comparison["outcome"], StatusLabel> = {
-  win: { tone: "good", label: "Win" },
-  loss: { tone: "bad", label: "Loss" },
-  tie: { tone: "neutral", label: "Tie" },
-  unscored: { tone: "unsure", label: "Pair unscored" },
-};
-
-function outcomesOf(run: Run, { verdict, error, truncated, assertions, metrics }: Arm): StatusLabel[] {
-  const outcomes: StatusLabel[] = [];
-  if (verdict) outcomes.push({ tone: verdict === "pass" ? "good" : "bad", label: `Judged ${verdict}` });
-  if (error) outcomes.push({ tone: "unsure", label: `Unscored: ${error}` });
-  if (truncated) outcomes.push({ tone: "warning", label: "Cut off" });
-  const failed = new Set(run.assertions.filter((_, position) => assertions[position] === false).map(assertionName));
-  for (const name of failed) outcomes.push({ tone: "bad", label: `Fails ${name}` });
-  if (assertions.length > 0 && failed.size === 0) outcomes.push({ tone: "good", label: "Passes the assertions" });
-  for (const [name, held] of Object.entries(metrics)) {
-    if (name !== "assertions") outcomes.push(metricOutcome(name, held));
-  }
-  return outcomes;
-}
-
-function metricOutcome(name: string, held: boolean | null): StatusLabel {
-  if (held === null) return { tone: "unsure", label: `${name} unscored` };
-  if (name === "pii_leak")
-    return held ? { tone: "bad", label: "Leaks personal data" } : { tone: "good", label: "No leak" };
-  return held ? { tone: "good", label: `Meets ${name}` } : { tone: "bad", label: `Misses ${name}` };
 }

@@ -1,49 +1,10 @@
 import type { ReactNode } from "react";
-import type { GateCheck, ModelResults, Results, Run } from "../../client/index.ts";
+import type { ModelResults, Results, Run } from "../../client/index.ts";
 import { DataTable } from "../ui/data-table.tsx";
 import { armName, count, dollars, duration } from "../ui/format.ts";
-import { Figure } from "../ui/intervals.tsx";
-import { Captioned, Section } from "../ui/layout.tsx";
+import { Section } from "../ui/layout.tsx";
 import { Status } from "../ui/status.tsx";
-import { Reason } from "./decision.tsx";
-import { assertionName, DECISIONS, measureName, requirement, whyNull } from "./wording.ts";
-
-export function Checks({ checks }: { checks: GateCheck[] }) {
-  return (
-    <DataTable
-      name="Checks"
-      rows={checks}
-      rowKey={({ model, check, measure, bound, required }) => [model, check, measure, bound, required].join(" ")}
-      columns={[
-        {
-          title: "Check",
-          cell: (check) => (
-            <Captioned caption={armName(check.model)}>
-              {check.source === "suite" ? check.check : measureName(check)}
-            </Captioned>
-          ),
-        },
-        { title: "Required", cell: requirement },
-        { title: "Measured", cell: (check) => <Measured {...check} /> },
-        {
-          title: "Decision",
-          cell: ({ decision, reason }) => (
-            <Captioned caption={(decision === "underpowered" || decision === "refused") && <Reason text={reason} />}>
-              <Status {...DECISIONS[decision]} />
-            </Captioned>
-          ),
-        },
-      ]}
-    />
-  );
-}
-
-function Measured({ actual, ci, bound, required }: GateCheck) {
-  const isMargin = bound === "margin";
-  return (
-    <Figure value={actual} ci={ci} unit={isMargin ? " pts" : "%"} thresholds={[isMargin ? -required : required]} />
-  );
-}
+import { assertionName, INCOMPLETE, whyNull } from "./wording.ts";
 
 /** What was counted rather than estimated: assertions, gaps, cost and time. */
 export function Tallies({ run, results }: { run: Run; results: Results }) {
@@ -69,7 +30,10 @@ export function Tallies({ run, results }: { run: Run; results: Results }) {
           />
         </Section>
       )}
-      <Section title="Gaps and cost" about="A pass must also hold with each unscored or cut-off answer as a failure.">
+      <Section
+        title="Gaps and cost"
+        about="A pass must also hold with each unscored or incomplete answer as a failure."
+      >
         <DataTable
           name="Gaps and cost"
           rows={results.per_model}
@@ -77,8 +41,8 @@ export function Tallies({ run, results }: { run: Run; results: Results }) {
           columns={[
             { title: "Model", cell: ({ model }) => armName(model) },
             hasAssertions && { title: "All assertions", end: true, cell: passingAll },
-            { title: "Unscored", end: true, cell: ({ unscored }) => flagged(unscored, "warning") },
-            { title: "Cut off", end: true, cell: ({ truncated }) => flagged(truncated, "warning") },
+            { title: "Unscored", end: true, cell: unscoredOf },
+            { title: "Incomplete", end: true, cell: incompleteOf },
             { title: "Cost of answers", end: true, cell: costOf },
             { title: "Median / p95", end: true, cell: latencyOf },
           ]}
@@ -90,6 +54,25 @@ export function Tallies({ run, results }: { run: Run; results: Results }) {
 
 const flagged = (value: number, tone: "bad" | "warning") =>
   value > 0 ? <Status tone={tone} label={count(value)} /> : 0;
+
+/** Each score has its own count, and one answer may be in several. */
+function unscoredOf({ scores, unscored }: ModelResults): ReactNode {
+  const gaps = Object.entries(scores).filter(([, score]) => score.unscored > 0);
+  if (gaps.length === 0) return flagged(unscored, "warning");
+  return gaps.map(([name, score]) => <Gap key={name} label={`${count(score.unscored)} on ${name}`} />);
+}
+
+function incompleteOf({ incomplete }: ModelResults): ReactNode {
+  const gaps = Object.entries(incomplete).filter(([, answers]) => answers > 0);
+  if (gaps.length === 0) return 0;
+  return gaps.map(([cause, answers]) => <Gap key={cause} label={`${count(answers)} ${INCOMPLETE[cause]}`} />);
+}
+
+const Gap = ({ label }: { label: string }) => (
+  <div>
+    <Status tone="warning" label={label} />
+  </div>
+);
 
 function costOf({ cost_usd, null_reasons }: ModelResults): ReactNode {
   return cost_usd === null ? <span className="dimmed">{whyNull(null_reasons.cost_usd)}</span> : dollars(cost_usd);

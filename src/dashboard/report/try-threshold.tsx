@@ -11,6 +11,7 @@ import { rateOf } from "../ui/format.ts";
 import { Section } from "../ui/layout.tsx";
 import { Banner } from "../ui/status.tsx";
 import { Reason } from "./decision.tsx";
+import { criterionOf, isJudged } from "./scores.ts";
 import { DECISIONS, testableThresholds, thresholdName } from "./wording.ts";
 
 interface TrialProps {
@@ -23,10 +24,12 @@ interface TrialProps {
 /** Asks the gate about a threshold that the run did not declare. */
 export function TryThreshold({ run, trial, onTrial }: TrialProps) {
   const { api } = useSession();
+  const hasCandidates = !run.suite && run.arms.length > 1;
   const parameters = testableThresholds({
-    hasCriterion: run.criterion !== null,
-    hasPairs: Boolean(run.results?.per_candidate.length),
-    hasAssertions: run.assertions.length > 0,
+    hasCriterion: run.scorers.some(criterionOf),
+    hasPairs: hasCandidates && (run.criterion !== null || run.rubric !== null),
+    hasAssertions: run.scorers.some(({ kind }) => kind === "assertions"),
+    hasExactPairs: hasCandidates && !run.scorers.every(isJudged),
   });
   const form = useForm({
     initialValues: { parameter: parameters[0] as keyof GateParameters, percent: "" },
@@ -37,7 +40,7 @@ export function TryThreshold({ run, trial, onTrial }: TrialProps) {
       const rate = rateOf(percent);
       // The gate adds a requested threshold to the run's own, and decides on them all.
       const { checks, reason } = await api.evals.gate(run.id, { [parameter]: rate });
-      const tried = checks.filter(({ check, required }) => check === parameter && required === rate);
+      const tried = checks.filter(({ check, required, slice }) => check === parameter && required === rate && !slice);
       if (tried.length === 0) throw new AssayError(reason);
       return tried;
     },

@@ -1,7 +1,7 @@
 import type { Gate, GateCheck, Run } from "../../client/index.ts";
 import { counted, MEASURE_NAMES, THRESHOLD_NAMES } from "../../core/gate/wording.ts";
 import type { GateParameters } from "../../core/run/spec.ts";
-import { armName, exactHundredths } from "../ui/format.ts";
+import { armName, count, exactHundredths } from "../ui/format.ts";
 import type { StatusLabel } from "../ui/status.tsx";
 
 export const DECISIONS: Record<Gate["decision"], StatusLabel & { meaning: string }> = {
@@ -19,7 +19,7 @@ export function runStatus({ status, gate_result }: Run): StatusLabel {
   return gate_result ? DECISIONS[gate_result.decision] : { tone: "neutral", label: "No thresholds" };
 }
 
-const capitalized = (words: string) => words.charAt(0).toUpperCase() + words.slice(1);
+export const capitalized = (words: string) => words.charAt(0).toUpperCase() + words.slice(1);
 
 export const thresholdName = (parameter: keyof GateParameters) => capitalized(THRESHOLD_NAMES[parameter]);
 
@@ -41,6 +41,14 @@ const NULL_REASONS: Record<string, string> = {
   no_price: "No price",
 };
 
+/** Why an answer proves no pass. */
+export const INCOMPLETE: Record<string, string> = {
+  truncated: "cut off",
+  empty: "empty",
+  filtered: "filtered",
+  fell_back: "from a fallback",
+};
+
 /** The API's reason for a null, in words. */
 export const whyNull = (reason: string | null | undefined) => NULL_REASONS[reason ?? ""] ?? "Not measured";
 
@@ -50,14 +58,18 @@ export function runTitle({ name, arms }: Run): string {
 
 export function runKind(run: Run): string {
   const retry = (run.attempt ?? 1) > 1 ? [`attempt ${run.attempt}`] : [];
-  return [designOf(run), ...retry, counted(run.sample_count, "sample")].join(" · ");
+  const planned = counted(run.sample_count, "sample");
+  const samples = run.results?.stopped_early
+    ? `stopped after ${count(run.results.sample_count)} of ${planned}`
+    : planned;
+  return [designOf(run), ...retry, samples].join(" · ");
 }
 
-function designOf({ suite, template_version, certified, eval_kind, criterion }: Run): string {
+function designOf({ suite, template_version, certified, eval_kind, scorers }: Run): string {
   if (suite) return `Suite run ${suite.version}${template_version ? ` · template version ${template_version}` : ""}`;
   if (certified) return "Certified switch test";
   if (eval_kind === "comparison") return "Comparison";
-  return criterion ? "Judged" : "Assertions only";
+  return scorers.some(({ kind }) => kind === "judge") ? "Judged" : "Exact checks";
 }
 
 const FORECASTS = ["likely_underpowered", "judge_not_trusted", "gate_unsupported"];
@@ -85,12 +97,19 @@ interface Design {
   /** Something judges each candidate against the baseline. */
   hasPairs: boolean;
   hasAssertions: boolean;
+  /** Each candidate is paired with the baseline on a score that needs no judge. */
+  hasExactPairs: boolean;
 }
 
-export function testableThresholds({ hasCriterion, hasPairs, hasAssertions }: Design): (keyof GateParameters)[] {
+export function testableThresholds({
+  hasCriterion,
+  hasPairs,
+  hasAssertions,
+  hasExactPairs,
+}: Design): (keyof GateParameters)[] {
   const applies: [keyof GateParameters, boolean][] = [
     ["min_pass_rate", hasCriterion],
-    ["noninferiority_margin", hasCriterion && hasPairs],
+    ["noninferiority_margin", (hasCriterion && hasPairs) || hasExactPairs],
     ["min_win_rate", hasPairs],
     ["min_assertion_pass_rate", hasAssertions],
     ["min_observed_pass_rate", hasCriterion],

@@ -1,46 +1,88 @@
-import { Checkbox, NumberInput, Stack, Text, Textarea, TextInput } from "@mantine/core";
+import { Checkbox, NativeSelect, NumberInput, Stack, TagsInput, Text, TextInput } from "@mantine/core";
 import { type UseFormReturnType, useForm } from "@mantine/form";
-import { useDebouncedValue } from "@mantine/hooks";
-import { skipToken, useQuery } from "@tanstack/react-query";
-import type { DryRun, NewRun } from "../../client/index.ts";
-import { counted } from "../../core/gate/wording.ts";
-import { isRefusal } from "../data.ts";
-import { thresholdName } from "../report/wording.ts";
+import { useEffect, useEffectEvent, useState } from "react";
+import { useLocation } from "wouter";
+import type { Run } from "../../client/index.ts";
+import { DEFAULT_OUTPUT_TOKENS, MAX_CANDIDATES, MAX_SLICE_KEYS, REUSE } from "../../core/limits.ts";
+import { isRefusal, useAll } from "../data.ts";
 import { useSession } from "../session/session.ts";
 import { LoggingOffer } from "../settings/settings-page.tsx";
-import { Warnings } from "../ui/errors.tsx";
-import { FieldGroup, Form, PercentInput } from "../ui/form.tsx";
-import { count, dollars } from "../ui/format.ts";
-import { ModelPicker, ModelsPicker, Picker } from "../ui/pickers.tsx";
-import { AssertionFields } from "./assertion-fields.tsx";
-import { EMPTY_DRAFT, isPairwise, type RunDraft, requestOf, thresholdsFor } from "./run-draft.ts";
+import { DialogButton } from "../ui/buttons.tsx";
+import { FieldGroup, Form } from "../ui/form.tsx";
+import { count } from "../ui/format.ts";
+import { Picker } from "../ui/pickers.tsx";
+import { isStored, newArm, STORED_ANSWERS } from "./arm-draft.ts";
+import { ArmFields } from "./arm-fields.tsx";
+import { CheckFields, ThresholdFields } from "./check-fields.tsx";
+import { type DatasetContents, useDatasetContents } from "./dataset-contents.ts";
+import { Figures, useEstimate } from "./estimate.tsx";
+import { emptyDraft, hasScore, type Known, pathOf, type RunDraft, requestOf } from "./run-draft.ts";
 
-interface Fields {
+export interface Fields {
   form: UseFormReturnType<RunDraft>;
 }
 
-export function RunForm({ onDone }: { onDone(): void }) {
+type Given = Partial<Pick<RunDraft, "name" | "dataset_id">>;
+
+/** A page that lists no runs goes on to the new run's report. */
+export function NewRunButton({ given = {} }: { given?: Given }) {
+  const [location, navigate] = useLocation();
+  return (
+    <DialogButton label="New run" scope="evals:write">
+      {(close) => (
+        <RunForm
+          given={given}
+          onDone={({ id }) => (location.startsWith("/runs") ? close() : navigate(`/runs/${id}`))}
+        />
+      )}
+    </DialogButton>
+  );
+}
+
+function RunForm({ given, onDone }: { given: Given; onDone(run: Run): void }) {
   const { api, projectId } = useSession();
-  const form = useForm({ initialValues: EMPTY_DRAFT });
-  const request = requestOf(form.values, projectId);
-  const estimate = useEstimate(request);
+  const [initialValues] = useState(() => ({ ...emptyDraft(), ...given }));
+  const form = useForm({ initialValues });
+  const { dataset_id, arms } = form.values;
+  const contents = useDatasetContents(dataset_id);
+  useStoredArms(form, contents);
+  const known: Known = {
+    judges: useAll("/v1/criteria", { query: { project_id: projectId } }).data ?? [],
+    hasOwnAssertions: contents.fields.includes("assertions"),
+    // A model's answers come with no scores.
+    suppliedScores: arms.every(isStored) ? contents.scoresOf(arms.map(({ source }) => source)) : [],
+  };
+  const request = requestOf(form.values, known, projectId);
+  const estimate = useEstimate(request, arms.every(({ source }) => source.trim()) && hasScore(form.values, known));
   return (
     <Form
       label="Start the run"
       form={form}
-      pathOf={(param) => param.replace(/^sample_filters(\.|$)/, "") || "dataset_id"}
-      submit={(once) => api.post("/v1/evals", { body: request, ...once })}
+      pathOf={pathOf}
+      submit={(once) => api.post("/v1/evals", { body: request, ...once }) as Promise<Run>}
       onDone={onDone}
       refusal={isRefusal(estimate.error) ? estimate.error : null}
     >
       <div className="fields">
-        <TextInput label="Name" placeholder="Optional" data-autofocus {...form.getInputProps("name")} />
-        <NumberInput label="Cost cap, in USD" placeholder="None" {...form.getInputProps("max_cost_usd")} />
+        <TextInput
+          label="Name"
+          description="Runs of one name share a chart."
+          placeholder="Optional"
+          data-autofocus
+          {...form.getInputProps("name")}
+        />
+        <TextInput
+          label="Revision"
+          description="What changed since the last try."
+          placeholder="Optional"
+          {...form.getInputProps("revision")}
+        />
       </div>
-      <SampleFields form={form} />
-      <ModelFields form={form} />
-      <CheckFields form={form} />
-      <ThresholdFields form={form} />
+      <SampleFields form={form} sliceKeys={contents.sliceKeys} />
+      <ArmFields form={form} stored={contents.stored} />
+      <CheckFields form={form} known={known} fields={contents.fields} />
+      <ThresholdFields form={form} known={known} />
+      <CostFields form={form} />
       <LoggingOffer />
       {!isRefusal(estimate.error) && (
         <Stack className="well" gap="xs" role="status" aria-label="Estimate">
@@ -51,7 +93,31 @@ export function RunForm({ onDone }: { onDone(): void }) {
   );
 }
 
-function SampleFields({ form }: Fields) {
+/** A dataset's own answers become the arms when it is chosen, unless the user has named a model. */
+function useStoredArms(form: Fields["form"], { isLoaded, stored }: DatasetContents) {
+  const { dataset_id, arms } = form.values;
+  const offer = useEffectEvent(() => {
+    if (!arms.every((arm) => isStored(arm) || (arm.source === "" && arm.system === ""))) return;
+    const named = stored.filter((choice) => choice !== STORED_ANSWERS);
+    const sources = named.length > 0 ? named : [stored[0] ?? ""];
+    const wasDirty = form.isDirty();
+    const offered = sources.slice(0, MAX_CANDIDATES + 1).map((source) => newArm(source));
+    form.setFieldValue("arms", offered);
+    if (!wasDirty) form.resetDirty({ ...form.getValues(), arms: offered });
+  });
+  useEffect(() => {
+    if (dataset_id && isLoaded) offer();
+  }, [dataset_id, isLoaded]);
+}
+
+const PERIODS = [
+  { value: "", label: "Any time" },
+  { value: "1d", label: "The last day" },
+  { value: "7d", label: "The last 7 days" },
+  { value: "30d", label: "The last 30 days" },
+];
+
+function SampleFields({ form, sliceKeys }: Fields & { sliceKeys: string[] }) {
   return (
     <FieldGroup legend="Samples">
       <div className="fields">
@@ -59,114 +125,58 @@ function SampleFields({ form }: Fields) {
         {form.values.dataset_id ? (
           <Picker label="Template" of="/v1/templates" none="None" {...form.getInputProps("template_id")} />
         ) : (
-          <TextInput label="Tag" placeholder="Any" {...form.getInputProps("tag")} />
+          <>
+            <TextInput label="Tag" placeholder="Any" {...form.getInputProps("tag")} />
+            <NativeSelect label="Period" data={PERIODS} {...form.getInputProps("since")} />
+          </>
         )}
         <NumberInput
           label="How many"
-          placeholder="Automatic"
+          placeholder={form.values.dataset_id ? "All" : "Automatic"}
           allowDecimal={false}
           {...form.getInputProps("sample_count")}
         />
       </div>
-    </FieldGroup>
-  );
-}
-
-function ModelFields({ form }: Fields) {
-  return (
-    <FieldGroup legend="Models">
-      <div className="fields">
-        {!form.values.isStored && <ModelPicker label="Baseline" required {...form.getInputProps("baseline_model")} />}
-        <ModelsPicker label="Candidates" placeholder="Optional" {...form.getInputProps("candidate_models")} />
-      </div>
-      <Checkbox
-        label="Use the stored answers as the baseline"
-        description="With a candidate, this is a certified switch test."
-        {...form.getInputProps("isStored", { type: "checkbox" })}
+      <TagsInput
+        label="Slice by"
+        description="Each value of such a column, or key of metadata, gets results of its own."
+        placeholder={sliceKeys.length > 0 ? `Such as ${sliceKeys[0]}` : "Optional"}
+        data={sliceKeys}
+        maxTags={MAX_SLICE_KEYS}
+        {...form.getInputProps("slice_by")}
       />
     </FieldGroup>
   );
 }
 
-function CheckFields({ form }: Fields) {
+function CostFields({ form }: Fields) {
   return (
-    <FieldGroup legend="Checks">
-      <Picker label="Judge" of="/v1/criteria" none="None" {...form.getInputProps("criterion_id")} />
-      {isPairwise(form.values) && (
-        <div className="fields">
-          <Textarea label="Or compare pairs by a rubric" rows={1} resize="vertical" {...form.getInputProps("rubric")} />
-          <ModelPicker label="Model that compares" placeholder="The project's" {...form.getInputProps("judge_model")} />
-        </div>
-      )}
-      <AssertionFields form={form} />
-    </FieldGroup>
-  );
-}
-
-function ThresholdFields({ form }: Fields) {
-  const names = thresholdsFor(form.values);
-  if (names.length === 0) return null;
-  return (
-    <FieldGroup legend="Thresholds">
-      <Text size="xs" c="dimmed">
-        Recorded before any result exists. Without one, the run measures but does not decide.
-      </Text>
+    <FieldGroup legend="Time and cost">
+      <Checkbox
+        label="Stop early"
+        description="Ends the run once its thresholds are clearly met or missed, by a stricter test."
+        {...form.getInputProps("stop_early", { type: "checkbox" })}
+      />
+      <Checkbox
+        label="Reuse earlier answers"
+        description={`Takes the answers and verdicts of the same calls in the last ${REUSE.days} days, at no cost. A model may have changed since.`}
+        {...form.getInputProps("reuse", { type: "checkbox" })}
+      />
       <div className="fields">
-        {names.map((name) => (
-          <PercentInput
-            key={name}
-            label={thresholdName(name)}
-            inPoints={name === "noninferiority_margin"}
-            placeholder={name === "noninferiority_margin" ? "At most" : "At least"}
-            {...form.getInputProps(`gate.${name}`)}
-          />
-        ))}
+        <NumberInput label="Cost cap, in USD" placeholder="None" {...form.getInputProps("max_cost_usd")} />
+        <NumberInput
+          label="Answers to each case"
+          placeholder="1"
+          allowDecimal={false}
+          {...form.getInputProps("repeats")}
+        />
+        <NumberInput
+          label="Longest answer, in tokens"
+          placeholder={count(DEFAULT_OUTPUT_TOKENS)}
+          allowDecimal={false}
+          {...form.getInputProps("max_output_tokens")}
+        />
       </div>
     </FieldGroup>
-  );
-}
-
-/** A dry run reads every sample, so it waits for a pause in the typing. */
-const PAUSE_MS = 400;
-
-/** What the run would cost as the form now stands, or why it would be refused. */
-function useEstimate({ name: _, ...request }: NewRun) {
-  const { api } = useSession();
-  const { baseline_model, criterion_id, rubric, assertions = [] } = request;
-  const isComplete = baseline_model && (criterion_id || rubric || assertions.length > 0);
-  const current = isComplete ? JSON.stringify(request) : null;
-  const [settled] = useDebouncedValue(current, PAUSE_MS);
-  const { data, error } = useQuery({
-    queryKey: ["dry run", settled],
-    queryFn: settled ? () => api.evals.dryRun(JSON.parse(settled)) : skipToken,
-    // A refusal is asked again when the user returns from mending its cause in another tab.
-    staleTime: ({ state }) => (state.data ? "static" : 0),
-    gcTime: 0,
-  });
-  if (!current) return { placeholder: "Choose a baseline and a check to see the size and cost." };
-  if (current !== settled) return { placeholder: "Estimating…" };
-  return { data, error, placeholder: error ? "No estimate: the server did not answer." : "Estimating…" };
-}
-
-function Figures({
-  sample_count,
-  required_samples,
-  estimated_cost_usd: cost,
-  null_reasons,
-  certified,
-  warnings,
-}: DryRun) {
-  return (
-    <>
-      <Text>
-        <strong>
-          {counted(sample_count, "sample")}, {cost === null ? "cost unknown" : `roughly ${dollars(cost)}`}.
-        </strong>{" "}
-        {null_reasons.estimated_cost_usd} {certified && "This is a certified switch test. "}
-        {required_samples !== null &&
-          `Equally good models need ${count(required_samples)} samples to pass four times in five.`}
-      </Text>
-      <Warnings warnings={warnings.filter(({ code }) => code !== "content_not_kept")} />
-    </>
   );
 }

@@ -5,6 +5,7 @@ import { Link, Redirect, Route, Switch, useLocation } from "wouter";
 import { ApprovalPage } from "../approvals/approval-page.tsx";
 import { ApprovalsPage } from "../approvals/approvals-page.tsx";
 import { AuditPage } from "../audit/audit-page.tsx";
+import { ComparePage } from "../compare/compare-page.tsx";
 import { DatasetPage } from "../datasets/dataset-page.tsx";
 import { DatasetsPage } from "../datasets/datasets-page.tsx";
 import { JudgePage } from "../judges/judge-page.tsx";
@@ -14,7 +15,7 @@ import { UnsavedLabels } from "../labelling/unsaved-labels.tsx";
 import { LogsPage } from "../logs/logs-page.tsx";
 import { splitReportPath } from "../report/address.ts";
 import { ReportDialog } from "../report/report-dialog.tsx";
-import { RunsPage } from "../runs/runs-page.tsx";
+import { HistoryPage, RunsPage } from "../runs/runs-page.tsx";
 import { useSession } from "../session/session.ts";
 import { SettingsPage } from "../settings/settings-page.tsx";
 import { SpotCheckPage } from "../spot-checks/spot-check-page.tsx";
@@ -62,6 +63,8 @@ export function Shell() {
 /** These all need the scope `evals:read`. */
 const PAGES: Record<string, ComponentType<{ id: string }>> = {
   "/runs": RunsPage,
+  "/runs/:project/:id/history": HistoryPage,
+  "/runs/:against/:id/compare": ComparePage,
   "/judges": JudgesPage,
   "/judges/:id": JudgePage,
   "/datasets": DatasetsPage,

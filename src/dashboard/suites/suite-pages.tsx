@@ -2,7 +2,7 @@ import { Link, useLocation } from "wouter";
 import type { Suite } from "../../client/index.ts";
 import { useAction, useGet, usePages } from "../data.ts";
 import { assertionName, promotionLines } from "../report/wording.ts";
-import { RunList } from "../runs/runs-page.tsx";
+import { RunList } from "../runs/run-list.tsx";
 import { useProjectOf, useSession } from "../session/session.ts";
 import { LoggingOffer } from "../settings/settings-page.tsx";
 import { ConfirmButton, DialogButton, GuardedButton } from "../ui/buttons.tsx";

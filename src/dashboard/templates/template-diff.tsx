@@ -20,7 +20,7 @@ export function TemplateDiff({ id, base, version }: { id: string; base: number |
   );
 }
 
-function Diff({ old, next }: { old: Message[]; next: Message[] }) {
+export function Diff({ old, next }: { old: Message[]; next: Message[] }) {
   const lines = useMemo(() => diffMessages(old, next), [old, next]);
   return (
     <div className="diff">

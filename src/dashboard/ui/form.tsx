@@ -18,13 +18,15 @@ interface FormProps<Result> {
   onDone?(result: Result): void;
   /** Why submitting would fail, where that is known beforehand. */
   refusal?: Error | null;
+  /** The fields are not ready to be sent. */
+  isWaiting?: boolean;
   danger?: boolean;
   children: ReactNode;
 }
 
 /** Fields, the API's refusal if there is one, and the button. */
 export function Form<Result>(props: FormProps<Result>) {
-  const { label, form, pathOf = (param) => param, submit, onDone, refusal, danger, children } = props;
+  const { label, form, pathOf = (param) => param, submit, onDone, refusal, isWaiting, danger, children } = props;
   const action = useAction<Result>((_, once) => submit(once), onDone);
   const element = useRef<HTMLFormElement>(null);
   const error = refusal ?? action.error;
@@ -72,7 +74,7 @@ export function Form<Result>(props: FormProps<Result>) {
         <ErrorMessage error={error === errorAtField ? reminder : error} />
         <Button
           type="submit"
-          loading={action.isPending}
+          loading={action.isPending || isWaiting}
           disabled={!!refusal}
           color={danger ? "red.9" : undefined}
           ml="auto"

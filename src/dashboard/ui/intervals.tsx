@@ -10,7 +10,7 @@ import type { Tone } from "./status.tsx";
 /** A rate, or a difference between two. */
 type Unit = "%" | " pts";
 
-interface Estimate {
+export interface Estimate {
   value: number | null;
   ci: Interval | null;
   /** Why there is no value. */
@@ -93,7 +93,7 @@ export function IntervalPlot({ rows, thresholds = [], reference, unit = "%" }: P
             ) : (
               <small>{row.note}</small>
             )}
-            <span>{row.label}</span>
+            <span title={row.label}>{row.label}</span>
           </div>
           <svg height={ROW_HEIGHT} aria-hidden="true">
             <GridColumns scale={scale} tickValues={ticks} height={ROW_HEIGHT} className="plot-grid" />
@@ -131,7 +131,7 @@ export function IntervalPlot({ rows, thresholds = [], reference, unit = "%" }: P
 }
 
 /** Every interval and threshold with some room around, within what the unit can take. */
-function domainOf(rows: PlotRow[], marks: number[], unit: Unit): [number, number] {
+export function domainOf(rows: Estimate[], marks: number[], unit: Unit): [number, number] {
   const points = [...marks, ...rows.flatMap(({ value, ci }) => ci ?? value ?? [])];
   if (points.length === 0) return [0, 1];
   const [least, most] = [Math.min(...points), Math.max(...points)];

@@ -1,12 +1,14 @@
 import {
   Autocomplete,
   type AutocompleteProps,
+  defaultOptionsFilter,
   NativeSelect,
   type NativeSelectProps,
   TagsInput,
   type TagsInputProps,
 } from "@mantine/core";
 import { Link } from "wouter";
+import type { ItemOf } from "../../client/index.ts";
 import { counted } from "../../core/gate/wording.ts";
 import { useAll, useGet } from "../data.ts";
 import { TRUST } from "../judges/calibration.ts";
@@ -26,8 +28,14 @@ interface PickerProps extends NativeSelectProps {
 export function Picker({ of, projectId, none, ...select }: PickerProps) {
   const session = useSession();
   const { data = [], error } = useAll(of, { query: { project_id: projectId ?? session.projectId } });
-  const namesakes = Map.groupBy(data, ({ name }) => name);
-  const choices = data.map((item) => {
+  const problem = error ? "The choices could not be loaded." : select.error;
+  return <NativeSelect {...select} data={[{ value: "", label: none }, ...choicesOf(data)]} error={problem} />;
+}
+
+/** Two objects of one name are told apart by their sizes and dates. */
+export function choicesOf(items: ItemOf<PickerProps["of"]>[]) {
+  const namesakes = Map.groupBy(items, ({ name }) => name);
+  return items.map((item) => {
     const isAmbiguous = namesakes.get(item.name)?.length !== 1;
     const details = [
       "trust" in item && TRUST[item.trust].label.toLowerCase(),
@@ -36,8 +44,6 @@ export function Picker({ of, projectId, none, ...select }: PickerProps) {
     ].filter(Boolean);
     return { value: item.id, label: details.length > 0 ? `${item.name} (${details.join(", ")})` : item.name };
   });
-  const problem = error ? "The choices could not be loaded." : select.error;
-  return <NativeSelect {...select} data={[{ value: "", label: none }, ...choices]} error={problem} />;
 }
 
 function useModelNames(): string[] {
@@ -45,8 +51,12 @@ function useModelNames(): string[] {
 }
 
 /** Takes any text, because `auto` and `openai/NAME` need no pin. */
-export function ModelPicker(props: AutocompleteProps) {
-  return <Autocomplete {...props} data={useModelNames()} />;
+export function ModelPicker({ others = [], ...props }: AutocompleteProps & { others?: string[] }) {
+  const choices = [...new Set([...others, ...useModelNames()])];
+  // A choice that is complete must not hide the rest.
+  const filter: AutocompleteProps["filter"] = (input) =>
+    choices.includes(input.search) ? input.options : (defaultOptionsFilter(input) as typeof input.options);
+  return <Autocomplete {...props} data={choices} filter={filter} />;
 }
 
 export function ModelsPicker(props: TagsInputProps) {
