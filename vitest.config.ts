@@ -61,7 +61,7 @@ export const workerProject = {
 const SLOW = {
   api: ["test/api/faults/*.test.ts"],
   node: [
-    "test/node/{action,contract-example,crash,demo,deploy,guides,launcher,reference,restore}.test.ts",
+    "test/node/{action,contract-example,crash,demo,deploy,guides,launcher,monitor-restart,reference,restore}.test.ts",
     "test/node/{*-command,*-commands,run-application}.test.ts",
   ],
 };

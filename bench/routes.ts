@@ -4,6 +4,11 @@ import { medianMs, printTable, send } from "./support/measure.ts";
 import { type Rig, startRig } from "./support/rig.ts";
 
 const ROUNDS = 31;
+const MONITORED = {
+  baseline_model: "__stored__",
+  assertions: [{ type: "completed" as const }],
+  gate: { min_assertion_pass_rate: 0.5 },
+};
 const range = (count: number) => Array.from({ length: count }, (_, index) => index);
 
 /** Fills the workspace, and gives the id of one object of each kind by the path segment that comes before it. */
@@ -58,6 +63,7 @@ async function fill({ api, pin }: Rig, logCount: number, runCount: number): Prom
     ...{ evals: run, runs: run, reports: report.id, approvals: approval.id, logs: "req_0" },
     ...{ workspaces: "ws_default", projects: "prj_default", versions: "1", audit: "1" },
     keys: (await api.post("/v1/keys", { body: { actor: "reader", scopes: ["evals:read"] } })).id,
+    monitors: (await api.monitors.create({ name: "m", every: "1d", run: MONITORED })).id,
     routing_policies: (await api.post("/v1/routing_policies", { body: { models: [models] } })).id,
   };
 }

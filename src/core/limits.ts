@@ -196,8 +196,8 @@ export const SILENT_PERIODS = 3;
 export const MAX_FAILED_WAKES = 10;
 /** Periods kept, per monitor. */
 export const MONITOR_HISTORY = 1000;
-/** In the whole deployment. A monitor takes about 40 of the cron's 1,000 queries, and a webhook 4. */
-export const MONITORS_PER_MINUTE = 15;
+/** In the whole deployment. A monitor takes about 20 of the cron's 1,000 queries, and a webhook 4. */
+export const MONITORS_PER_MINUTE = 20;
 export const WEBHOOKS_PER_MINUTE = 20;
 export const WEBHOOK_TIMEOUT_MS = 15_000;
 export const MAX_WEBHOOK_BACKOFF_MS = 3_600_000;

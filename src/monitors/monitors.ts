@@ -198,6 +198,7 @@ function requireRunOverLogs(run: NewRun): void {
     ["sample_filters.until", until, ofPeriod],
     ["consume_dataset", run.consume_dataset, ofPeriod],
     ["dry_run", run.dry_run, "To estimate a period's cost, send the run to POST /v1/evals."],
+    ["reuse", run.reuse, "An earlier answer or verdict would hide a model that has changed."],
     ["stop_early", run.stop_early, "Each look would be another chance of a false alert."],
     [
       "template_id",

@@ -16,6 +16,7 @@ import {
 } from "../core/limits.ts";
 import type { RunSpec } from "../core/run/spec.ts";
 import { millisecondsOf } from "../core/schemas/fields.ts";
+import type { MonitorState } from "../core/schemas/monitors.ts";
 import { launchRun } from "../engine/launch.ts";
 import { isIntact, stateOf, tamperedRun } from "../engine/run-row.ts";
 import type { Env } from "../platform/env.ts";
@@ -109,7 +110,7 @@ async function endPeriod(context: ActorContext, row: MonitorRow, trigger: "sched
   };
   const open_period = { ...open, ...traffic, waiting_logs: found };
   const changes = { open_period, due_at, wake_at: due_at, failed_wakes: 0 };
-  const silence = `No log has arrived for ${SILENT_PERIODS} periods. Check the application, and the run's sample_filters.`;
+  const silence = `No log arrived in ${SILENT_PERIODS} periods in a row. Check the application, and the run's sample_filters.`;
   const isLogging = (await loadWorkspace(context)).request_logging;
   const fault = isLogging ? open_period.silent >= SILENT_PERIODS && silence : LOGGING_OFF;
   if (fault && fault !== row.status.reason) await record(context, row, refusal(fault), changes);
@@ -208,7 +209,7 @@ async function record(
   row: MonitorRow,
   outcome: Outcome,
   changes: Partial<MonitorRow>,
-  historyOf: (state: MonitorRow["status"]["state"]) => BatchItem<"sqlite">[] = () => [],
+  historyOf: (state: MonitorState) => BatchItem<"sqlite">[] = () => [],
 ): Promise<void> {
   const status = statusAfter(row.status, outcome, now());
   const data = { state: status.state, decision: outcome.decision, run_id: row.running?.run_id ?? null };

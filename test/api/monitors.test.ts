@@ -204,6 +204,7 @@ describe("creating and changing a monitor", () => {
       [run({ sample_filters: { dataset_id: "ds_a" } }), "run.sample_filters.dataset_id"],
       [run({ sample_filters: { since: "1d" } }), "run.sample_filters.since"],
       [run({ sample_count: 19 }), "run.sample_count"],
+      [run({ reuse: true }), "run.reuse"],
       [run({ stop_early: true }), "run.stop_early"],
       [run({ metrics: ["exact_match"] }), "run.metrics"],
     ]) {

@@ -67,7 +67,7 @@ export async function newMonitor(context, api, fields = {}) {
     async skip(minutes) {
       const earlier = (time) => `strftime('%Y-%m-%dT%H:%M:%fZ', ${time}, '-${minutes} minutes')`;
       await env.DB.prepare(`update monitors set due_at = ${earlier("due_at")}, wake_at = ${earlier("wake_at")},
-        deliver_at = ifnull(${earlier("deliver_at")}, deliver_at),
+        deliver_at = iif(deliver_at like '%Z', ${earlier("deliver_at")}, deliver_at),
         status = json_set(status, '$.measured_at', ${earlier("status ->> 'measured_at'")}) where id = ?`)
         .bind(created.id)
         .run();

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from ._evaluate import Arms, Evaluation, evaluate
-from ._groups import Criteria, Evals
+from ._groups import Criteria, Evals, Monitors
 from ._records import (
     ApiError,
     ApplicationDownError,
@@ -13,6 +13,7 @@ from ._records import (
     Dataset,
     Gate,
     GateError,
+    Monitor,
     Record,
     Report,
     Run,
@@ -33,6 +34,7 @@ __all__ = [
     "Evaluation",
     "Gate",
     "GateError",
+    "Monitor",
     "Record",
     "Report",
     "Run",
@@ -56,6 +58,10 @@ class Assay(Routes):
     @property
     def criteria(self) -> Criteria:
         return Criteria(self)
+
+    @property
+    def monitors(self) -> Monitors:
+        return Monitors(self)
 
     def evaluate(
         self,

@@ -1,4 +1,4 @@
-"""The methods under `client.evals` and `client.criteria`."""
+"""The methods under `client.evals`, `client.criteria` and `client.monitors`."""
 
 import json
 import math
@@ -9,7 +9,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import Literal, TypeVar
 
-from ._records import Criterion, Dataset, Gate, Record, Report, Run, Suite, SuiteRun, WaitTimeoutError
+from ._records import Criterion, Dataset, Gate, Monitor, Record, Report, Run, Suite, SuiteRun, WaitTimeoutError
 from ._routes import FilePath, Routes, local_file
 from ._transport import Form
 
@@ -218,3 +218,32 @@ class Criteria(Group):
     def wait(self, id: str, *, timeout: float | None = None, on_progress: OnProgress[Criterion] = None) -> Criterion:
         """Returns when no calibration is running: look at `trust` and `calibration_error`."""
         return self._long_poll(lambda wait: self.get(id, wait=wait), lambda it: it.calibrating, timeout, on_progress)
+
+
+class Monitors(Group):
+    def create(self, *, name: str, every: str, run: Mapping[str, object], **fields: object) -> Monitor:
+        """`run` has the fields of `POST /v1/evals` for a run over logs, with a `gate`."""
+        return Monitor(self._start_once("/v1/monitors", {"name": name, "every": every, "run": run, **fields}, None))
+
+    def get(self, id: str, *, wait: float | None = None) -> Monitor:
+        return Monitor(self._api.get("/v1/monitors/{id}", id=id, wait=wait))
+
+    def list(self, **query: object) -> Iterator[Monitor]:
+        return map(Monitor, self._api.list("/v1/monitors", **query))
+
+    def update(self, id: str, **changes: object) -> Monitor:
+        return Monitor(self._api.patch("/v1/monitors/{id}", changes, id=id))
+
+    def delete(self, id: str) -> Record:
+        return self._api.delete("/v1/monitors/{id}", id=id)
+
+    def check(self, id: str, *, timeout: float | None = None, on_progress: OnProgress[Monitor] = None) -> Monitor:
+        """Ends the period now, and returns when its run has been decided: look at `state` and `waiting_logs`."""
+        self._api.post("/v1/monitors/{id}/check", id=id)
+        return self._long_poll(
+            lambda wait: self.get(id, wait=wait), lambda it: it.running_run_id is not None, timeout, on_progress
+        )
+
+    def runs(self, id: str) -> Iterator[Record]:
+        """Its periods, newest first."""
+        return self._api.list("/v1/monitors/{id}/runs", id=id)

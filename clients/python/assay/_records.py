@@ -101,6 +101,16 @@ class Report(Record):
     sample_failures: list[Record]
 
 
+class Monitor(Record):
+    id: str
+    name: str
+    state: Literal["ok", "unknown", "alerting", "broken"]
+    reason: str
+    running_run_id: str | None
+    waiting_logs: int | None
+    webhook_secret: str | None
+
+
 class AssayError(Exception):
     """The base of the client's errors."""
 

@@ -251,6 +251,20 @@ class ServerTest(unittest.TestCase):
         self.assertEqual({ask("gpt") for _ in names}, {"gpt"})
         self.assertEqual(os.waitpid(child, 0)[1], 0)
 
+    def test_a_monitor_is_checked_changed_and_deleted(self):
+        monitors = self.client.monitors
+        self.client.patch("/v1/workspace", {"request_logging": True})
+        run = {"baseline_model": "__stored__", **COMPLETED, "gate": {"min_assertion_pass_rate": 0.5}}
+        monitor = monitors.create(name="Support", every="1h", run=run)
+        self.assertEqual(monitors.check(monitor.id).waiting_logs, 0)
+        rows = [{"messages": [{"role": "user", "content": f"Question {n}"}], "response": "Yes"} for n in range(20)]
+        self.client.post("/v1/logs/import", {"rows": rows})
+        self.assertEqual(monitors.check(monitor.id).state, "ok")
+        self.assertEqual([period.decision for period in monitors.runs(monitor.id)], ["pass"])
+        self.assertEqual(monitors.update(monitor.id, every="1d").every, "1d")
+        monitors.delete(monitor.id)
+        self.assertEqual(list(monitors.list()), [])
+
     def test_the_annotations_agree_with_the_openapi_document(self):
         schemas = self.client.get("/openapi.json").components.schemas
 

@@ -21,7 +21,7 @@ const Settings = z.strictObject({
   name: Name,
   every: Every,
   run: NewRun.describe(
-    "A run over logs, with a `gate`. It takes no dataset, template, `since`, `until`, `stop_early` or spot check.",
+    "A run over logs, with a `gate`. It takes no dataset, template, `since`, `until`, `stop_early`, `reuse` or spot check.",
   ),
   webhook_url: WebhookUrl.nullable()
     .optional()
