@@ -11,13 +11,22 @@ import { deliverDueAlerts } from "./monitors/webhooks.ts";
 import type { Env } from "./platform/env.ts";
 import { logFault } from "./platform/errors.ts";
 import { sweepPendingRecords } from "./platform/record-files.ts";
+import { sweepOverrides } from "./publishing/overrides.ts";
 
 export { AuditLog } from "./audit/audit-log.ts";
 export { ModelRelay } from "./engine/consumer/connections.ts";
 export { RunCoordinator } from "./engine/coordinator/coordinator.ts";
 
 /** Each finishes what a crash may have cut short. */
-const CHORES = [drainAllOutboxes, recoverRuns, sweepErasedLogs, sweepDatasets, sweepPendingRecords, saveUnsavedUsage];
+const CHORES = [
+  drainAllOutboxes,
+  recoverRuns,
+  sweepErasedLogs,
+  sweepDatasets,
+  sweepPendingRecords,
+  saveUnsavedUsage,
+  sweepOverrides,
+];
 
 export default {
   fetch: app.fetch,

@@ -1,24 +1,21 @@
 import { z } from "zod";
 import { APPROVAL_EVIDENCE, ApprovalSections } from "../core/proof/bundle.ts";
-import { Approval } from "../core/report/approval.ts";
 import { listOf } from "../core/schemas/fields.ts";
 import { listRows, matching } from "../platform/rows.ts";
 import { approvals } from "../platform/schema/publishing.ts";
-import { loadTemplateVersion } from "../platform/template-store.ts";
-import { loadProject } from "../platform/tenant.ts";
-import { approvalEvidence, approve, loadApproval, reject } from "../publishing/approvals.ts";
-import { publish } from "../publishing/publish.ts";
-import { readinessOf } from "../publishing/readiness.ts";
+import { approvalEvidence } from "../publishing/approval-evidence.ts";
 import {
   ApprovalListQuery,
   ApproveBody,
   DecisionBody,
-  PublishRequest,
   presentApproval,
-  Readiness,
-  ReadinessQuery,
-  Template,
-} from "../publishing/template-schema.ts";
+  ShownApproval,
+} from "../publishing/approval-schema.ts";
+import { approve, loadApproval, reject, reviewOf, withdraw } from "../publishing/approvals.ts";
+import { submit } from "../publishing/proposal.ts";
+import { proposeVersion } from "../publishing/publish.ts";
+import { readinessOf } from "../publishing/readiness.ts";
+import { PublishRequest, Readiness, ReadinessQuery, Template } from "../publishing/template-schema.ts";
 import { EvidenceQuery } from "../runs/evidence.ts";
 import { Evidence } from "./evidence.ts";
 import { route } from "./http/route.ts";
@@ -29,7 +26,7 @@ const ApprovalEvidence = Evidence.extend({
   ...ApprovalSections.shape,
 }).meta({ id: "ApprovalEvidence" });
 
-const deciding = { method: "post", scope: "approve", body: DecisionBody, response: Approval } as const;
+const deciding = { method: "post", scope: "approve", body: DecisionBody, response: ShownApproval } as const;
 
 export const approvalRoutes = [
   route(
@@ -41,10 +38,7 @@ export const approvalRoutes = [
       query: ReadinessQuery,
       response: Readiness,
     },
-    async ({ caller, params, query }) => {
-      const { template, version } = await loadTemplateVersion(caller, params.id, query.version ?? "latest");
-      return readinessOf(caller, await loadProject(caller, template.project_id), version);
-    },
+    ({ caller, params, query }) => readinessOf(caller, params.id, query.version ?? "latest"),
   ),
   route(
     {
@@ -55,12 +49,13 @@ export const approvalRoutes = [
       scope: "evals:write",
       body: PublishRequest,
       response: Template,
-      otherResponses: { 202: Approval },
+      otherResponses: { 202: ShownApproval },
     },
     async ({ caller, params, body }) => {
-      const outcome = await publish(caller, params.id, body);
-      if (typeof outcome === "number") return showTemplate(caller, params.id, outcome);
-      return Response.json(outcome, { status: 202 });
+      const proposal = await proposeVersion(caller, params.id, body);
+      const approval = await submit(caller, proposal);
+      if (approval) return Response.json(approval, { status: 202 });
+      return showTemplate(caller, params.id, proposal.basis?.version.version ?? "latest");
     },
   ),
   route(
@@ -70,30 +65,45 @@ export const approvalRoutes = [
       summary: "List approvals",
       scope: "evals:read",
       query: ApprovalListQuery,
-      response: listOf(Approval),
+      response: listOf(ShownApproval),
     },
     ({ caller, query }) => {
-      const filters = (["project_id", "template_id", "status"] as const).map((name) =>
-        matching(approvals[name], query[name]),
+      // A promotion has the template of its report, and is no request to publish that.
+      const wanted = { ...query, kind: query.kind ?? (query.template_id && "template") };
+      const filters = (["project_id", "template_id", "kind", "status"] as const).map((name) =>
+        matching(approvals[name], wanted[name]),
       );
       return listRows(caller, approvals, query, (rows) => rows.map(presentApproval), ...filters);
     },
   ),
   route(
-    { method: "get", path: "/v1/approvals/{id}", summary: "Get an approval", scope: "evals:read", response: Approval },
-    async ({ caller, params }) => presentApproval(await loadApproval(caller, params.id)),
+    {
+      method: "get",
+      path: "/v1/approvals/{id}",
+      summary: "Get an approval",
+      scope: "evals:read",
+      response: ShownApproval,
+    },
+    async ({ caller, params }) => {
+      const row = await loadApproval(caller, params.id);
+      return { ...presentApproval(row), ...(row.status === "pending" && (await reviewOf(caller, row))) };
+    },
   ),
   route(
     {
       ...deciding,
       path: "/v1/approvals/{id}/approve",
-      summary: "Approve a request, which publishes its version",
+      summary: "Approve a request, which makes its change live",
       body: ApproveBody,
     },
     ({ caller, params, body }) => approve(caller, params.id, body),
   ),
   route({ ...deciding, path: "/v1/approvals/{id}/reject", summary: "Reject a request" }, ({ caller, params, body }) =>
     reject(caller, params.id, body.comment ?? null),
+  ),
+  route(
+    { ...deciding, path: "/v1/approvals/{id}/withdraw", summary: "Withdraw your own request", scope: "evals:write" },
+    ({ caller, params, body }) => withdraw(caller, params.id, body.comment ?? null),
   ),
   route(
     {

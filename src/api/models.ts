@@ -1,16 +1,36 @@
 import { z } from "zod";
+import type { Caller } from "../access/caller.ts";
 import { validate } from "../core/input.ts";
-import { Deleted, listOf, PageQuery } from "../core/schemas/fields.ts";
+import { Deleted, listOf, PageQuery, QueryFlag } from "../core/schemas/fields.ts";
 import { Model, ModelName, NewModel } from "../core/schemas/models.ts";
-import { deleteModel, loadModel, pinModel, toPin } from "../gateway/pins.ts";
+import { OverrideQuery } from "../core/schemas/serving.ts";
+import { deletion, loadModel, newPin, pinning, toPin } from "../gateway/pins.ts";
+import { invalid } from "../platform/errors.ts";
 import { listRows } from "../platform/rows.ts";
 import { type ModelRow, models } from "../platform/schema/models.ts";
+import { commitChange } from "../publishing/changes.ts";
+import { stage, unstage } from "../publishing/staging.ts";
 import { route } from "./http/route.ts";
+import { promotionRoutes } from "./promotions.ts";
 
 function present(row: ModelRow): z.infer<typeof Model> {
-  const { id, created_at, updated_at, encrypted_key } = row;
-  return { id, object: "assay.model", created_at, updated_at, ...toPin(row), has_api_key: encrypted_key !== null };
+  const { id, created_at, updated_at, encrypted_key, staged } = row;
+  return {
+    id,
+    object: "assay.model",
+    created_at,
+    updated_at,
+    ...toPin(row),
+    has_api_key: encrypted_key !== null,
+    staged,
+  };
 }
+
+const show = async (caller: Caller, name: string) => present(await loadModel(caller, name));
+
+const PinQuery = OverrideQuery.extend({
+  stage: QueryFlag.describe("Keeps the live pin, and stages this one to be tested and promoted."),
+});
 
 const editable = { table: models, schema: Model };
 
@@ -22,13 +42,19 @@ export const modelRoutes = [
       summary: "Pin a name to an upstream model",
       editable,
       scope: "admin",
+      query: PinQuery,
       body: NewModel,
       response: Model,
     },
-    async ({ caller, params, body }) => {
+    async ({ caller, params, query, body }) => {
       const { name } = validate(z.object({ name: ModelName }), params);
-      await pinModel(caller, name, body);
-      return present(await loadModel(caller, name));
+      if (query.stage && query.override)
+        throw invalid("A staged change serves nothing, so it needs no override. Remove one of the two.", "override");
+      const next = await newPin(caller, name, body);
+      if (query.stage) await stage(caller, next);
+      else
+        await commitChange(caller, { kind: "model", name, pin: next.pin }, query.override, () => pinning(caller, next));
+      return show(caller, name);
     },
   ),
   route(
@@ -45,7 +71,7 @@ export const modelRoutes = [
   ),
   route(
     { method: "get", path: "/v1/models/{name}", summary: "Get a model", editable, scope: "any", response: Model },
-    async ({ caller, params }) => present(await loadModel(caller, params.name)),
+    ({ caller, params }) => show(caller, params.name),
   ),
   route(
     {
@@ -54,11 +80,34 @@ export const modelRoutes = [
       summary: "Delete a model",
       editable,
       scope: "admin",
+      query: OverrideQuery,
       response: Deleted,
     },
-    async ({ caller, params }) => {
-      await deleteModel(caller, params.name);
-      return { id: params.name, deleted: true as const };
+    async ({ caller, params: { name }, query }) => {
+      await commitChange(caller, { kind: "model", name, pin: null }, query.override, () => deletion(caller, name));
+      return { id: name, deleted: true as const };
     },
   ),
+  route(
+    {
+      method: "delete",
+      path: "/v1/models/{name}/staged",
+      summary: "Discard a model's staged change",
+      editable,
+      scope: "admin",
+      response: Model,
+    },
+    async ({ caller, params: { name } }) => {
+      await unstage(caller, await loadModel(caller, name));
+      return show(caller, name);
+    },
+  ),
+  ...promotionRoutes({
+    kind: "model",
+    path: "/v1/models/{name}",
+    noun: "a staged pin",
+    response: Model,
+    editable,
+    show,
+  }),
 ];

@@ -5,13 +5,15 @@ import { NewProject, Project, ProjectChanges } from "../access/schema.ts";
 import { commit } from "../audit/commit.ts";
 import { AUTO } from "../core/run/model-pin.ts";
 import { listOf, PageQuery, requireUnchanged } from "../core/schemas/fields.ts";
-import { type RoutedProject, resolveJudge, resolveRoute } from "../gateway/routing.ts";
+import { OverrideQuery } from "../core/schemas/serving.ts";
+import { loadRoutingPolicy, type RoutedProject, resolveJudge, resolveRoute } from "../gateway/routing.ts";
 import { ContentStore } from "../platform/content-store.ts";
 import { invalid } from "../platform/errors.ts";
 import { newId, now } from "../platform/ids.ts";
 import { byId, listRows, publicFields } from "../platform/rows.ts";
 import { type ProjectRow, projects } from "../platform/schema/tenancy.ts";
 import { loadProject } from "../platform/tenant.ts";
+import { commitChange } from "../publishing/changes.ts";
 import { route } from "./http/route.ts";
 
 function present(caller: Caller, row: ProjectRow): z.infer<typeof Project> {
@@ -87,10 +89,11 @@ export const projectRoutes = [
       summary: "Change a project",
       editable,
       scope: "admin",
+      query: OverrideQuery,
       body: ProjectChanges,
       response: Project,
     },
-    async ({ caller, params, body }) => {
+    async ({ caller, params, query, body }) => {
       const project = await loadProject(caller, params.id);
       const { id, region } = project;
       if ((body.region ?? region) !== region) {
@@ -101,7 +104,7 @@ export const projectRoutes = [
       const hasNewTerms =
         body.pii_terms && new Set(body.pii_terms).symmetricDifference(new Set(project.pii_terms)).size > 0;
       const pii_terms_revision = hasNewTerms ? sql`${projects.pii_terms_revision} + 1` : undefined;
-      await commit(caller, {
+      const mutation = {
         event: { type: "project.updated", subject: id, data: auditData(body) },
         writes: [
           caller.db
@@ -109,7 +112,13 @@ export const projectRoutes = [
             .set({ ...body, region, pii_terms_revision })
             .where(byId(caller, projects, id)),
         ],
-      });
+      };
+      const policyId = body.routing_policy_id;
+      if (policyId === undefined || body.evals_required === false) await commit(caller, mutation);
+      else {
+        const policy = policyId === null ? null : await loadRoutingPolicy(caller, policyId);
+        await commitChange(caller, { kind: "routing_policy", projectId: id, policy }, query.override, () => mutation);
+      }
       return present(caller, await loadProject(caller, id));
     },
   ),

@@ -43,6 +43,7 @@ function suiteRun(run: Run): SuiteRun {
     suite_id: suite.id,
     version: suite.version,
     attempt: run.attempt ?? 1,
+    staged: suite.staged ?? [],
     models: run.arms.map(({ label }) => label),
     metrics: run.metrics.map(({ name }) => name),
     case_count: run.sample_count,

@@ -7,10 +7,11 @@ import { listOf, PageQuery, ProjectPageQuery, queryNumber } from "../core/schema
 import { listRows, matching, page } from "../platform/rows.ts";
 import { templates, templateVersions } from "../platform/schema/publishing.ts";
 import { loadTemplate, loadTemplateVersion, versionsOf } from "../platform/template-store.ts";
+import { clearOverrides } from "../publishing/overrides.ts";
 import {
   NewTemplate,
   NewVersion,
-  presentTemplate,
+  presentTemplates,
   presentVersion,
   Template,
   TemplateSummary,
@@ -30,7 +31,8 @@ export async function showTemplate(
   which: number | "latest",
 ): Promise<z.infer<typeof Template>> {
   const { template, version } = await loadTemplateVersion(caller, id, which);
-  return { ...presentTemplate({ ...template, version: version.version }), messages: visibleMessages(caller, version) };
+  const [summary] = await presentTemplates(caller, [{ ...template, version: version.version }]);
+  return { ...(summary as z.infer<typeof TemplateSummary>), messages: visibleMessages(caller, version) };
 }
 
 const editable = { table: templates, schema: Template };
@@ -64,7 +66,7 @@ export const templateRoutes = [
         caller,
         templates,
         query,
-        (rows) => rows.map(presentTemplate),
+        (rows) => presentTemplates(caller, rows),
         matching(templates.project_id, query.project_id),
       ),
   ),
@@ -77,7 +79,12 @@ export const templateRoutes = [
       scope: "evals:read",
       response: Template,
     },
-    ({ caller, params }) => showTemplate(caller, params.id, "latest"),
+    async ({ caller, params: { id } }) => {
+      const template = await showTemplate(caller, id, "latest");
+      if (template.serving?.status !== "overridden") return template;
+      await clearOverrides(caller, id);
+      return showTemplate(caller, id, "latest");
+    },
   ),
   route(
     {

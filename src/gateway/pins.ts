@@ -1,8 +1,9 @@
 import { and, eq, or, sql } from "drizzle-orm";
 import type { z } from "zod";
-import { commit } from "../audit/commit.ts";
+import type { Mutation } from "../audit/commit.ts";
+import { digestOf } from "../core/digest.ts";
 import { DEFAULT_SILENCE_SECONDS } from "../core/limits.ts";
-import type { ModelPin, OpenAiApi } from "../core/run/model-pin.ts";
+import { type ModelPin, type OpenAiApi, pinIdentity } from "../core/run/model-pin.ts";
 import type { NewModel } from "../core/schemas/models.ts";
 import { KEY_VARIABLES } from "../core/secrets.ts";
 import { ApiError, logFault } from "../platform/errors.ts";
@@ -10,8 +11,9 @@ import { DEFAULT_WORKSPACE_ID, now } from "../platform/ids.ts";
 import { byId, inList, loader, rowExists } from "../platform/rows.ts";
 import { type ModelRow, models, routingPolicies } from "../platform/schema/models.ts";
 import { projects } from "../platform/schema/tenancy.ts";
+
 import { cipherKey, decrypt, encrypt } from "../platform/seal.ts";
-import type { ActorContext, Tenant } from "../platform/tenant.ts";
+import type { Tenant } from "../platform/tenant.ts";
 
 type Maker = keyof typeof KEY_VARIABLES;
 
@@ -19,15 +21,35 @@ type Maker = keyof typeof KEY_VARIABLES;
 export interface Model {
   pin: ModelPin;
   encryptedKey: string | null;
+  /** What it would be if its staged change were promoted. */
+  staged?: Model | undefined;
 }
+
+/** A pin to store. Without `encryptedKey`, the saved key stays unless the destination changes. */
+export interface NewPin {
+  pin: ModelPin;
+  encryptedKey: string | null | undefined;
+}
+
+export const pinDigest = (pin: ModelPin) => digestOf(pinIdentity(pin));
 
 export const loadModel = loader(models, "model");
 
-export function toPin(row: Omit<ModelRow, "seq" | "encrypted_key">): ModelPin {
+export function toPin(row: ModelRow): ModelPin {
   const { id, provider, upstream_model, base_url, region, price, params, timeout_seconds, api, stream } = row;
   const options = { ...(api && { api }), ...(stream !== null && { stream }) };
   return { name: id, provider, upstream_model, base_url, region, price, params, timeout_seconds, ...options };
 }
+
+function toModel(row: ModelRow): Model {
+  const live = { pin: toPin(row), encryptedKey: row.encrypted_key };
+  if (!row.staged) return live;
+  const { pin, api_key_changed } = row.staged;
+  const keptKey = isSameDestination(pin, live.pin) ? live.encryptedKey : null;
+  return { ...live, staged: { pin, encryptedKey: api_key_changed ? row.staged_key : keptKey } };
+}
+
+export const isSameDestination = (a: ModelPin, b: ModelPin) => slot(a) === slot(b);
 
 /** Today's models of these names, in one query. A name that stands for none is absent. */
 export async function findModels(tenant: Tenant, names: string[]): Promise<Map<string, Model>> {
@@ -35,9 +57,7 @@ export async function findModels(tenant: Tenant, names: string[]): Promise<Map<s
     .select()
     .from(models)
     .where(and(eq(models.workspace_id, tenant.workspaceId), inList(models.id, names)));
-  const found = new Map<string, Model>(
-    rows.map((row) => [row.id, { pin: toPin(row), encryptedKey: row.encrypted_key }]),
-  );
+  const found = new Map(rows.map((row) => [row.id, toModel(row)]));
   for (const name of names) {
     const pin = unregisteredPin(name);
     if (pin && serverKey(tenant, pin)) found.set(name, { pin, encryptedKey: null });
@@ -70,40 +90,48 @@ async function apiFor(
   return isSameModel && !old.api ? undefined : "responses";
 }
 
-export async function pinModel(context: ActorContext, name: string, { api_key, ...given }: z.infer<typeof NewModel>) {
-  const api = await apiFor(context, name, given);
-  const settings = { ...given, ...(api && { api }) };
-  const encrypted_key = api_key ? encryptKey(context, { name, ...settings }, api_key) : null;
-  const sameDestination = sql`${models.provider} = ${settings.provider} and ${models.base_url} is ${settings.base_url}`;
-  const keptKey = sql`case when ${sameDestination} then ${models.encrypted_key} end`;
-  const row = { api: null, stream: null, ...settings, encrypted_key, updated_at: now() };
-  await commit(context, {
-    event: { type: "model.pinned", subject: name, data: { ...settings, api_key_changed: api_key !== undefined } },
-    writes: [
-      context.db
-        .insert(models)
-        .values({ ...row, id: name, workspace_id: context.workspaceId, created_at: row.updated_at })
-        .onConflictDoUpdate({
-          target: [models.workspace_id, models.id],
-          set: api_key === undefined ? { ...row, encrypted_key: keptKey } : row,
-        }),
-    ],
-  });
+export async function newPin(tenant: Tenant, name: string, body: z.infer<typeof NewModel>): Promise<NewPin> {
+  const { api_key, ...given } = body;
+  const api = await apiFor(tenant, name, given);
+  const pin = { name, ...given, ...(api && { api }) };
+  return { pin, encryptedKey: api_key && encryptKey(tenant, pin, api_key) };
 }
 
-export async function deleteModel(context: ActorContext, name: string): Promise<void> {
-  await loadModel(context, name);
-  await requireUnused(context, name);
-  const thisRow = byId(context, models, name);
-  await commit(context, {
+export const nextRevision = sql`${models.revision} + 1`;
+
+/** Commit it with `commitChange`, which protects published templates. So too with `deletion`. */
+export function pinning({ db, workspaceId }: Tenant, { pin, encryptedKey }: NewPin): Mutation {
+  const { name, ...settings } = pin;
+  const sameDestination = sql`${models.provider} = ${settings.provider} and ${models.base_url} is ${settings.base_url}`;
+  const keptKey = sql`case when ${sameDestination} then ${models.encrypted_key} end`;
+  const row = { api: null, stream: null, ...settings, encrypted_key: encryptedKey, updated_at: now() };
+  return {
+    event: { type: "model.pinned", subject: name, data: { ...settings, api_key_changed: encryptedKey !== undefined } },
+    writes: [
+      db
+        .insert(models)
+        .values({ ...row, id: name, workspace_id: workspaceId, created_at: row.updated_at })
+        .onConflictDoUpdate({
+          target: [models.workspace_id, models.id],
+          set: { ...row, encrypted_key: encryptedKey === undefined ? keptKey : encryptedKey, revision: nextRevision },
+        }),
+    ],
+  };
+}
+
+export async function deletion(tenant: Tenant, name: string): Promise<Mutation> {
+  await loadModel(tenant, name);
+  await requireUnused(tenant, name);
+  const thisRow = byId(tenant, models, name);
+  return {
     event: { type: "model.deleted", subject: name },
     guard: rowExists(models, thisRow),
-    writes: [context.db.delete(models).where(thisRow)],
-  });
+    writes: [tenant.db.delete(models).where(thisRow)],
+  };
 }
 
 /** Deleting a model that a project relies on would break its traffic or its runs. */
-async function requireUnused({ db, workspaceId }: ActorContext, name: string): Promise<void> {
+async function requireUnused({ db, workspaceId }: Tenant, name: string): Promise<void> {
   const isRouted = sql`${name} in (select value from json_each(${routingPolicies.models}))`;
   const [project] = await db
     .select({ id: projects.id })
@@ -137,10 +165,16 @@ export function keyFor(credentials: Credentials, pin: ModelPin): string | undefi
   return credentials.get(slot(pin));
 }
 
-/** Today's keys for pins that may have been frozen long ago. */
+/** Today's keys for pins that may have been frozen long ago. A run of a staged pin gets the staged key. */
 export async function loadCredentials(tenant: Tenant, pins: ModelPin[]): Promise<Credentials> {
   const names = pins.map(({ name }) => name);
-  return credentialsOf(tenant, [...(await findModels(tenant, names)).values()]);
+  const found = await findModels(tenant, names);
+  const chosen = pins.flatMap((frozen) => {
+    const live = found.get(frozen.name);
+    const isFrozen = (model?: Model) => model && pinDigest(model.pin) === pinDigest(frozen);
+    return (isFrozen(live?.staged) && !isFrozen(live) ? live?.staged : live) ?? [];
+  });
+  return credentialsOf(tenant, chosen);
 }
 
 export function credentialsOf(tenant: Tenant, models: Model[]): Credentials {

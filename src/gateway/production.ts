@@ -6,7 +6,7 @@ import { now } from "../platform/ids.ts";
 import type { NewLog } from "../platform/log-store.ts";
 import { requireSameProject } from "../platform/rows.ts";
 import { cachedSetting } from "../platform/settings-cache.ts";
-import { loadTemplateVersion } from "../platform/template-store.ts";
+import { loadTemplate, loadTemplateVersion } from "../platform/template-store.ts";
 import { loadProject, loadWorkspace, type Tenant } from "../platform/tenant.ts";
 import { type CallRecord, recordCall } from "./call-records.ts";
 import { type Completion, complete, type ModelCall } from "./complete.ts";
@@ -16,6 +16,7 @@ import type { EmbeddingRequest } from "./providers/adapter.ts";
 import { loggedParams } from "./replay.ts";
 import type { ChatRequest, Params } from "./request.ts";
 import { resolveModels } from "./routing.ts";
+import { clearedRoute, notCleared } from "./serving.ts";
 import { ThinkingSeal } from "./signed-thinking.ts";
 
 /** What a caller asks for. */
@@ -36,7 +37,7 @@ export interface Origin {
   conversation_id: string | null;
 }
 
-type Settings = Awaited<ReturnType<typeof loadSettings>>;
+type Settings = Awaited<ReturnType<typeof readSettings>>["settings"];
 
 const PICKS_UPSTREAM = "would choose where the call goes. Put it in the model's params, or use a routing policy";
 const STATEFUL = "needs stored state, and Assay keeps none. Send the whole conversation with each call";
@@ -80,8 +81,7 @@ export class ProductionCall {
   /** Applies today's settings. Whatever is refused is refused here, before anything is sent. */
   static async prepare(tenant: Tenant, origin: Origin, request: ProductionRequest): Promise<ProductionCall> {
     requireSendable(request.params ?? {});
-    const { messages, projectId } = await promptOf(tenant, origin.projectId, request);
-    const settings = await loadSettings(tenant, projectId, request.model);
+    const { messages, settings } = await promptOf(tenant, origin.projectId, request);
     return new ProductionCall(tenant, origin, settings, { ...request, messages });
   }
 
@@ -199,41 +199,57 @@ function requireSendable(params: Params): void {
   }
 }
 
-function loadSettings(tenant: Tenant, projectId: string, model: string) {
-  return cachedSetting(tenant.env, `${tenant.workspaceId}\nroute\n${projectId}\n${model}`, async () => {
-    const [workspace, project] = await Promise.all([
-      loadWorkspace(tenant),
-      loadProject(tenant, projectId, "X-Assay-Project"),
-    ]);
-    const { models } = await resolveModels(tenant, project, model);
-    return {
-      project,
-      isLogged: workspace.request_logging,
-      route: models.map(({ pin }) => pin),
-      credentials: credentialsOf(tenant, models),
-      redaction: project.redact_pii ? { terms: project.pii_terms } : null,
-    };
-  });
+async function readSettings(tenant: Tenant, projectId: string, model: string) {
+  const [workspace, project] = await Promise.all([
+    loadWorkspace(tenant),
+    loadProject(tenant, projectId, "X-Assay-Project"),
+  ]);
+  const { models, policyId } = await resolveModels(tenant, project, model);
+  const settings = {
+    project,
+    isLogged: workspace.request_logging,
+    route: models.map(({ pin }) => pin),
+    credentials: credentialsOf(tenant, models),
+    redaction: project.redact_pii ? { terms: project.pii_terms } : null,
+  };
+  return { settings, policyId };
 }
 
-/** The messages, and the project whose region, redaction and routing apply to them. */
+async function loadSettings(tenant: Tenant, projectId: string, model: string): Promise<Settings> {
+  const key = `${tenant.workspaceId}\nroute\n${projectId}\n${model}`;
+  return (await cachedSetting(tenant.env, key, () => readSettings(tenant, projectId, model))).settings;
+}
+
+/** The published version with the route that may serve it. They are cached as one, since each is right only with the other. */
+async function readPublished(tenant: Tenant, id: string, model: string, projectId: string | undefined) {
+  for (;;) {
+    const { template, version } = await loadTemplateVersion(tenant, id, "published", "template_id");
+    if (projectId) requireSameProject(template, projectId, "X-Assay-Project");
+    const { settings, policyId } = await readSettings(tenant, template.project_id, model);
+    const clearance = settings.project.evals_required ? template.clearance : null;
+    const route = clearance ? clearedRoute(clearance, model, { pins: settings.route, policyId }) : settings.route;
+    const published = { render: compileTemplate(version.messages), settings: { ...settings, route } };
+    if (route.length === settings.route.length) return published;
+    // A promotion may have landed between those reads, and left a new pin beside an old clearance.
+    if ((await loadTemplate(tenant, id)).clearance?.id !== clearance?.id) continue;
+    if (route.length > 0) return published;
+    throw await notCleared(tenant, template, model);
+  }
+}
+
+/** The messages, and the project's region, redaction and routing that apply to them. */
 async function promptOf(tenant: Tenant, projectId: string | undefined, request: ProductionRequest) {
   // Typed clients insist on `messages`, so an empty list may accompany a template.
-  const { messages, template_id, variables } = request;
+  const { model, messages, template_id, variables } = request;
   if (!template_id) {
     if (variables) throw invalid("variables fill a template. Add template_id, or remove them.", "variables");
     if (messages.length === 0) throw invalid("There is no prompt. Send messages or input, or template_id.", "messages");
-    return { messages, projectId: projectId ?? DEFAULT_PROJECT_ID };
+    return { messages, settings: await loadSettings(tenant, projectId ?? DEFAULT_PROJECT_ID, model) };
   }
   if (messages.length > 0) throw invalid("template_id replaces messages. Send only one of them.", "template_id");
-  const { template, render } = await cachedSetting(
-    tenant.env,
-    `${tenant.workspaceId}\ntemplate\n${template_id}`,
-    async () => {
-      const { template, version } = await loadTemplateVersion(tenant, template_id, "published", "template_id");
-      return { template, render: compileTemplate(version.messages) };
-    },
+  const key = `${tenant.workspaceId}\ntemplate\n${template_id}\n${model}\n${projectId ?? ""}`;
+  const { render, settings } = await cachedSetting(tenant.env, key, () =>
+    readPublished(tenant, template_id, model, projectId),
   );
-  if (projectId) requireSameProject(template, projectId, "X-Assay-Project");
-  return { messages: render(variables ?? {}), projectId: template.project_id };
+  return { messages: render(variables ?? {}), settings };
 }

@@ -1,87 +1,115 @@
-import { and, eq } from "drizzle-orm";
+import { and, desc, eq, sql } from "drizzle-orm";
 import type { z } from "zod";
 import type { Caller } from "../access/caller.ts";
-import { commit, type Mutation } from "../audit/commit.ts";
-import type { AuditRow, Problem } from "../core/proof/attestation.ts";
-import { APPROVAL_EVIDENCE, type ApprovalSections } from "../core/proof/bundle.ts";
-import { recordFailures } from "../core/proof/verify/approval-checks.ts";
+import { commit, eventWrite, type Mutation } from "../audit/commit.ts";
+import { MAX_REJECTIONS_SHOWN } from "../core/limits.ts";
 import {
-  type Approval,
   type ApprovalDecision,
+  type ApprovalStatus,
   decisionEventId,
   decisionRecord,
   isSameActor,
-  requestEventId,
 } from "../core/report/approval.ts";
-import { reportEventId, withDigest } from "../core/report/report.ts";
-import { loadUncheckedRun } from "../engine/run-row.ts";
 import { ApiError } from "../platform/errors.ts";
 import { now } from "../platform/ids.ts";
 import { loader, rowExists } from "../platform/rows.ts";
 import { type ApprovalRow, approvals } from "../platform/schema/publishing.ts";
-import { loadTemplate, loadTemplateVersion } from "../platform/template-store.ts";
-import { type EvidenceQuery, evidenceResponse } from "../runs/evidence.ts";
-import { changedMeanwhile, loadCandidate, markPublished, requireEvals } from "./publish.ts";
-import { loadUncheckedReport } from "./reports.ts";
-import { type ApproveBody, partyOf, presentApproval, visibleMessages } from "./template-schema.ts";
+import { loadTemplate } from "../platform/template-store.ts";
+import type { Tenant } from "../platform/tenant.ts";
+import { type ApproveBody, partyOf, presentApproval, type Review, type ShownApproval } from "./approval-schema.ts";
+import { CANDIDATES } from "./candidates.ts";
+import { proposeChange } from "./promote.ts";
+import { changedMeanwhile, type Proposal, requireUnblocked } from "./proposal.ts";
+import { proposeVersion } from "./publish.ts";
+import { presentStanding, readinessOf } from "./readiness.ts";
 
 export const loadApproval = loader(approvals, "approval");
 
-/** A request keeps the controls under which it was made, and gains any that were turned on since. */
-export async function approve(caller: Caller, id: string, body: z.output<typeof ApproveBody>): Promise<Approval> {
-  const { comment = null, published_version: reviewed } = body;
-  const row = await loadPending(caller, id);
-  const { template_id, template_version: version, report_id, evals_required } = row.request;
-  const candidate = await loadCandidate(caller, template_id, { version, report_id: report_id ?? undefined });
-  const { template, project, guard } = candidate;
-  requireNoSurpriseRollback(row, template.published_version);
-  if (reviewed !== undefined && reviewed !== template.published_version) {
-    const message = `The published version of ${template_id} is now ${template.published_version}, so this is not the change that you reviewed. Compare with that version, then approve again.`;
-    throw new ApiError("conflict", message, "published_version");
-  }
-  const required = evals_required || project.evals_required;
-  const checked_run_ids = await requireEvals(caller, candidate, { required, hasWaited: true });
-  const outcome = { comment, published_version_at_decision: template.published_version, checked_run_ids };
-  return settle(caller, row, "approved", outcome, { guard, writes: [markPublished(caller, candidate)] });
+/** Checks a waiting request again, as things are now. */
+async function proposalOf(caller: Caller, { request }: ApprovalRow): Promise<Proposal> {
+  const { template_id, template_version: version, promotion } = request;
+  const report_id = request.report_id ?? undefined;
+  if (!promotion) return proposeVersion(caller, template_id, { version, report_id }, request);
+  return proposeChange(caller, await CANDIDATES[promotion.kind](caller, promotion.subject), report_id, request);
 }
 
-export async function reject(caller: Caller, id: string, comment: string | null): Promise<Approval> {
+export async function approve(caller: Caller, id: string, body: z.output<typeof ApproveBody>): Promise<ShownApproval> {
   const row = await loadPending(caller, id);
-  const { published_version } = await loadTemplate(caller, row.template_id);
-  const outcome = { comment, published_version_at_decision: published_version, checked_run_ids: [] };
-  return settle(caller, row, "rejected", outcome);
+  requireNoStake(caller, row);
+  const proposal = await proposalOf(caller, row);
+  const { surprise, guard, checked, serves, event } = proposal;
+  const published = proposal.basis?.template.published_version ?? null;
+  if (surprise) throw new ApiError("conflict", `${surprise} Reject it, and make a new request if that is meant.`);
+  if (body.published_version !== undefined && body.published_version !== published) {
+    const message = `The published version of ${row.template_id} is now ${published}, so this is not the change that you reviewed. Compare with that version, then approve again.`;
+    throw new ApiError("conflict", message, "published_version");
+  }
+  requireUnblocked(proposal);
+  if (body.live_state !== undefined && body.live_state !== proposal.live_state) {
+    const message = `What ${id} would replace, or what would then serve, has changed since you reviewed it. Read it again, then approve with its new live_state.`;
+    throw new ApiError("conflict", message, "live_state");
+  }
+  const checked_run_ids = checked.map((run) => run.id);
+  const outcome = { comment: body.comment ?? null, published_version_at_decision: published, checked_run_ids };
+  // A pin's or a policy's history can then be read from the rows that have it as their subject.
+  const logged = row.request.promotion
+    ? [eventWrite(caller, { ...event, data: { ...event.data, approval_id: id, serves } })]
+    : [];
+  return settle(caller, row, "approved", outcome, { guard, writes: [...proposal.writes, ...logged] });
+}
+
+export async function reject(caller: Caller, id: string, comment: string | null): Promise<ShownApproval> {
+  const row = await loadPending(caller, id);
+  requireNoStake(caller, row);
+  return close(caller, row, "rejected", comment);
+}
+
+export async function withdraw(caller: Caller, id: string, comment: string | null): Promise<ShownApproval> {
+  const row = await loadPending(caller, id);
+  if (stakeOf(caller, row)) return close(caller, row, "withdrawn", comment);
+  const owners = [...new Set([row.request.requester.actor, row.request.author])].join(" or ");
+  throw new ApiError(
+    "forbidden",
+    `Only ${owners} may withdraw ${id}. Another actor with the scope approve may reject it.`,
+  );
 }
 
 async function loadPending(caller: Caller, id: string): Promise<ApprovalRow> {
   const row = await loadApproval(caller, id);
-  const { requester, author, template_id, template_version } = row.request;
-  if (row.status !== "pending") {
-    throw new ApiError("conflict", `${id} is already ${row.status}. To publish, make a new request.`);
-  }
-  const interest = isSameActor(caller.actor, requester.actor)
-    ? "made this request"
-    : isSameActor(caller.actor, author) && `wrote version ${template_version} of ${template_id}`;
-  if (!interest) return row;
-  throw new ApiError("forbidden", `${caller.actor} ${interest}. Another actor with the scope approve must settle it.`);
+  if (row.status === "pending") return row;
+  throw new ApiError("conflict", `${id} is already ${row.status}. If the change is still wanted, make a new request.`);
 }
 
-/** Going back is allowed, but only by a request that was made in sight of the version that it replaces. */
-function requireNoSurpriseRollback({ id, request }: ApprovalRow, published: number | null): void {
-  const { template_id, template_version, published_version_at_request } = request;
-  if (published === null || published <= template_version || published === published_version_at_request) return;
-  throw new ApiError(
-    "conflict",
-    `Version ${published} of ${template_id} was published after ${id} was requested, so approving it would roll back to version ${template_version}. Reject it, and make a new request if that is meant.`,
-  );
+function stakeOf({ actor }: Caller, { request }: ApprovalRow): string | null {
+  const { requester, author, template_id, template_version, promotion } = request;
+  if (isSameActor(actor, requester.actor)) return "made this request";
+  if (!isSameActor(actor, author)) return null;
+  if (!promotion) return `wrote version ${template_version} of ${template_id}`;
+  return `${promotion.kind === "model" ? "staged the change to" : "made"} ${promotion.subject}`;
+}
+
+function requireNoStake(caller: Caller, row: ApprovalRow): void {
+  const stake = stakeOf(caller, row);
+  if (stake)
+    throw new ApiError("forbidden", `${caller.actor} ${stake}. Another actor with the scope approve must settle it.`);
+}
+
+async function close(caller: Caller, row: ApprovalRow, status: "rejected" | "withdrawn", comment: string | null) {
+  const { published_version } = await loadTemplate(caller, row.template_id);
+  return settle(caller, row, status, {
+    comment,
+    published_version_at_decision: published_version,
+    checked_run_ids: [],
+  });
 }
 
 async function settle(
   caller: Caller,
   row: ApprovalRow,
-  status: "approved" | "rejected",
+  status: Exclude<ApprovalStatus, "pending">,
   outcome: Omit<ApprovalDecision, "approver" | "decided_at">,
   { guard, writes = [] }: Pick<Mutation, "guard" | "writes"> = {},
-): Promise<Approval> {
+): Promise<ShownApproval> {
   const decision = { approver: partyOf(caller), decided_at: now(), ...outcome };
   const settled = presentApproval({ ...row, status, decision });
   const thisRow = eq(approvals.seq, row.seq);
@@ -94,41 +122,52 @@ async function settle(
   return settled;
 }
 
-/** Only an approved request has a pack, so one that verifies can never be taken for an approval that was not given. */
-export async function approvalEvidence(caller: Caller, row: ApprovalRow, query: z.output<typeof EvidenceQuery>) {
-  const { id, status } = row;
-  const { template_id, template_version, report_id, run_id } = row.request;
-  if (status !== "approved" || !report_id || !run_id) {
-    const cause = status === "approved" ? "cited no report" : `is ${status}`;
-    const message = `${id} ${cause}, and only an approved request that cites a report has evidence. Its rows are in GET /v1/audit.`;
-    throw new ApiError("precondition_failed", message);
-  }
-  const [run, { report }, { version }] = await Promise.all([
-    loadUncheckedRun(caller, run_id),
-    loadUncheckedReport(caller, report_id),
-    loadTemplateVersion(caller, template_id, template_version),
-  ]);
-  const { actor, digest, event_id } = version;
-  const sections: ApprovalSections = {
-    approval: presentApproval(row),
-    template: { id: template_id, version: template_version, actor, digest, messages: visibleMessages(caller, version) },
-    report: withDigest(report),
-  };
-  return evidenceResponse(caller, run, query, {
-    object: APPROVAL_EVIDENCE,
-    sections,
-    eventIds: [event_id, reportEventId(report_id), requestEventId(id), decisionEventId(id)],
-    problems: (rows) => (matchesLog(sections, rows) ? [] : [APPROVAL_EDITED]),
+/** What the reviewer of a waiting request should know, beyond what it recorded. */
+export async function reviewOf(caller: Caller, row: ApprovalRow): Promise<Review> {
+  const rejections = await rejectionsOf(caller, row);
+  const proposal = await proposalOf(caller, row).catch((error: unknown) => {
+    // The staged pin may be gone, or the report edited. The request can still be read, and rejected.
+    if (error instanceof ApiError && (error.status < 500 || error.code === "integrity_error")) return error;
+    throw error;
   });
+  if (proposal instanceof ApiError)
+    return { live_state: "none", blockers: [proposal.message], suites: [], serves: [], rejections };
+  const { live_state, surprise, blockers, serves, basis } = proposal;
+  const { template_id, template_version } = row.request;
+  // Without evals_required no suite can block it, but a failing one is still worth knowing of.
+  const suites =
+    basis?.evalsRequired === false
+      ? (await readinessOf(caller, template_id, template_version)).suites
+      : proposal.suites.map(presentStanding);
+  return { live_state, blockers: surprise ? [surprise, ...blockers] : blockers, suites, serves, rejections };
 }
 
-const APPROVAL_EDITED: Problem = { seq: null, kind: "approval_edited" };
-
-function matchesLog(sections: ApprovalSections, rows: AuditRow[]): boolean {
-  try {
-    return recordFailures(sections, rows).length === 0;
-  } catch {
-    // A section is malformed, or a row is of another type than the sections say.
-    return false;
-  }
+/** The same messages may have been saved again as another version, and the same policy under another id. */
+async function rejectionsOf(
+  { db, workspaceId }: Tenant,
+  { kind, request }: ApprovalRow,
+): Promise<Review["rejections"]> {
+  const { promotion, template_id, template_digest } = request;
+  const isSame = promotion
+    ? sql`${approvals.request} ->> '$.promotion.digest' = ${promotion.digest}`
+    : and(eq(approvals.template_id, template_id), sql`${approvals.request} ->> 'template_digest' = ${template_digest}`);
+  const rows = await db
+    .select()
+    .from(approvals)
+    .where(
+      and(eq(approvals.workspace_id, workspaceId), eq(approvals.kind, kind), eq(approvals.status, "rejected"), isSame),
+    )
+    .orderBy(desc(approvals.seq))
+    .limit(MAX_REJECTIONS_SHOWN);
+  return rows.flatMap(({ id, request: { template_version }, decision }) =>
+    decision
+      ? {
+          id,
+          actor: decision.approver.actor,
+          decided_at: decision.decided_at,
+          comment: decision.comment,
+          template_version,
+        }
+      : [],
+  );
 }

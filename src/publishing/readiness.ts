@@ -1,79 +1,122 @@
+import { eq } from "drizzle-orm";
 import { canonicalJson } from "../core/digest.ts";
 import { howToSpotCheck } from "../core/gate/wording.ts";
+import type { Served } from "../core/report/approval.ts";
 import { rulingOn } from "../core/report/report.ts";
-import { AUTO, pinIdentity } from "../core/run/model-pin.ts";
+import { AUTO, type ModelPin, pinIdentity } from "../core/run/model-pin.ts";
 import type { RunSpec } from "../core/run/spec.ts";
 import { named, routeOf } from "../core/run/spec.ts";
+import type { Clearance } from "../core/schemas/serving.ts";
 import { findScorer, type Scorer } from "../core/scorers/scorers.ts";
 import { judgedScorers, type SpotSummary } from "../core/spot/sample.ts";
-import { loadRun, stateOf } from "../engine/run-row.ts";
+import { stateOf } from "../engine/run-row.ts";
 import { countUnmet } from "../engine/tries.ts";
+import { loadRouting, servedUnder } from "../gateway/serving.ts";
 import { ApiError } from "../platform/errors.ts";
 import { findRow } from "../platform/rows.ts";
 import { datasets } from "../platform/schema/content.ts";
-import { type SuiteRow, suites } from "../platform/schema/publishing.ts";
-import type { RunRow } from "../platform/schema/runs.ts";
+import type { SuiteRow } from "../platform/schema/publishing.ts";
+import { type RunRow, runs } from "../platform/schema/runs.ts";
 import type { ProjectRow } from "../platform/schema/tenancy.ts";
-import type { TemplateVersionRow } from "../platform/template-store.ts";
-import type { ActorContext } from "../platform/tenant.ts";
+import { loadTemplateVersion, type TemplateRow, type TemplateVersionRow } from "../platform/template-store.ts";
+import { type ActorContext, loadProject } from "../platform/tenant.ts";
 import type { Setup } from "../runs/setup.ts";
-import { latestRun, loadSuite, resolveSuite, seriesOf, suitesOf } from "./suites.ts";
-import type { Readiness } from "./template-schema.ts";
+import { type Pass, Passes } from "./clearance.ts";
+import { decidingSuites, latestRun, resolveSuite, seriesOf } from "./suites.ts";
+import type { Readiness, SuiteStanding } from "./template-schema.ts";
+
+/** A suite with thresholds, the run that counts, and why that is no pass. */
+export interface Standing extends Pass {
+  blocker: string | null;
+}
+
+export const runIdsOf = (suites: Standing[]) => suites.flatMap(({ run }) => run?.id ?? []);
+
+export function presentStanding({ suite, run, blocker }: Standing): SuiteStanding {
+  return { template_id: suite.template_id ?? "", suite_id: suite.id, run_id: run?.id ?? null, blocker };
+}
+
+interface VersionStanding {
+  suites: Standing[];
+  blockers: string[];
+  /** These three are set once every suite has passed. */
+  passed?: Clearance;
+  served?: Served;
+  /** What serves the published version, and would not serve this one. */
+  dropped?: string[];
+}
 
 /** Whether every suite of the template that has thresholds vouches for this version, and if not, what is missing. */
-export async function readinessOf(
+export async function standingOfVersion(
   context: ActorContext,
   project: ProjectRow,
-  version: TemplateVersionRow,
-): Promise<Readiness> {
-  const { template_id } = version;
-  const all = await context.db.select().from(suites).where(suitesOf(context, template_id)).orderBy(suites.seq);
-  const deciding = all.filter(({ promote_if }) => Object.keys(promote_if).length > 0);
-  const verdicts = await Promise.all(
+  template: TemplateRow,
+  { version }: TemplateVersionRow,
+): Promise<VersionStanding> {
+  const deciding = await decidingSuites(context, [template.id]);
+  if (deciding.length === 0)
+    return {
+      suites: [],
+      blockers: [`${template.id} has no suite with thresholds. Create one with promote_if, and run it.`],
+    };
+  const suites = await Promise.all(
     deciding.map(async (suite) => {
-      const run = await latestRun(context, suite.id, seriesOf(template_id, version.version));
-      const blocker = run ? await faultOf(context, project, suite, run) : neverRan(suite, version.version);
-      return { suite_id: suite.id, run_id: run?.id ?? null, blocker };
+      const run = await latestRun(context, suite.id, eq(runs.series, seriesOf(template.id, version)));
+      return { suite, run, blocker: run ? await faultOf(context, project, suite, run) : neverRan(suite, version) };
     }),
   );
-  const blockers = verdicts.flatMap(({ blocker }) => blocker ?? []);
-  if (deciding.length === 0) {
-    blockers.push(`${template_id} has no suite with thresholds. Create one with promote_if, and run it.`);
-  }
+  const faults = suites.flatMap(({ blocker }) => blocker ?? []);
+  if (faults.length > 0) return { suites, blockers: faults };
+
+  const passes = new Passes(suites);
+  const passed = passes.clearance(project.routing_policy_id);
+  const listed = [...new Set(deciding.flatMap(({ models }) => models))];
+  const routing = await loadRouting(context, template, listed);
+  const served = servedUnder(passed, routing);
+  const servingNow = template.clearance ? servedUnder(template.clearance, routing).models : [];
+  const dropped = servingNow.filter((name) => !served.models.includes(name));
+  // Publishing must not stop calls that work today, unless a suite was changed to say so.
+  const gaps = passed.pins.length === 0 ? listed : dropped.filter((name) => listed.includes(name));
+  const policyId = project.routing_policy_id ?? passed.auto?.policy_id;
+  const blockers = gaps.map((name) => (name === AUTO ? passes.whyNotAuto(policyId) : passes.whyNot(name)));
+  return { suites, blockers: [...new Set(blockers)], passed, served, dropped };
+}
+
+export async function readinessOf(context: ActorContext, id: string, which: number | "latest"): Promise<Readiness> {
+  const { template, version } = await loadTemplateVersion(context, id, which);
+  const project = await loadProject(context, template.project_id);
+  const { blockers, suites, served } = await standingOfVersion(context, project, template, version);
   return {
     object: "assay.template.readiness",
-    template_id,
+    template_id: id,
     version: version.version,
     evals_required: project.evals_required,
     dual_control: project.dual_control,
     ready: blockers.length === 0,
     blockers,
-    suites: verdicts,
+    suites: suites.map(presentStanding),
+    serves: served?.models ?? [],
   };
-}
-
-/** Whether a run that is no longer its suite's latest passed the test that the suite is today. */
-export async function stillPasses(context: ActorContext, project: ProjectRow, suiteId: string, runId: string) {
-  const [suite, run] = await Promise.all([loadSuite(context, suiteId), loadRun(context, runId)]);
-  return (await faultOf(context, project, suite, run)) === null;
 }
 
 function neverRan({ id }: SuiteRow, version: number): string {
   return `Suite ${id} has no run of version ${version}. Run it with template_version ${version}.`;
 }
 
-async function faultOf(
+/** Why the run is not a pass of the test that the suite is today, or would be on `pins`. Null if it is. */
+export async function faultOf(
   context: ActorContext,
   project: ProjectRow,
   suite: SuiteRow,
   run: RunRow,
+  pins?: ReadonlyMap<string, ModelPin>,
 ): Promise<string | null> {
-  const latest = `The latest run of suite ${suite.id} for this version, ${run.id},`;
+  const latest = `The latest run of suite ${suite.id} for this ${pins ? "change" : "version"}, ${run.id},`;
   if (run.status === "RUNNING") return `${latest} is still running. Wait for it.`;
   const { spec, tally, spotChecks = [] } = stateOf(run);
   if (!tally) return `${latest} ${run.status === "ERROR" ? "failed" : "was cancelled"}. Run the suite again.`;
 
-  const setup = await resolveSuite(context, project, suite).catch((error: unknown) => {
+  const setup = await resolveSuite(context, project, suite, { pins }).catch((error: unknown) => {
     if (error instanceof ApiError && error.status < 500) return error;
     throw error;
   });

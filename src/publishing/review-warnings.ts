@@ -3,6 +3,7 @@ import { counted } from "../core/gate/wording.ts";
 import { isSameActor } from "../core/report/approval.ts";
 import type { RunSpec, Warning } from "../core/run/spec.ts";
 import { criterionOf, type Scorer } from "../core/scorers/scorers.ts";
+import { specOf } from "../engine/run-row.ts";
 import { byId, inList } from "../platform/rows.ts";
 import { templateVersions } from "../platform/schema/publishing.ts";
 import { criteria, labels, type RunRow, runs } from "../platform/schema/runs.ts";
@@ -10,14 +11,14 @@ import { spotItems } from "../platform/schema/spot-checks.ts";
 import type { TemplateVersionRow } from "../platform/template-store.ts";
 import type { Tenant } from "../platform/tenant.ts";
 import { idsUpTo, loadSpotCheck } from "../runs/spot-checks.ts";
-import { runsOf, seriesOf } from "./suites.ts";
+import { runsOf, seriesOf, suiteOf } from "./suites.ts";
 
 // What an author may do within the rules, but a reviewer must be told of.
 
 const LUCK = "Repeating a test makes a lucky pass more likely, so ask what the other runs showed.";
 
 /** Someone with a stake in a pass. `stake` completes "who …". */
-interface Stakeholder {
+export interface Stakeholder {
   actor: string;
   stake: string;
 }
@@ -25,9 +26,31 @@ interface Stakeholder {
 export const authorOf = ({ actor }: TemplateVersionRow): Stakeholder => ({ actor, stake: "wrote this version" });
 export const launcherOf = ({ actor }: { actor: string }): Stakeholder => ({ actor, stake: "started the run" });
 
+/** Of all the runs that a request rests on. `version` is the one to publish, if that is what is asked. */
+export async function warningsOfRuns(
+  tenant: Tenant,
+  all: RunRow[],
+  parties: Stakeholder[],
+  version: TemplateVersionRow | null,
+): Promise<Warning[]> {
+  const byRun = await Promise.all(
+    all.map(async (run) => {
+      const spec = specOf(run);
+      const withLauncher = [...parties, launcherOf(spec)];
+      return [
+        ...repeatedAttempt(spec),
+        ...(version ? await repeatedMessages(tenant, suiteOf(spec).id, version) : []),
+        ...(await selfCalibration(tenant, spec.scorers, withLauncher)),
+        ...(await selfLabelled(tenant, run, withLauncher)),
+      ];
+    }),
+  );
+  return [...new Map(byRun.flat().map((warning) => [warning.message, warning])).values()];
+}
+
 export function repeatedAttempt({ suite, attempt }: RunSpec): Warning[] {
   if (!suite || attempt === 1) return [];
-  const message = `The result of suite ${suite.id} is attempt ${attempt} at this version. ${LUCK}`;
+  const message = `The result of suite ${suite.id} is attempt ${attempt} at this ${suite.staged ? "change" : "version"}. ${LUCK}`;
   return [{ code: "repeated_attempt", message }];
 }
 
@@ -75,7 +98,7 @@ export async function selfCalibration(tenant: Tenant, scorers: Scorer[], parties
 }
 
 /** A spot check takes its labels as the truth. */
-export async function selfLabelled(tenant: Tenant, run: RunRow, parties: Stakeholder[]): Promise<Warning[]> {
+async function selfLabelled(tenant: Tenant, run: RunRow, parties: Stakeholder[]): Promise<Warning[]> {
   const warnings: Warning[] = [];
   for (const { score, ids } of run.spot_checks ?? []) {
     const actors = await labellersOf(tenant, ids);

@@ -51,6 +51,10 @@ export const SuiteRunListQuery = ProjectPageQuery.extend({ suite_id: Name.option
 export const NewSuiteRun = z.strictObject({
   models: Models.optional().describe("Default: the suite's. Publishing needs a run of them all."),
   template_version: z.int().min(1).optional().describe("Default: the latest."),
+  staged: z.boolean().optional().describe("Tests the published version on the staged pins of the suite's models."),
+  routing_policy_id: Name.optional().describe(
+    "Makes it a staged run that tests the published version on this policy, with the live pins.",
+  ),
   concurrency: Concurrency.default(DEFAULT_CONCURRENCY),
   max_cost_usd: CostCap.optional(),
   revision: Name.optional().describe("What is being tested, such as a commit. Another revision is not a retry."),
@@ -63,6 +67,7 @@ export const SuiteRun = resource("assay.eval.run")
     suite_id: z.string(),
     version: z.int().describe("Counts the suite's runs."),
     attempt: z.int().describe("Counts the suite's runs of this template version."),
+    staged: z.array(z.string()).describe("In a staged run, the staged models and the policy that it tried."),
     models: z.array(z.string()),
     metrics: z.array(z.string()),
     case_count: z.int(),

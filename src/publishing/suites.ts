@@ -4,15 +4,16 @@ import type { Caller } from "../access/caller.ts";
 import { commit } from "../audit/commit.ts";
 import { digestOf } from "../core/digest.ts";
 import { MAX_SUITES_PER_TEMPLATE } from "../core/limits.ts";
-import { AUTO, STORED } from "../core/run/model-pin.ts";
+import { AUTO, type ModelPin, STORED } from "../core/run/model-pin.ts";
 import type { RunSpec } from "../core/run/spec.ts";
 import { requireIntact } from "../engine/run-row.ts";
+import { pinDigest } from "../gateway/pins.ts";
 import { resolveJudge, resolveRoute } from "../gateway/routing.ts";
 import type { DatasetRow } from "../platform/dataset-store.ts";
 import { loadDataset } from "../platform/dataset-store.ts";
 import { ApiError, invalid } from "../platform/errors.ts";
 import { newId, now } from "../platform/ids.ts";
-import { findRow, loader, requireSameProject, rowExists } from "../platform/rows.ts";
+import { findRow, inList, loader, requireSameProject, rowExists } from "../platform/rows.ts";
 import { datasets } from "../platform/schema/content.ts";
 import { type SuiteRow, suites } from "../platform/schema/publishing.ts";
 import { type RunRow, runs } from "../platform/schema/runs.ts";
@@ -20,7 +21,7 @@ import type { ProjectRow } from "../platform/schema/tenancy.ts";
 import type { ActorContext, Tenant } from "../platform/tenant.ts";
 import { loadProject } from "../platform/tenant.ts";
 import { requireUsableBounds } from "../runs/plan.ts";
-import type { Setup } from "../runs/setup.ts";
+import type { Setup, SetupRequest } from "../runs/setup.ts";
 import { resolveSetup } from "../runs/setup.ts";
 import type { NewSuite, SuiteChanges, SuiteSettings } from "./suite-schema.ts";
 
@@ -28,6 +29,13 @@ export const loadSuite = loader(suites, "suite");
 
 export function suitesOf(tenant: Tenant, templateId: string): SQL | undefined {
   return and(eq(suites.workspace_id, tenant.workspaceId), eq(suites.template_id, templateId));
+}
+
+/** The suites of these templates that have thresholds. */
+export async function decidingSuites(tenant: Tenant, templateIds: string[]): Promise<SuiteRow[]> {
+  const ofTemplates = and(eq(suites.workspace_id, tenant.workspaceId), inList(suites.template_id, templateIds));
+  const all = await tenant.db.select().from(suites).where(ofTemplates);
+  return all.filter(({ promote_if }) => Object.keys(promote_if).length > 0).sort((a, b) => a.seq - b.seq);
 }
 
 /** Whether the suites that have run in this project are closed to the caller. */
@@ -134,16 +142,31 @@ export function seriesOf(templateId: string | null, version: number | null): str
   return [`${templateId} ${version}`];
 }
 
+/** A staged run is in a series for each change that it tries, and not in that of the version. */
+export function pinSeries(templateId: string | null, version: number | null, pin: ModelPin): string {
+  return `${templateId} ${version} ${pin.name} ${pinDigest(pin)}`;
+}
+
+export function policySeries(templateId: string | null, version: number | null, policyId: string): string {
+  return `${templateId} ${version} ${policyId}`;
+}
+
+export const inSeries = (name: string) => sql`${name} in (select value from json_each(${runs.series}))`;
+
 export function runsOf(tenant: Tenant, suiteId: string): SQL | undefined {
   return and(eq(runs.workspace_id, tenant.workspaceId), eq(runs.suite_id, suiteId));
 }
 
 /** The run that started last, whatever became of it. */
-export async function latestRun(tenant: Tenant, suiteId: string, series?: string[]): Promise<RunRow | undefined> {
+export async function latestRun(
+  tenant: Tenant,
+  suiteId: string,
+  ...conditions: (SQL | undefined)[]
+): Promise<RunRow | undefined> {
   const [row] = await tenant.db
     .select()
     .from(runs)
-    .where(and(runsOf(tenant, suiteId), series && eq(runs.series, series)))
+    .where(and(runsOf(tenant, suiteId), ...conditions))
     .orderBy(desc(runs.seq))
     .limit(1);
   return row && requireIntact(tenant, row);
@@ -159,7 +182,7 @@ export async function resolveSuite(
   tenant: Tenant,
   project: ProjectRow,
   suite: SuiteSettings & { templated: boolean },
-  template_version?: number,
+  { template_version, pins }: Pick<SetupRequest, "template_version" | "pins"> = {},
 ): Promise<Setup> {
   const arms = suite.models.map((arm, position) => ({ arm, param: `models[${position}]` }));
   const stored = suite.template_id !== null && arms.find(({ arm }) => arm === STORED);
@@ -168,5 +191,5 @@ export async function resolveSuite(
       `${STORED} answers were not written from the template, so they cannot test it. Name a model.`,
       stored.param,
     );
-  return resolveSetup(tenant, project, { ...suite, arms, template_version });
+  return resolveSetup(tenant, project, { ...suite, arms, template_version, pins });
 }

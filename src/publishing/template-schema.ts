@@ -1,12 +1,13 @@
 import { z } from "zod";
 import type { Caller } from "../access/caller.ts";
 import { Message } from "../core/chat.ts";
-import { MAX_COMMENT_LENGTH, MAX_TEMPLATE_MESSAGES } from "../core/limits.ts";
-import { type Approval, ApprovalStatus, type Party } from "../core/report/approval.ts";
-import { chosenId, Name, ProjectId, ProjectPageQuery, queryNumber, resource } from "../core/schemas/fields.ts";
+import { MAX_TEMPLATE_MESSAGES } from "../core/limits.ts";
+import { chosenId, Name, ProjectId, queryNumber, resource } from "../core/schemas/fields.ts";
+import { Serving } from "../core/schemas/serving.ts";
+import { loadRoutings, type Routing, servedUnder } from "../gateway/serving.ts";
 import { publicFields } from "../platform/rows.ts";
-import type { ApprovalRow } from "../platform/schema/publishing.ts";
 import type { TemplateRow, TemplateVersionRow } from "../platform/template-store.ts";
+import type { Tenant } from "../platform/tenant.ts";
 
 /** Strict, so that a misspelled `content` is not an empty message. */
 const TemplateMessage = z
@@ -30,6 +31,9 @@ export const TemplateSummary = resource("assay.template")
     version: z.int().describe("The latest."),
     status: Status.describe("Whether the latest version is the published one."),
     published_version: z.int().nullable(),
+    serving: Serving.nullable().describe(
+      "What serves the published version. Null unless the project has `evals_required`.",
+    ),
   })
   .meta({ id: "TemplateSummary" });
 
@@ -52,8 +56,24 @@ export const Version = VersionSummary.extend({ messages }).meta({ id: "TemplateV
 const statusOf = (template: TemplateRow, version: number) =>
   template.published_version === version ? "published" : "draft";
 
-export function presentTemplate(row: TemplateRow): z.infer<typeof TemplateSummary> {
-  return { ...publicFields(row), object: "assay.template", status: statusOf(row, row.version) };
+function servingOf({ published_version, clearance }: TemplateRow, routing: Routing): Serving | null {
+  if (published_version === null || !routing.project.evals_required) return null;
+  if (!clearance) return { status: "untested", models: null, auto_route: [], overrides: [] };
+  const { overrides } = clearance;
+  return { status: overrides.length > 0 ? "overridden" : "tested", ...servedUnder(clearance, routing), overrides };
+}
+
+export async function presentTemplates(
+  tenant: Tenant,
+  rows: TemplateRow[],
+): Promise<z.infer<typeof TemplateSummary>[]> {
+  const published = rows.filter(({ published_version }) => published_version !== null);
+  const routingOf = published.length > 0 && (await loadRoutings(tenant, published));
+  return rows.map((row) => {
+    const { clearance, overridden_at, ...fields } = publicFields(row);
+    const serving = routingOf ? servingOf(row, routingOf(row)) : null;
+    return { ...fields, object: "assay.template", status: statusOf(row, row.version), serving };
+  });
 }
 
 export function presentVersion(
@@ -68,7 +88,7 @@ export function visibleMessages(caller: Caller, version: TemplateVersionRow): Me
   return caller.permissions.has("content:read") ? version.messages : null;
 }
 
-const VersionNumber = z.int().min(1);
+export const VersionNumber = z.int().min(1);
 
 export const PublishRequest = z.strictObject({
   version: VersionNumber.optional().describe("Default: the latest."),
@@ -76,20 +96,17 @@ export const PublishRequest = z.strictObject({
 });
 export type PublishRequest = z.infer<typeof PublishRequest>;
 
-export const DecisionBody = z.strictObject({ comment: z.string().min(1).max(MAX_COMMENT_LENGTH).optional() });
-
-export const ApproveBody = DecisionBody.extend({
-  published_version: VersionNumber.nullable()
-    .optional()
-    .describe("The version that you compared with, or null for none. If another is published now, the answer is 409."),
-});
-
-export const ApprovalListQuery = ProjectPageQuery.extend({
-  status: ApprovalStatus.optional(),
-  template_id: Name.optional(),
-});
-
 export const ReadinessQuery = z.strictObject({ version: queryNumber(VersionNumber).optional() });
+
+export const SuiteStanding = z
+  .object({
+    template_id: z.string(),
+    suite_id: z.string(),
+    run_id: z.string().nullable(),
+    blocker: z.string().nullable(),
+  })
+  .meta({ id: "SuiteStanding" });
+export type SuiteStanding = z.infer<typeof SuiteStanding>;
 
 export const Readiness = z
   .object({
@@ -100,26 +117,10 @@ export const Readiness = z
     dual_control: z.boolean(),
     ready: z.boolean().describe("Whether the suites vouch for the version. Only `evals_required` enforces it."),
     blockers: z.array(z.string()),
-    suites: z
-      .array(z.object({ suite_id: z.string(), run_id: z.string().nullable(), blocker: z.string().nullable() }))
-      .describe("Each suite that has thresholds, with its latest run of the version."),
+    suites: z.array(SuiteStanding).describe("Each suite that has thresholds, with its latest run of the version."),
+    serves: z
+      .array(z.string())
+      .describe("Once the suites have passed, the models that could serve it under `evals_required`."),
   })
   .meta({ id: "Readiness" });
 export type Readiness = z.infer<typeof Readiness>;
-
-const UNDECIDED = {
-  approver: null,
-  decided_at: null,
-  comment: null,
-  published_version_at_decision: null,
-  checked_run_ids: [],
-};
-
-export function presentApproval(row: Omit<ApprovalRow, "seq">): Approval {
-  const { id, created_at, status, request, decision } = row;
-  return { id, object: "assay.approval", created_at, status, ...request, ...(decision ?? UNDECIDED) };
-}
-
-export function partyOf({ actor, keyId, issuedBy }: Caller): Party {
-  return { actor, key_id: keyId, key_issued_by: issuedBy };
-}

@@ -35,6 +35,8 @@ export interface SetupRequest {
   template_version?: number | undefined;
   /** For `auto` to follow in place of the project's. */
   routing_policy_id?: string | null;
+  /** To take in place of the stored pins of their names. */
+  pins?: ReadonlyMap<string, ModelPin> | undefined;
   criteria?: NamedCriterion[];
   assertions?: Assertion[];
   /** False for assertions whose values are to be taken as they are. */
@@ -66,7 +68,7 @@ export interface Setup
 
 export async function resolveSetup(tenant: Tenant, project: ProjectRow, request: SetupRequest): Promise<Setup> {
   const { template_id = null, template_version, criteria = [], assertions = [], metrics = [], rubric } = request;
-  const names = new Names(tenant, project);
+  const names = new Names(tenant, project, request.pins);
   const main = template_id === null ? null : await names.template(template_id, "template_id", template_version);
 
   const scorers: Scorer[] = [];
@@ -192,8 +194,10 @@ class Names {
   readonly templates = new Map<string, Template>();
   readonly literal = new Set<string>();
   policyId: string | null = null;
+  readonly #given: SetupRequest["pins"];
 
-  constructor(tenant: Tenant, project: ProjectRow) {
+  constructor(tenant: Tenant, project: ProjectRow, given: SetupRequest["pins"]) {
+    this.#given = given;
     this.tenant = tenant;
     this.project = project;
   }
@@ -215,13 +219,16 @@ class Names {
 
   async route(model: string, param: string, policyId: string | null): Promise<string[]> {
     if (this.pins.has(model)) return [model];
-    const route = await resolveRoute(this.tenant, this.project, model, { policyId, param });
+    const route = await resolveRoute(this.tenant, this.project, model, { policyId, param, pins: this.#given });
     this.policyId ??= route.policyId;
     return route.pins.map((pin) => this.#keep(pin).name);
   }
 
   async judge(model: string, param = "judge_model"): Promise<ModelPin> {
-    return this.pins.get(model) ?? this.#keep(await resolveJudge(this.tenant, this.project, model, param));
+    return (
+      this.pins.get(model) ??
+      this.#keep(await resolveJudge(this.tenant, this.project, model, { param, pins: this.#given }))
+    );
   }
 
   async criterion(row: CriterionRow, name: string, param: string): Promise<Scorer> {

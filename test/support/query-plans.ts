@@ -18,7 +18,9 @@ const ALLOWED = [
   // Deleting a model looks at each project's settings.
   /^SEARCH projects .*left join "routing_policies"/,
   // A publication is guarded against a change to any of the few models, criteria and calibrations.
-  /^SEARCH (models|criteria|runs .*purpose=\?\)).*json_group_array\(json_array\(published_version/,
+  /^SEARCH (templates|models|criteria|runs .*purpose=\?\)).*json_group_array\(json_array\(seq, published_version/,
+  // A change to a pin or a policy looks at each published template.
+  /^SEARCH templates .*"clearance" is not null/,
 ];
 
 /** Columns that leave most of a workspace's rows to be looked through. */

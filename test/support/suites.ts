@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import { raw } from "../../src/simulator/marks.ts";
-import { newWorkspace } from "./api.ts";
+import { newWorkspace, providerUrl } from "./api.ts";
 import { range } from "./evals.ts";
 
 /** A prompt to which the model `script` gives this answer, and which a simulated judge passes if that is "yes". */
@@ -67,5 +67,38 @@ export async function controlledProject({ project = {}, suite = {}, cases = suit
     },
     approve: (approval, as = reviewer, body?) => as.post(`/v1/approvals/${approval.id}/approve`, body),
     published: async () => (await admin.get("/v1/templates/tpl_t")).body.published_version,
+  };
+}
+
+export const PROJECT = "/v1/projects/prj_default";
+export const pinOf = (upstream_model, extra = {}) => ({
+  provider: "openai_compatible",
+  base_url: providerUrl,
+  upstream_model,
+  ...extra,
+});
+
+/** What each of the gateway's APIs needs beside a model and a template. */
+export const CALLS = { "/v1/chat/completions": {}, "/v1/responses": {}, "/v1/messages": { max_tokens: 99 } };
+
+/** A `controlledProject` whose version 1 is published. `prepare` is given the admin before the suite runs. */
+export async function servedTemplate({ prepare = undefined, ...options } = {}) {
+  const setup = await controlledProject(options);
+  const { admin, author } = setup;
+  await prepare?.(admin);
+  const asked = await setup.publish({ report_id: (await setup.report()).id });
+  const done = asked.status === 202 ? await setup.approve(asked.body) : asked;
+  expect(done.status, done.text).toBe(200);
+  return {
+    ...setup,
+    serving: async () => (await admin.get("/v1/templates/tpl_t")).body.serving,
+    ask: (model, path = "/v1/chat/completions") =>
+      author.post(path, { ...CALLS[path], model, template_id: "tpl_t", variables: { good: reply("yes") } }),
+    async stage(name, upstream, extra?) {
+      const response = await admin.put(`/v1/models/${name}?stage=true`, pinOf(upstream, extra));
+      expect(response.status, response.text).toBe(200);
+      return response.body;
+    },
+    promote: (name, report?) => admin.post(`/v1/models/${name}/promote`, { report_id: report?.id }),
   };
 }

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { sha256Hex } from "../digest.ts";
+import { ModelPin, Strategy } from "../run/model-pin.ts";
 import { Warning } from "../run/spec.ts";
 
 export const Party = z
@@ -11,16 +12,54 @@ export const Party = z
   .meta({ id: "Party" });
 export type Party = z.infer<typeof Party>;
 
-export const ApprovalStatus = z.enum(["pending", "approved", "rejected"]);
+export const ApprovalStatus = z.enum(["pending", "approved", "rejected", "withdrawn"]);
 export type ApprovalStatus = z.infer<typeof ApprovalStatus>;
 
-/** What was asked for. The request's audit row holds exactly this. */
+export const ApprovalKind = z.enum(["template", "model", "routing_policy"]);
+export type ApprovalKind = z.infer<typeof ApprovalKind>;
+
+export const Served = z.object({
+  models: z.array(z.string()).describe("What a call with this `template_id` may name, which may include `auto`."),
+  auto_route: z.array(z.string()).describe("The models that `auto` tries for it, in order."),
+});
+export type Served = z.infer<typeof Served>;
+
+const Policy = z.object({ id: z.string(), models: z.array(z.string()), strategy: Strategy });
+
+const Promoted = z.object({
+  subject: z.string().describe("The model's name, or the policy's id."),
+  digest: z.string().describe("Equal for requests that ask for the same thing."),
+  affected: z
+    .array(z.object({ project_id: z.string(), template_id: z.string(), template_version: z.int() }))
+    .describe("The published versions that it would serve, when it was requested."),
+});
+
+export const Promotion = z
+  .discriminatedUnion("kind", [
+    Promoted.extend({
+      kind: z.literal("model"),
+      from: ModelPin,
+      to: ModelPin,
+      staged_id: z.string(),
+      api_key_changed: z.boolean(),
+    }),
+    Promoted.extend({ kind: z.literal("routing_policy"), from: Policy.nullable(), to: Policy }),
+  ])
+  .meta({ id: "Promotion" });
+export type Promotion = z.infer<typeof Promotion>;
+
+/**
+ * What was asked for. The request's audit row holds exactly this. In a promotion, the project and the template are
+ * those of its report.
+ */
 export const ApprovalRequest = z.object({
+  kind: ApprovalKind.optional().describe("If absent, `template`."),
+  promotion: Promotion.optional().describe("The change, unless it is a template's."),
   project_id: z.string(),
   template_id: z.string(),
   template_version: z.int(),
   template_digest: z.string(),
-  author: z.string().describe("Who wrote that version."),
+  author: z.string().describe("Who wrote that version, staged the pin or made the policy."),
   requester: Party,
   published_version_at_request: z.int().nullable(),
   evals_required: z.boolean().describe("The project's setting when the request was made."),
@@ -33,7 +72,7 @@ export const ApprovalRequest = z.object({
 export type ApprovalRequest = z.infer<typeof ApprovalRequest>;
 
 export const ApprovalDecision = z.object({
-  approver: Party.describe("Who approved or rejected it."),
+  approver: Party.describe("Who approved, rejected or withdrew it."),
   decided_at: z.string(),
   comment: z.string().nullable(),
   published_version_at_decision: z.int().nullable().describe("The version that an approval replaced."),
@@ -41,20 +80,21 @@ export const ApprovalDecision = z.object({
 });
 export type ApprovalDecision = z.infer<typeof ApprovalDecision>;
 
-export const Approval = z
-  .object({
-    id: z.string(),
-    object: z.literal("assay.approval"),
-    created_at: z.string(),
-    status: ApprovalStatus,
-    ...ApprovalRequest.shape,
-    ...ApprovalDecision.shape,
-    approver: ApprovalDecision.shape.approver.nullable(),
-    decided_at: ApprovalDecision.shape.decided_at.nullable(),
-  })
-  .meta({ id: "Approval" });
+export const Approval = z.object({
+  id: z.string(),
+  object: z.literal("assay.approval"),
+  created_at: z.string(),
+  status: ApprovalStatus,
+  ...ApprovalRequest.shape,
+  ...ApprovalDecision.shape,
+  approver: ApprovalDecision.shape.approver.nullable(),
+  decided_at: ApprovalDecision.shape.decided_at.nullable(),
+});
 export type Approval = z.infer<typeof Approval>;
 
+export const kindOfRequest = ({ promotion }: ApprovalRequest): ApprovalKind => promotion?.kind ?? "template";
+
+export const stagedEventId = (stagedId: string) => `${stagedId}.staged`;
 export const requestEventId = (approvalId: string) => `${approvalId}.requested`;
 export const decisionEventId = (approvalId: string) => `${approvalId}.decided`;
 

@@ -21,6 +21,9 @@ export const Price = z
   .describe("USD per million tokens.");
 export type Price = z.infer<typeof Price>;
 
+export const Strategy = z.enum(["ordered", "cheapest"]);
+export type Strategy = z.infer<typeof Strategy>;
+
 export const OpenAiApi = z.enum(["chat", "responses"]);
 export type OpenAiApi = z.infer<typeof OpenAiApi>;
 

@@ -129,7 +129,17 @@ export const RunSpec = z.object({
   actor: z.string(),
   eval_kind: z.enum(["criterion", "comparison"]),
   certified: z.boolean(),
-  suite: z.object({ id: z.string(), name: z.string(), version: z.int() }).nullable(),
+  suite: z
+    .object({
+      id: z.string(),
+      name: z.string(),
+      version: z.int(),
+      staged: z
+        .array(z.string())
+        .optional()
+        .describe("In a staged run, the staged models and the policy that it tried."),
+    })
+    .nullable(),
 
   arms: z.array(Arm).describe("The baseline first."),
   scorers: z.array(Scorer).describe("One for each of the run's scores."),

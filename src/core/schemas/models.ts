@@ -89,6 +89,23 @@ export const NewModel = z
     error: "Must be a Gemini model's name, such as gemini-2.5-flash",
   });
 
+export const StagedPin = z
+  .object({
+    id: z.string().describe("New each time that something else is staged."),
+    pin: ModelPin,
+    actor: z.string(),
+    staged_at: z.string(),
+    since: z.string().describe("Runs that started after this count. A new key, price or timeout does not move it."),
+    api_key_changed: z.boolean().describe("Whether it brings a key of its own, or removes the saved one."),
+  })
+  .meta({ id: "StagedPin" });
+export type StagedPin = z.infer<typeof StagedPin>;
+
 export const Model = resource("assay.model")
-  .extend({ ...ModelPin.shape, updated_at: z.string(), has_api_key: z.boolean() })
+  .extend({
+    ...ModelPin.shape,
+    updated_at: z.string(),
+    has_api_key: z.boolean(),
+    staged: StagedPin.nullable().describe("A change that serves nothing until it is promoted."),
+  })
   .meta({ id: "Model" });

@@ -85,4 +85,5 @@ export const APPROVAL_STATUS: Record<Approval["status"], StatusLabel> = {
   pending: { tone: "waiting", label: "Waiting" },
   approved: { tone: "good", label: "Approved" },
   rejected: { tone: "bad", label: "Rejected" },
+  withdrawn: { tone: "neutral", label: "Withdrawn" },
 };

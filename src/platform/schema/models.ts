@@ -1,9 +1,8 @@
 import { sql } from "drizzle-orm";
 import { index, integer, primaryKey, real, sqliteTable, text } from "drizzle-orm/sqlite-core";
-import type { OpenAiApi, Price, Provider, Region } from "../../core/run/model-pin.ts";
+import type { OpenAiApi, Price, Provider, Region, Strategy } from "../../core/run/model-pin.ts";
+import type { StagedPin } from "../../core/schemas/models.ts";
 import { json, ownedColumns, ownedIndexes } from "./columns.ts";
-
-export const STRATEGIES = ["ordered", "cheapest"] as const;
 
 /** A model's `id` is its name. */
 export const models = sqliteTable(
@@ -22,6 +21,11 @@ export const models = sqliteTable(
     api: text().$type<OpenAiApi>(),
     stream: integer({ mode: "boolean" }),
     encrypted_key: text(),
+    staged: json<StagedPin>(),
+    /** Read only if `staged.api_key_changed`. */
+    staged_key: text(),
+    /** Counts writes to the row. */
+    revision: integer().notNull().default(0),
   },
   (table) => ownedIndexes("models", table),
 );
@@ -33,7 +37,9 @@ export const routingPolicies = sqliteTable(
     ...ownedColumns(),
     project_id: text().notNull(),
     models: json<string[]>().notNull(),
-    strategy: text({ enum: STRATEGIES }).notNull(),
+    strategy: text().$type<Strategy>().notNull(),
+    /** Null in policies from before it was kept. */
+    created_by: text(),
   },
   (table) => [
     ...ownedIndexes("routing_policies", table),

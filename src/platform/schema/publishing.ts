@@ -1,8 +1,10 @@
+import { sql } from "drizzle-orm";
 import { index, integer, primaryKey, sqliteTable, text, uniqueIndex } from "drizzle-orm/sqlite-core";
 import type { Message } from "../../core/chat.ts";
-import type { ApprovalDecision, ApprovalRequest, ApprovalStatus } from "../../core/report/approval.ts";
+import type { ApprovalDecision, ApprovalKind, ApprovalRequest, ApprovalStatus } from "../../core/report/approval.ts";
 import type { Report } from "../../core/report/report.ts";
 import type { PromoteIf } from "../../core/run/spec.ts";
+import type { Clearance } from "../../core/schemas/serving.ts";
 import type { Assertion } from "../../core/scorers/assertions.ts";
 import { json, ownedColumns, ownedIndexes, templated } from "./columns.ts";
 
@@ -15,8 +17,16 @@ export const templates = sqliteTable(
     /** The latest. */
     version: integer().notNull(),
     published_version: integer(),
+    /** Null unless that version was published under `evals_required`. */
+    clearance: json<Clearance>(),
+    /** The time of the clearance's last override, while it has any. */
+    overridden_at: text(),
   },
-  (table) => [...ownedIndexes("templates", table), index("templates_project").on(table.workspace_id, table.project_id)],
+  (table) => [
+    ...ownedIndexes("templates", table),
+    index("templates_project").on(table.workspace_id, table.project_id),
+    index("templates_overridden").on(table.overridden_at).where(sql`overridden_at is not null`),
+  ],
 );
 
 /** Immutable, and numbered from 1 without gaps. */
@@ -96,6 +106,7 @@ export const approvals = sqliteTable(
     ...ownedColumns(),
     project_id: text().notNull(),
     template_id: text().notNull(),
+    kind: text().$type<ApprovalKind>().notNull().default("template"),
     status: text().$type<ApprovalStatus>().notNull(),
     request: json<ApprovalRequest>().notNull(),
     decision: json<ApprovalDecision>(),
@@ -104,7 +115,8 @@ export const approvals = sqliteTable(
     ...ownedIndexes("approvals", table),
     index("approvals_status").on(table.workspace_id, table.status),
     index("approvals_project").on(table.workspace_id, table.project_id),
-    index("approvals_template").on(table.workspace_id, table.template_id),
+    index("approvals_template").on(table.workspace_id, table.template_id, table.kind),
+    index("approvals_kind").on(table.workspace_id, table.kind),
   ],
 );
 export type ApprovalRow = typeof approvals.$inferSelect;

@@ -1,7 +1,8 @@
 import { digestOf } from "../../digest.ts";
-import { ApprovalRequest, decisionRecord, isSameActor } from "../../report/approval.ts";
+import { ApprovalRequest, decisionRecord, isSameActor, kindOfRequest, type Promotion } from "../../report/approval.ts";
 import type { Report } from "../../report/report.ts";
 import { buildReport } from "../../report/report.ts";
+import { AUTO, pinIdentity } from "../../run/model-pin.ts";
 import { expectedRuling } from "../../v1/rules.ts";
 import type { AuditRow } from "../attestation.ts";
 import { ApprovalSections } from "../bundle.ts";
@@ -29,7 +30,21 @@ export function recordFailures(sections: ApprovalSections, rows: AuditRow[]): st
   const against = (row: AuditRow, path: string, stated: unknown, logged: unknown) =>
     differences(stated, logged, path.split("."), `audit row ${row.seq}`);
   const { version, digest: loggedDigest } = written.data;
+  const { promotion } = approval;
+  const staged = promotion?.kind === "model" && provedRow({ rows }, "model.staged", promotion.subject);
   return [
+    staged
+      ? [
+          against(staged, "approval.author", approval.author, staged.actor),
+          against(staged, "approval.promotion", promotion, {
+            ...promotion,
+            staged_id: staged.data.staged_id,
+            to: staged.data.pin,
+            api_key_changed: staged.data.api_key_changed,
+          }),
+          unless(staged.seq < requested.seq, "The log has the pin staged after its promotion was requested."),
+        ].flat()
+      : [],
     against(written, "template", template, { ...template, version, digest: loggedDigest, actor: written.actor }),
     unless(
       template.messages === null || digestOf(template.messages) === template.digest,
@@ -67,13 +82,67 @@ function subject(evidence: Evidence) {
   const { run } = evidence.bundle;
   const version = { template_id: template.id, template_version: template.version };
   const cited = { report_id: report.id, report_digest: report.digest, report_passed: report.passed, run_id: run.id };
-  const approved = { ...version, ...cited, template_digest: template.digest, author: template.actor };
+  const approved = {
+    ...version,
+    ...cited,
+    template_digest: template.digest,
+    author: approval.promotion ? approval.author : template.actor,
+    ...(approval.kind && { kind: kindOfRequest(approval) }),
+  };
   const text = template.messages ? "whose messages are in the bundle" : "whose messages the bundle withholds";
   return {
     proves: `The run, the report and the approval are all of version ${template.version} of ${template.id}, ${text} (SHA-256 ${template.digest}).`,
     failures: [
       ...differences(approval, { ...approval, ...approved }, ["approval"], "the rest of the bundle"),
       ...differences(run, { ...run, ...version }, ["run"], "the template"),
+      ...unless(
+        approval.promotion !== undefined || !run.suite?.staged,
+        "A staged run cannot vouch for publishing a version.",
+      ),
+    ],
+  };
+}
+
+/** Whether the run called the very pin, or followed the very policy, that was promoted. */
+function testedChange({ bundle: { run }, spec }: Evidence, promotion: Promotion): boolean {
+  if (promotion.kind === "model") {
+    const { subject: name, to } = promotion;
+    const pin = spec.model_pins.find((each) => each.name === name);
+    return (
+      to.name === name &&
+      pin !== undefined &&
+      digestOf(pinIdentity(pin)) === digestOf(pinIdentity(to)) &&
+      run.arms.some(({ route }) => route.includes(name))
+    );
+  }
+  const { id, models } = promotion.to;
+  const auto = run.arms.find(({ model }) => model === AUTO);
+  return (
+    id === promotion.subject &&
+    run.routing_policy_id === id &&
+    auto?.route.every((name) => models.includes(name)) === true
+  );
+}
+
+function change(evidence: Evidence) {
+  const { approval, template } = sectionsOf(evidence);
+  const { promotion } = approval;
+  if (!promotion) return { proves: "", failures: [] };
+  const what =
+    promotion.kind === "model"
+      ? `model ${promotion.subject}, from ${promotion.from.provider} ${promotion.from.upstream_model} to ${promotion.to.provider} ${promotion.to.upstream_model}`
+      : `routing policy ${promotion.subject} (${promotion.to.models.join(", ")}), in place of ${promotion.from?.id ?? "none"}`;
+  const others = approval.checked_run_ids.filter((id) => id !== approval.run_id);
+  const rest = others.length > 0 ? ` The approval also rests on ${others.join(", ")}, whose evidence is separate.` : "";
+  return {
+    proves: `The approval promoted ${what}, and the run tested that with the published version.${rest}`,
+    failures: [
+      ...unless(testedChange(evidence, promotion), `The run did not test the promoted ${what}.`),
+      ...unless(approval.evals_required, "A promotion is approved only under evals_required."),
+      ...unless(
+        approval.published_version_at_decision === template.version,
+        "The run is not of the version that was published.",
+      ),
     ],
   };
 }
@@ -117,17 +186,20 @@ function report(evidence: Evidence) {
 }
 
 function actors(evidence: Evidence) {
-  const { requester, approver, author, warnings } = sectionsOf(evidence).approval;
+  const { requester, approver, author, warnings, promotion } = sectionsOf(evidence).approval;
   if (!approver) throw new Error("The approval names no approver.");
   const [asked, agreed] = [requester, approver].map((party) => `${party.actor} (key issued by ${party.key_issued_by})`);
   const told = warnings.map(({ message }) => ` The request warned: ${message}`).join("");
   return {
-    proves: `${asked} asked, and ${agreed} approved, who is neither the requester nor the version's author.${told}`,
+    proves: `${asked} asked, and ${agreed} approved, who is neither the requester nor the ${promotion ? "change" : "version"}'s author.${told}`,
     failures: [
       ...unless(!isSameActor(approver.actor, requester.actor), "The approver is the actor who made the request."),
-      ...unless(!isSameActor(approver.actor, author), "The approver is the actor who wrote the version."),
+      ...unless(
+        !isSameActor(approver.actor, author),
+        `The approver is the actor who ${promotion ? "made the change" : "wrote the version"}.`,
+      ),
     ],
   };
 }
 
-export const APPROVAL_CHECKS: Check[] = [records, subject, report, actors];
+export const APPROVAL_CHECKS: Check[] = [records, subject, change, report, actors];
