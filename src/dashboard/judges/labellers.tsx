@@ -97,9 +97,8 @@ function Opinion({ judgeId, request_id, actor, verdict, critique }: Label & { ju
   const isOwn = actor === workspace.caller.actor;
   const request = { params: { id: judgeId, request_id }, query: { actor: isOwn ? undefined : actor } };
   return (
-    <Group gap="xs">
+    <Group gap={6}>
       <Status tone={verdict === "pass" ? "good" : "bad"} label={`${actor}: ${verdict}`} />
-      {critique && <Text dir="auto">“{critique}”</Text>}
       {(isOwn || can("admin")) && (
         <ConfirmButton
           label="Withdraw"
@@ -111,6 +110,7 @@ function Opinion({ judgeId, request_id, actor, verdict, critique }: Label & { ju
           perform={() => api.delete(`${LABELS_PATH}/{request_id}`, request)}
         />
       )}
+      {critique && <Text dir="auto" w="100%">“{critique}”</Text>}
     </Group>
   );
 }

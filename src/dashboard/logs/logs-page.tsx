@@ -119,12 +119,18 @@ function LogTable({ logs, onOpen }: Opens & { logs: Log[] }) {
       columns={[
         { title: "Prompt", cell: call },
         { title: "Answer", cell: ({ response }) => <Preview message={response} /> },
-        { title: "Model", cell: ({ model, tag }) => <Captioned caption={tag}>{model ?? "Unknown"}</Captioned> },
+        { title: "Model", cell: source },
         { title: "When", cell: ({ created_at }) => <span className="unbroken">{moment(created_at)}</span> },
       ]}
     />
   );
 }
+
+const source = ({ model, tag }: Log) => (
+  <div className="log-model">
+    <Captioned caption={tag}>{model ?? "Unknown"}</Captioned>
+  </div>
+);
 
 function Preview({ message }: { message: Log["response"] | undefined }) {
   const calls = message?.tool_calls?.map((call) => `${call.function.name}(…)`).join(", ");

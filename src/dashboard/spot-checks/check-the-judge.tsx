@@ -142,9 +142,9 @@ function DrawForm({ run, scorer }: Checked) {
               It will take up to {counted(plan.size * (plan.models.length - Number(isPairwise)), "label")}.
             </Text>
             <Text>
-              You {isPairwise ? "compare" : "label"} what {plan.models.map(armName).join(" and ")} said to{" "}
-              {counted(plan.size, plan.round > 1 ? "more prompt" : "prompt")}, without seeing which gave an answer or
-              what the judge made of it. Colleagues can share the work.
+              You {isPairwise ? "compare" : "label"} the answers to{" "}
+              {counted(plan.size, plan.round > 1 ? "more prompt" : "prompt")} ({plan.models.map(armName).join(", ")}),
+              without seeing whose an answer is or what the judge made of it. Colleagues can share the work.
             </Text>
           </>
         ) : (

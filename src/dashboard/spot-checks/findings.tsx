@@ -2,7 +2,6 @@ import { Text } from "@mantine/core";
 import type { GateCheck, Run, Scorer, SpotCheckResults } from "../../client/index.ts";
 import { gravest } from "../../core/gate/wording.ts";
 import { DECISIONS, requirement } from "../report/wording.ts";
-import { DataTable } from "../ui/data-table.tsx";
 import { armName, hundredths } from "../ui/format.ts";
 import { IntervalPlot, type PlotRow, type Threshold } from "../ui/intervals.tsx";
 
@@ -42,21 +41,19 @@ export function Findings({ run: { results }, scorer, found, checks }: FindingsPr
     <>
       <Plot title="Pass rate" rows={passRates} checks={rates} />
       <Plot title="Pass rate minus the baseline's" rows={differences} checks={margins} reference={0} unit=" pts" />
-      <DataTable
-        name="The judge against people"
-        rows={found.per_model}
-        rowKey={({ model }) => model}
-        columns={[
-          { title: "Answers of", cell: ({ model }) => armName(model) },
-          { title: "The judge passed, of those that people passed", cell: ({ judge_tpr }) => share(judge_tpr) },
-          { title: "It failed, of those that people failed", cell: ({ judge_tnr }) => share(judge_tnr) },
-        ]}
-      />
+      {found.per_model.map(({ model, judge_tpr, judge_tnr }) => (
+        <Text key={model}>
+          <strong>{armName(model)}:</strong> {agreement("passed", judge_tpr)} {agreement("failed", judge_tnr)}
+        </Text>
+      ))}
     </>
   );
 }
 
-const share = (rate: number | null) => (rate === null ? "There were none" : `${hundredths(rate)}%`);
+function agreement(verdict: "passed" | "failed", rate: number | null): string {
+  if (rate === null) return `People ${verdict} no answer that the judge graded.`;
+  return `The judge ${verdict} ${hundredths(rate)}% of the answers that people ${verdict}.`;
+}
 
 type Estimate = Pick<PlotRow, "value" | "ci">;
 

@@ -116,7 +116,7 @@ function Outcome({ check }: { check: SpotCheck }) {
   // The cache may hold the decision from before the labels.
   const run = isFetchedAfterMount ? data : undefined;
   return (
-    <Page title={run ? `Spot check of ${runTitle(run)}` : "Spot check"} back={["The report", `/runs/${check.run_id}`]}>
+    <Page title="Spot check" about={run && runTitle(run)} back={["The report", `/runs/${check.run_id}`]}>
       <Loaded query={{ data: run, error }}>
         {(run) => (
           <>
