@@ -2,7 +2,7 @@ import { beforeAll, expect, test } from "vitest";
 import { expectAccessible, openDashboard, visit } from "./page.ts";
 import { newWorkspace, questions } from "./workspace.ts";
 
-const SECTIONS = ["runs", "judges", "datasets", "logs", "suites", "templates", "approvals", "audit"];
+const SECTIONS = ["runs", "judges", "datasets", "logs", "monitors", "suites", "templates", "approvals", "audit"];
 const SETTINGS = ["models", "keys", "projects", "logging", "usage"];
 const LONG_NAME = "a-model-whose-name-is-far-too-long-for-one-line-of-a-narrow-screen";
 

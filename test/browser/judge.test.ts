@@ -148,7 +148,9 @@ test("two people are dealt different answers, and the judge shows where a second
   await visit(mine, `/judges/${id}`);
   await expectText(
     region(mine, "Labellers"),
-    new RegExp(`agree 50.0% of the time.*Disputed 1 answer ${disputed} .*colleague: fail “Too vague”.*admin: pass`),
+    new RegExp(
+      `agree 50.0% of the time.*Disputed 1 answer ${disputed} .*colleague: fail Withdraw “Too vague”.*admin: pass`,
+    ),
   );
   await expectAccessible(mine);
   await press(mine, "Withdraw the label of admin");

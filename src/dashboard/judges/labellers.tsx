@@ -110,7 +110,11 @@ function Opinion({ judgeId, request_id, actor, verdict, critique }: Label & { ju
           perform={() => api.delete(`${LABELS_PATH}/{request_id}`, request)}
         />
       )}
-      {critique && <Text dir="auto" w="100%">“{critique}”</Text>}
+      {critique && (
+        <Text dir="auto" w="100%">
+          “{critique}”
+        </Text>
+      )}
     </Group>
   );
 }

@@ -93,7 +93,8 @@ export const untestedScores = ({ scorers, gate_result }: Run) =>
     ? scorers.map(({ name }) => name).filter((name) => !gate_result.checks.some(({ score }) => score === name))
     : [];
 
-export const markOf = ({ bound, required }: GateCheck) => (bound === "margin" ? -required : required);
+export const markOf = ({ bound, required }: Pick<GateCheck, "bound" | "required">) =>
+  bound === "margin" ? -required : required;
 
 /** A line on a plot for each distinct threshold of the checks. */
 export function thresholdsOf(checks: GateCheck[]): Threshold[] {

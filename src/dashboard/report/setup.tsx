@@ -89,7 +89,7 @@ function ArmSetup({ label, source, system, system_digest, template_id, template_
   );
 }
 
-function thresholdLines({ gate, promote_if }: Run): string[] {
+export function thresholdLines({ gate, promote_if }: Partial<Pick<Run, "gate" | "promote_if">>): string[] {
   const ofScores = Object.entries(gate?.scores ?? {}).flatMap(([name, own]) =>
     [...promotionLines({ [name]: own }), ...parameterLines(own, ` on ${name}`)].map(
       (line) => line + (own.each_slice ? ", in every slice too" : ""),

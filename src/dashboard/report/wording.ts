@@ -23,7 +23,7 @@ export const capitalized = (words: string) => words.charAt(0).toUpperCase() + wo
 
 export const thresholdName = (parameter: keyof GateParameters) => capitalized(THRESHOLD_NAMES[parameter]);
 
-export const measureName = ({ measure, bound }: GateCheck) =>
+export const measureName = ({ measure, bound }: Pick<GateCheck, "measure" | "bound">) =>
   capitalized(MEASURE_NAMES[measure]) + (bound === "margin" ? " against the baseline" : "");
 
 export function requirement({ bound, required }: Pick<GateCheck, "bound" | "required">): string {

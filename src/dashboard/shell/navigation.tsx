@@ -10,11 +10,13 @@ import {
   LawIcon,
   LogIcon,
   MoonIcon,
+  PulseIcon,
   SignOutIcon,
   SunIcon,
   VerifiedIcon,
 } from "@primer/octicons-react";
 import { Link } from "wouter";
+import { MAX_MONITORS } from "../../core/limits.ts";
 import { pollInterval, useAll, useGet } from "../data.ts";
 import { signOut, useSession } from "../session/session.ts";
 import { Captioned } from "../ui/layout.tsx";
@@ -24,6 +26,7 @@ const SECTIONS = [
   ["Judges", "/judges", LawIcon],
   ["Datasets", "/datasets", DatabaseIcon],
   ["Logs", "/logs", CommentDiscussionIcon],
+  ["Monitors", "/monitors", PulseIcon],
   ["Suites", "/suites", ChecklistIcon],
   ["Templates", "/templates", FileIcon],
   ["Approvals", "/approvals", VerifiedIcon],
@@ -42,6 +45,7 @@ export function Navigation({ page }: { page: string }) {
           <Icon size={17} />
           {label}
           {href === "/approvals" && mayRead && <PendingCount />}
+          {href === "/monitors" && mayRead && <TroubledCount />}
         </Link>
       ))}
       <div className="nav-foot">
@@ -83,6 +87,14 @@ function PendingCount() {
   const { data: pending } = useGet("/v1/approvals", request, { refetchInterval: pollInterval(false) });
   if (!pending?.data.length) return null;
   return <span className="nav-count">{`${pending.data.length}${pending.next_cursor ? "+" : ""} open`}</span>;
+}
+
+function TroubledCount() {
+  const request = { query: { project_id: useSession().projectId, limit: MAX_MONITORS } };
+  const { data: monitors } = useGet("/v1/monitors", request, { refetchInterval: pollInterval(false) });
+  const states = Map.groupBy(monitors?.data ?? [], ({ state }) => state);
+  const worst = (["alerting", "broken"] as const).find((state) => states.has(state));
+  return worst && <span className="nav-count">{`${states.get(worst)?.length} ${worst}`}</span>;
 }
 
 function SchemeSwitch() {

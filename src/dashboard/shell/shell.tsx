@@ -13,6 +13,8 @@ import { JudgesPage } from "../judges/judges-page.tsx";
 import { LabelPage } from "../judges/label-page.tsx";
 import { UnsavedLabels } from "../labelling/unsaved-labels.tsx";
 import { LogsPage } from "../logs/logs-page.tsx";
+import { MonitorPage } from "../monitors/monitor-page.tsx";
+import { MonitorsPage } from "../monitors/monitors-page.tsx";
 import { splitReportPath } from "../report/address.ts";
 import { ReportDialog } from "../report/report-dialog.tsx";
 import { HistoryPage, RunsPage } from "../runs/runs-page.tsx";
@@ -70,6 +72,8 @@ const PAGES: Record<string, ComponentType<{ id: string }>> = {
   "/datasets": DatasetsPage,
   "/datasets/:id": DatasetPage,
   "/logs": LogsPage,
+  "/monitors": MonitorsPage,
+  "/monitors/:id": MonitorPage,
   "/suites": SuitesPage,
   "/suites/:id": SuitePage,
   "/templates": TemplatesPage,

@@ -1,7 +1,7 @@
 // The API writes for programs: it names fields, routes and ids, and gives rates from 0 to 1.
 // These functions put its messages in the dashboard's words.
 import { THRESHOLD_NAMES } from "../../core/gate/wording.ts";
-import { count } from "./format.ts";
+import { count, moment } from "./format.ts";
 
 /** Text, a link to a page, or the id of an object that should be shown by its name. */
 export type Part = string | { href: string; label: string } | { id: string };
@@ -68,10 +68,16 @@ const RULES: [RegExp, (...groups: string[]) => Part | Part[]][] = [
   [/set gate\.spot_check/, () => "require a spot check"],
   [/__stored__/, () => "“Stored answers”"],
   [/send columns \{[^}]*\}/, () => "choose so when you upload the file"],
+  [/: PATCH \/v1\/workspace \{.*?\}/, () => [" ", link("in Settings", "/settings/logging")]],
+  [/A monitor needs a gate with a threshold/, () => "Set at least one threshold"],
+  [/the run's sample_filters/, () => "the monitor's tag and model"],
+  [/lengthen every/, () => "check less often"],
+  [/(could not start|ended in an error) \(\w+\)/, (_, event = "") => event],
+  [/\d{4}-\d\d-\d\dT[\d:.]+Z/, (time) => moment(time)],
   [/its judge's/, () => "its"],
   [/its judge does/, () => "it does"],
   [/promote_if\.(\S+)/, (_, metric) => `The threshold of ${metric}`],
-  [/\b(?:evr|evs|crt|tpl|ds|apr|prj)_[\w-]+/, (id) => ({ id })],
+  [/\b(?:evr|evs|crt|tpl|ds|apr|prj|mon)_[\w-]+/, (id) => ({ id })],
   [new RegExp(`\\b(?:${Object.keys(TERMS).join("|")})\\b`), (term) => TERMS[term] ?? term],
 ];
 

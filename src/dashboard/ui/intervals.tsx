@@ -8,7 +8,7 @@ import { exactHundredths, hundredths } from "./format.ts";
 import type { Tone } from "./status.tsx";
 
 /** A rate, or a difference between two. */
-type Unit = "%" | " pts";
+export type Unit = "%" | " pts";
 
 export interface Estimate {
   value: number | null;

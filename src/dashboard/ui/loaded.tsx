@@ -48,7 +48,7 @@ export function Paged<Item>({ query, empty, children }: PagedProps<Item>) {
 }
 
 interface EmptyProjectProps {
-  of: "/v1/evals" | "/v1/criteria" | "/v1/evals/datasets" | "/v1/evals/suites" | "/v1/templates";
+  of: "/v1/evals" | "/v1/criteria" | "/v1/evals/datasets" | "/v1/evals/suites" | "/v1/templates" | "/v1/monitors";
   /** The plural that the page uses. */
   noun: string;
   children: ReactNode;

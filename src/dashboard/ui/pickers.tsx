@@ -71,6 +71,7 @@ const KINDS = {
   crt: ["/v1/criteria/{id}", "/judges/"],
   evr: ["/v1/evals/{id}", "/runs/"],
   apr: ["/v1/approvals/{id}", "/approvals/"],
+  mon: ["/v1/monitors/{id}", "/monitors/"],
   prj: ["/v1/projects/{id}", null],
 } as const;
 
