@@ -32,17 +32,20 @@ printTable(
   "From a page load to the report, and from a click to its failures, in median milliseconds",
   runs.map(({ cases, report, failures }) => ({ cases, report: median(report), failures: median(failures) })),
 );
+const [smallest = 0, largest = 0] = runs.map(({ report }) => median(report));
+console.log(`The largest run's report takes ${(largest / smallest).toFixed(2)} times as long as the smallest's.`);
 
 /** One stored answer in ten fails the assertion. */
 async function storedRun(cases: number): Promise<string> {
   const rows = Array.from({ length: cases }, (_, n) =>
-    JSON.stringify({ input: `Question ${n}?`, output: n % 10 ? "yes" : "no" }),
+    JSON.stringify({ input: `Question ${n}?`, output: n % 10 ? "yes" : "no", metadata: { topic: `topic ${n % 7}` } }),
   );
   const dataset = await rig.api.evals.datasets.upload({ file: new File([rows.join("\n")], "cases.jsonl") });
   const { id } = await rig.api.evals.create({
     baseline_model: "__stored__",
     sample_filters: { dataset_id: dataset.id },
     assertions: [{ type: "contains", value: "yes" }],
+    slice_by: ["topic"],
     gate: { min_assertion_pass_rate: 0.8 },
   });
   return (await rig.api.evals.wait(id)).id;

@@ -39,10 +39,15 @@ test("a spreadsheet with two columns of answers becomes a run, whose one bad sli
   const csv = readFileSync(await download(page, "CSV"), "utf8");
   expect(csv.trim().split("\n")).toHaveLength(1 + 2 * 20);
   expect(csv).toContain("Question 19?");
-  expect((await runsOf(api))[0].gate).toEqual({ scores: { exact_match: { min: 0.8, each_slice: true } } });
+
+  await press(page, "Run again");
+  await press(page, "Start the run");
+  await expect.poll(() => runsOf(api)).toHaveLength(2);
+  const gate = { scores: { exact_match: { min: 0.8, each_slice: true } } };
+  expect((await runsOf(api)).map((run) => run.gate)).toEqual([gate, gate]);
 });
 
-test("a run takes several judges and an arm's own prompt, and its samples show what was really sent", async () => {
+test("a run takes several judges and an arm's own prompt, is reused, and shows what was really sent", async () => {
   const { api, key, upload, newJudge } = await newWorkspace({ judge: "judge-tpr90-tnr90", writer: "writer-p0" });
   await api.patch("/v1/projects/prj_default", { body: { redact_pii: true } });
   await newJudge();
@@ -67,7 +72,15 @@ test("a run takes several judges and an arm's own prompt, and its samples show w
   await press(page, "Start the run");
 
   for (const judge of ["correct", "polite"]) await expectText(region(page, `Pass rate: ${judge}`), "writer 2 Observed");
-  expect(await runsOf(api)).toMatchObject([{ stop_early: true, arms: [{ system: null }, { system: "Be brief." }] }]);
+  await press(page, "Run again");
+  await page.getByLabel("Reuse earlier answers").check();
+  await press(page, "Start the run");
+  await expectText(
+    region(page, "What the decision rests on"),
+    "6 answers and 12 verdicts were taken from earlier runs",
+  );
+  const same = { stop_early: true, arms: [{ system: null }, { system: "Be brief." }] };
+  expect(await runsOf(api)).toMatchObject([same, same]);
   await tab(page, "Samples");
   const sent = page.getByRole("article").first().locator("details", { hasText: "What the model was sent" }).last();
   await sent.locator("summary").click();
@@ -83,14 +96,18 @@ test("a sample shows its context and tool steps, and a score with only a maximum
     { role: "tool", tool_call_id: "1", content: "Refunded" },
   ];
   const output = { answer: "Soon", context: ["Refunds take five days."], steps, scores: { rude: true } };
-  const gate = { scores: { rude: { max: 0 } } };
-  const { id } = await run({ baseline_model: "__stored__", gate }, [{ input: "When?", output }]);
+  const gate = { scores: { rude: { max: 0 }, assertions: { min: 0.1, max: 0.9 } } };
+  const { id } = await run({ baseline_model: "__stored__", assertions: [{ type: "json_valid" }], gate }, [
+    { input: "When?", output },
+  ]);
   const page = await openDashboard(key, `/runs/${id}`);
   await expectText(region(page, "rude"), "Lower is better");
+  // The form has no field for a second bound, and must not drop it.
+  expect(await page.getByRole("button", { name: "Run again" }).isDisabled()).toBe(true);
   await tab(page, "Samples");
   for (const summary of ["Context: 1 passage", "2 steps before the answer"]) await page.getByText(summary).click();
   await expectText(page.getByRole("article"), /rude: true.*Refunds take five days\..*find_order.*Refunded Answer Soon/);
-  expect(await page.locator("[data-tone=good]").count()).toBe(0);
+  expect(await page.locator("article [data-tone=good]").count()).toBe(0);
 });
 
 test("a name's runs are charted, and two compare with what changed and the cases that flipped", async () => {

@@ -84,11 +84,11 @@ function settingName(field: string): string {
   const [, kind, name, key] = NAMED.exec(field) ?? [];
   if (!kind || !name) return capitalized(field.split(".").map(wordFor).join(": "));
   const subject = /^(gate|promote)/.test(kind) ? `Threshold of ${name}` : `${capitalized(kind)} ${armName(name)}`;
-  return key ? `${subject}: ${wordFor(key)}` : subject;
+  return key && key !== name ? `${subject}: ${wordFor(key)}` : subject;
 }
 
 function shown(field: string, value: unknown, run: Run): ReactNode {
-  if (value === null) return <span className="dimmed">None</span>;
+  if (value === null || (Array.isArray(value) && value.length === 0)) return <span className="dimmed">None</span>;
   const { dataset_id } = run.sample_filters;
   if (field === "dataset_digest" && dataset_id) {
     return (
@@ -100,7 +100,7 @@ function shown(field: string, value: unknown, run: Run): ReactNode {
   if (field.endsWith(".template_id")) return <NamedLink id={String(value)} />;
   if (field.endsWith(".system_digest"))
     return <Passage label="" text={systemOf(run, value) ?? "A prompt that cannot be shown"} />;
-  return <Passage label="" text={textOf(field, value)} />;
+  return <Passage label="" text={textOf(field, value) || "Present"} />;
 }
 
 function textOf(path: string, value: unknown): string {
@@ -110,14 +110,17 @@ function textOf(path: string, value: unknown): string {
   if (typeof value === "string" && path.endsWith(".calibrated_at")) return moment(value);
   if (Array.isArray(value)) {
     const lines = path.endsWith(".assertions") ? (value as Assertion[]).map(assertionText) : value.map(asText);
-    return lines.join("\n") || "None";
+    return lines.join("\n");
   }
   if (typeof value !== "object" || value === null) return String(value);
-  return Object.entries(value)
-    .map(([key, member]) => [key, member === null ? "" : textOf(`${path}.${key}`, member)] as const)
-    .filter(([key, text]) => text !== "" && !UNTOLD.includes(key))
-    .map(([key, text]) => `${wordFor(key)}: ${text}`)
-    .join("\n");
+  const lines = Object.entries(value).flatMap(([key, member]) => {
+    if (member === null || UNTOLD.includes(key)) return [];
+    const text = textOf(`${path}.${key}`, member);
+    // The keys of these are the user's names.
+    const name = /^(gate\.scores|promote_if)$/.test(path) ? key : wordFor(key);
+    return text && (key === "criterion" ? text : `${name}: ${text.replaceAll("\n", ", ")}`);
+  });
+  return lines.filter(Boolean).join("\n");
 }
 
 /** What would only clutter an arm or a score that one run lacks. */

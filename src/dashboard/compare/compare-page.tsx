@@ -111,7 +111,7 @@ function Scores({ before, after, diff }: Compared) {
   const rate = (value: number | null) => (value === null ? "None" : `${hundredths(value)}%`);
   const isWhole = [before, after].every(({ results }) => results?.sample_count === diff.common_samples);
   const notes = [
-    `On the ${counted(diff.common_samples, "sample")} that both runs had${isWhole ? "" : ", so rates may differ from the reports'"}.`,
+    `On the ${counted(diff.common_samples, "sample")} that both runs had${isWhole ? "" : ", which is not all of them"}.`,
     after.scorers.some(isJudged) &&
       "A judged rate is the judge's word. If the same calibrated judge served both runs, the gain is corrected for its mistakes, and so is larger than the gap.",
     "Gains have 95% intervals, and decide nothing.",

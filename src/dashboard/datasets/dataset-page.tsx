@@ -1,6 +1,6 @@
 import { Stack } from "@mantine/core";
 import { useLocation } from "wouter";
-import type { Case, Dataset } from "../../client/index.ts";
+import type { Case, Dataset, Output } from "../../client/index.ts";
 import { useGet, usePages } from "../data.ts";
 import { NewRunButton } from "../runs/run-form.tsx";
 import { useProjectOf, useSession } from "../session/session.ts";
@@ -64,7 +64,7 @@ function Cases({ id }: { id: string }) {
   );
 }
 
-function CaseRow({ id, input, outputs, metadata, ...rest }: Case) {
+function CaseRow({ id, input, output, outputs, metadata, ...rest }: Case) {
   return (
     <article className="well case" aria-label={id}>
       <Passage label="Id" text={id} />
@@ -80,17 +80,35 @@ function CaseRow({ id, input, outputs, metadata, ...rest }: Case) {
         {Object.entries(rest).map(([field, value]) => (
           <Passage key={field} label={fieldNames([field])} text={asText(value)} />
         ))}
-        {Object.entries(outputs ?? {}).map(([name, output]) => (
-          <Passage key={name} label={`Answer: ${name}`} text={asText(output)} />
+        {output !== undefined && <StoredAnswer label="Answer" output={output} />}
+        {Object.entries(outputs ?? {}).map(([name, each]) => (
+          <StoredAnswer key={name} label={`Answer: ${name}`} output={each} />
         ))}
       </Stack>
     </article>
   );
 }
 
+/** The answer itself, with all else that the application supplied folded away. */
+function StoredAnswer({ label, output }: { label: string; output: Output }) {
+  const { answer, error, ...rest } =
+    typeof output === "string" || "role" in output ? { answer: output, error: undefined } : output;
+  return (
+    <div>
+      <Passage label={label} text={answer === undefined ? `Error: ${error}` : asText(answer)} />
+      {Object.keys(rest).length > 0 && (
+        <details className="folded">
+          <summary>With {Object.keys(rest).join(", ")}</summary>
+          <Passage label="" text={asText(rest)} />
+        </details>
+      )}
+    </div>
+  );
+}
+
 function Input({ input }: Pick<Case, "input">) {
   if (Array.isArray(input)) return <Transcript messages={input} />;
-  if (typeof input === "string") return <Passage label="Input" text={input} />;
+  if (typeof input === "string") return <Passage label="Question" text={input} />;
   return Object.entries(input).map(([name, value]) => (
     <Passage key={name} label={`Variable ${name}`} text={asText(value)} />
   ));

@@ -1,4 +1,3 @@
-import { Group } from "@mantine/core";
 import type { Run } from "../../client/index.ts";
 import { useGet } from "../data.ts";
 import { useSession } from "../session/session.ts";
@@ -16,7 +15,7 @@ export function Downloads({ run }: { run: Run }) {
       query: { format: "csv", with_content: !whyNoContent },
     });
   return (
-    <Group gap="xs" align="flex-start">
+    <>
       <DownloadButton filename={`${run.id}.csv`} fetchFile={csv}>
         {whyNoContent ? "CSV without text" : "CSV"}
       </DownloadButton>
@@ -31,7 +30,7 @@ export function Downloads({ run }: { run: Run }) {
         Evidence with transcripts
       </DownloadButton>
       {run.suite && <PdfButton runId={run.id} />}
-    </Group>
+    </>
   );
 }
 

@@ -61,6 +61,6 @@ function verdictsOf({ gate_result }: Run, scorer: Scorer): string {
   const { tp, fn, tn, fp, calibrated_at } = calibration;
   const measured = `as measured against ${counted(tp + fn + tn + fp, "label")} on ${moment(calibrated_at)}`;
   if (checks.some(({ basis }) => basis === "judge"))
-    return `the word of ${scorer.model}. A threshold takes it as right, and ignores its mistakes ${measured}.`;
+    return `the word of ${scorer.model}. A threshold takes it as right, with no allowance for its mistakes.`;
   return `${scorer.model}, corrected for its mistakes ${measured}.`;
 }

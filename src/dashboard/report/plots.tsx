@@ -52,14 +52,25 @@ const ROW_LABELS: Record<Basis, string> = {
 function Rates({ run, results, checks, scorer }: PlotsProps & { scorer: Scorer }) {
   const criterion = criterionOf(scorer);
   const tests = checksOn(checks, scorer).filter((check) => testsRate(check, scorer));
+  const isByPeople = tests.some(({ basis }) => basis === "spot_check");
   const scores = results.per_model.flatMap((arm) => scoreIn(arm.scores, scorer.name) ?? []);
   const rows = run.arms.flatMap(({ label }, position) => {
-    const figures = figuresOf(run, scorer, label);
+    // People's labels need no calibration, so its lack is then no news.
+    const figures = figuresOf(run, scorer, label).filter(
+      ({ basis, value, checks }) => !isByPeople || basis !== "calibration" || value !== null || checks.length > 0,
+    );
     const role = run.suite || run.arms.length === 1 ? undefined : position === 0 ? "baseline" : "candidate";
     return figures.map(({ checks, basis, ...figure }, row): PlotRow => {
       const tone = toneOf(checks);
-      const faint = !tone && figures.slice(row + 1).some(({ value }) => value !== null);
-      return { ...figure, group: armName(label), label: ROW_LABELS[basis] || (role ?? ""), note: role, tone, faint };
+      const faint = !tone && (isByPeople || figures.slice(row + 1).some(({ value }) => value !== null));
+      return {
+        ...figure,
+        group: armName(label),
+        label: ROW_LABELS[basis] || (role ?? ""),
+        note: row === 1 ? role : undefined,
+        tone,
+        faint,
+      };
     });
   });
   const isShare = tests.some(({ reason }) => reason.includes("no allowance for sampling error"));
@@ -70,12 +81,12 @@ function Rates({ run, results, checks, scorer }: PlotsProps & { scorer: Scorer }
     untestedScores(run).includes(scorer.name) && "It has no threshold.",
     intervalsNote(tests),
     isShare && "The threshold tests the score itself, not its interval.",
-    tests.some(({ basis }) => basis === "spot_check") && "The gate goes by people's labels.",
+    isByPeople && "The gate goes by people's labels.",
   ];
   return (
     <Section title={titleOf(run, scorer)} about={notes.filter(Boolean).join(" ")}>
       <IntervalPlot rows={rows} thresholds={thresholdsOf(tests)} />
-      {criterion && <Correction criterion={criterion} scores={scores} />}
+      {criterion && !isByPeople && <Correction criterion={criterion} scores={scores} />}
     </Section>
   );
 }

@@ -4,6 +4,7 @@ import { Link } from "wouter";
 import type { GateCheck, Run } from "../../client/index.ts";
 import { pollInterval, useGet } from "../data.ts";
 import { historyHref } from "../runs/address.ts";
+import { RunAgainButton } from "../runs/run-form.tsx";
 import { useSession } from "../session/session.ts";
 import { CheckTheJudge } from "../spot-checks/check-the-judge.tsx";
 import { Warnings } from "../ui/errors.tsx";
@@ -64,7 +65,10 @@ function Report({ run }: { run: Run }) {
             </>
           )}
         </Text>
-        {results && <Downloads run={run} />}
+        <Group gap="xs" align="flex-start">
+          {results && <Downloads run={run} />}
+          {run.status !== "RUNNING" && !results?.confusion && <RunAgainButton run={run} variant="default" size="xs" />}
+        </Group>
       </Group>
       <Decision run={run} />
       <Warnings warnings={warningsOf(run)} />

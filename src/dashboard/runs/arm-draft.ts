@@ -21,7 +21,7 @@ export const isStored = ({ source }: ArmDraft) => source === STORED_ANSWERS || s
 export function armRequestsOf(arms: ArmDraft[], takesTemplates: boolean): NewRun["baseline_model"][] {
   return arms.map((arm, position) => {
     if (arm.source === STORED_ANSWERS) return "__stored__";
-    if (isStored(arm)) return { stored: arm.source.slice(STORED_PREFIX.length) };
+    if (isStored(arm)) return { stored: arm.source.slice(STORED_PREFIX.length), label: arm.label.trim() || undefined };
     const model = arm.source.trim();
     // One model may be tried with several prompts, and each arm needs a name of its own.
     const namesakes = arms.slice(0, position).filter(({ source, label }) => source.trim() === model && !label.trim());

@@ -25,7 +25,7 @@ export function ArmFields({ form, stored }: Fields & { stored: string[] }) {
         {arms.length <= MAX_CANDIDATES && (
           <AddButton onClick={() => form.insertListItem("arms", newArm())}>Add a candidate</AddButton>
         )}
-        <DialogButton label="Connect a model" scope="admin" variant="subtle" size="xs">
+        <DialogButton label="Connect a model" scope="admin" variant="default" size="xs">
           {(close) => <ModelForm onDone={close} />}
         </DialogButton>
       </Group>
@@ -52,6 +52,11 @@ function Arm({ form, stored, arm, position }: Fields & { stored: string[]; arm: 
           flex={1}
           others={stored.filter((choice) => position === 0 || choice !== STORED_ANSWERS)}
           {...field("source")}
+          onChange={(source) => {
+            // A stored arm has no field for its name, so one that it came with must not outlive its choice.
+            const label = isStored(arm) || isStored({ ...arm, source }) ? "" : arm.label;
+            form.setFieldValue(`arms.${position}`, { ...arm, source, label });
+          }}
         />
         {position > 0 && (
           <CloseButton mt={28} aria-label={`Remove ${name}`} onClick={() => form.removeListItem("arms", position)} />
@@ -63,7 +68,7 @@ function Arm({ form, stored, arm, position }: Fields & { stored: string[]; arm: 
           <Stack gap="xs">
             <Textarea
               label={`${name}'s system prompt`}
-              description="It may use a case's variables, as in {{ topic }}."
+              description="It may use a case's variables, as in {{topic}}."
               rows={3}
               resize="vertical"
               {...field("system")}

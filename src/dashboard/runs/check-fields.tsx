@@ -1,5 +1,5 @@
 import { Checkbox, Group, MultiSelect, Stack, Text, Textarea } from "@mantine/core";
-import type { Dataset } from "../../client/index.ts";
+import type { Criterion, Dataset } from "../../client/index.ts";
 import { MAX_CRITERIA } from "../../core/limits.ts";
 import type { GateParameters } from "../../core/run/spec.ts";
 import { JudgeForm } from "../judges/judges-page.tsx";
@@ -8,42 +8,27 @@ import { DialogButton } from "../ui/buttons.tsx";
 import { FieldGroup, PercentInput } from "../ui/form.tsx";
 import { choicesOf, ModelPicker } from "../ui/pickers.tsx";
 import { AssertionFields } from "./assertion-fields.tsx";
-import {
-  boundsFor,
-  CASE_RUBRIC,
-  isJudged,
-  isPairwise,
-  type Known,
-  needsJudgeModel,
-  thresholdsFor,
-} from "./run-draft.ts";
+import { boundsFor, isJudged, isPairwise, type Known, METRICS, needsJudgeModel, thresholdsFor } from "./run-draft.ts";
 import type { Fields } from "./run-form.tsx";
 
-/** `needs` is the field of a case without which a metric scores nothing. */
-const METRICS = [
-  { name: "exact_match", label: "The answer equals the expected one", needs: "expected" },
-  { name: CASE_RUBRIC, label: "The answer meets the case's rubric", needs: "rubric" },
-  { name: "pii_leak", label: "The answer leaks no personal data", needs: null },
-] as const;
-
-export function CheckFields({ form, known, fields }: Fields & { known: Known; fields: Dataset["fields"] }) {
+export function CheckFields({ form, judges, fields }: Fields & { judges: Criterion[]; fields: Dataset["fields"] }) {
   const draft = form.values;
   const offered = METRICS.filter(({ name, needs }) => !needs || fields.includes(needs) || draft.metrics.includes(name));
   return (
     <FieldGroup legend="Checks">
-      <Group gap="xs" align="flex-start" wrap="nowrap">
+      <Group gap="xs" align="flex-start">
         <MultiSelect
           label="Judges"
           placeholder={draft.criterion_ids.length > 0 ? undefined : "Models that pass or fail each answer"}
-          flex={1}
+          flex="1 1 16rem"
           miw={0}
-          data={choicesOf(known.judges)}
+          data={choicesOf(judges)}
           maxValues={MAX_CRITERIA}
           hidePickedOptions
-          nothingFoundMessage={known.judges.length > 0 ? undefined : "There is none yet. Choose New judge."}
+          nothingFoundMessage={judges.length > 0 ? undefined : "There is none yet. Choose New judge."}
           {...form.getInputProps("criterion_ids")}
         />
-        <DialogButton label="New judge" scope="evals:write" variant="subtle" size="xs" mt={28}>
+        <DialogButton label="New judge" scope="evals:write" variant="default" size="xs" mt={{ xs: 26 }}>
           {(close) => <JudgeForm onCreated={(id) => form.insertListItem("criterion_ids", id)} onDone={close} />}
         </DialogButton>
       </Group>
@@ -93,7 +78,7 @@ export function ThresholdFields({ form, known }: Fields & { known: Known }) {
       <Text size="xs" c="dimmed">
         Fill in those that a pass must meet. Without one, the run measures but does not decide.
       </Text>
-      <div className="fields">
+      <div className="fields thresholds">
         {names.map((name) => (
           <PercentInput
             key={name}

@@ -50,9 +50,16 @@ export type RunDraft = ReturnType<typeof emptyDraft>;
 /** The metric by which a judge goes by each case's own rubric. */
 export const CASE_RUBRIC = "rubric_met";
 
+/** `needs` is the field of a case without which a metric scores nothing. */
+export const METRICS = [
+  { name: "exact_match", label: "The answer equals the expected one", needs: "expected" },
+  { name: CASE_RUBRIC, label: "The answer meets the case's rubric", needs: "rubric" },
+  { name: "pii_leak", label: "The answer leaks no personal data", needs: null },
+] as const;
+
 /** What the form knows of the cases and the project, beside what was typed. */
 export interface Known {
-  judges: Criterion[];
+  judges: Pick<Criterion, "id" | "name">[];
   /** Whether cases have assertions of their own. */
   hasOwnAssertions: boolean;
   /** The scores that came with the stored answers. */
@@ -87,8 +94,10 @@ export function thresholdsFor(draft: RunDraft, known: Known): (keyof GateParamet
   });
 }
 
+/** A bound that was given for a supplied score stays in view, even if the first cases do not show that score. */
 export function boundsFor({ metrics, bounds }: RunDraft, { suppliedScores }: Known): BoundDraft[] {
-  return [...metrics, ...suppliedScores].map(
+  const given = bounds.filter(({ score, percent }) => percent !== "" && !METRICS.some(({ name }) => name === score));
+  return [...new Set([...metrics, ...suppliedScores, ...given.map(({ score }) => score)])].map(
     (score) =>
       bounds.find((each) => each.score === score) ?? {
         score,
@@ -112,9 +121,11 @@ function gateOf(draft: RunDraft, known: Known): Thresholds | undefined {
     general;
   // The API takes `each_slice` only on single scores, so the thresholds are then given score by score.
   if (eachSlice) {
-    for (const { id, name } of known.judges)
-      if (draft.criterion_ids.includes(id))
-        own.set(name, { min_pass_rate, min_observed_pass_rate, noninferiority_margin });
+    for (const id of draft.criterion_ids) {
+      // A judge whose name has not loaded keeps its thresholds, under a name that the gate refuses.
+      const name = known.judges.find((judge) => judge.id === id)?.name ?? id;
+      own.set(name, { min_pass_rate, min_observed_pass_rate, noninferiority_margin });
+    }
     own.set("assertions", { min: min_assertion_pass_rate });
     for (const name of exactScoresOf(draft, known)) own.set(name, { ...own.get(name), noninferiority_margin });
   }

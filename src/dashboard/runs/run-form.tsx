@@ -1,11 +1,21 @@
-import { Checkbox, NativeSelect, NumberInput, Stack, TagsInput, Text, TextInput } from "@mantine/core";
+import {
+  type ButtonProps,
+  Checkbox,
+  NativeSelect,
+  NumberInput,
+  Stack,
+  TagsInput,
+  Text,
+  TextInput,
+} from "@mantine/core";
 import { type UseFormReturnType, useForm } from "@mantine/form";
 import { useEffect, useEffectEvent, useState } from "react";
 import { useLocation } from "wouter";
 import type { Run } from "../../client/index.ts";
 import { DEFAULT_OUTPUT_TOKENS, MAX_CANDIDATES, MAX_SLICE_KEYS, REUSE } from "../../core/limits.ts";
 import { isRefusal, useAll } from "../data.ts";
-import { useSession } from "../session/session.ts";
+import { useReportHref } from "../report/address.ts";
+import { useProjectOf, useSession } from "../session/session.ts";
 import { LoggingOffer } from "../settings/settings-page.tsx";
 import { DialogButton } from "../ui/buttons.tsx";
 import { FieldGroup, Form } from "../ui/form.tsx";
@@ -15,6 +25,7 @@ import { isStored, newArm, STORED_ANSWERS } from "./arm-draft.ts";
 import { ArmFields } from "./arm-fields.tsx";
 import { CheckFields, ThresholdFields } from "./check-fields.tsx";
 import { type DatasetContents, useDatasetContents } from "./dataset-contents.ts";
+import { draftOfRun } from "./draft-of-run.ts";
 import { Figures, useEstimate } from "./estimate.tsx";
 import { emptyDraft, hasScore, type Known, pathOf, type RunDraft, requestOf } from "./run-draft.ts";
 
@@ -22,7 +33,7 @@ export interface Fields {
   form: UseFormReturnType<RunDraft>;
 }
 
-type Given = Partial<Pick<RunDraft, "name" | "dataset_id">>;
+type Given = Partial<RunDraft>;
 
 /** A page that lists no runs goes on to the new run's report. */
 export function NewRunButton({ given = {} }: { given?: Given }) {
@@ -39,15 +50,52 @@ export function NewRunButton({ given = {} }: { given?: Given }) {
   );
 }
 
-function RunForm({ given, onDone }: { given: Given; onDone(run: Run): void }) {
+export function RunAgainButton({ run, ...button }: { run: Run } & Pick<ButtonProps, "size" | "variant">) {
+  const [, navigate] = useLocation();
+  const reportHref = useReportHref();
+  const draft = draftOfRun(run);
+  if (run.suite) return null;
+  return (
+    <DialogButton
+      label="Run again"
+      scope="evals:write"
+      disabledReason={
+        !draft && "This run has settings that the form cannot show. Start it as it was started, or choose New run."
+      }
+      {...button}
+    >
+      {(close) => (
+        <RunForm
+          given={draft ?? {}}
+          project={run}
+          onDone={({ id }) => {
+            close();
+            navigate(reportHref(id));
+          }}
+        />
+      )}
+    </DialogButton>
+  );
+}
+
+interface RunFormProps {
+  given: Given;
+  /** Default: the one in view. */
+  project?: { project_id: string };
+  onDone(run: Run): void;
+}
+
+function RunForm({ given, project, onDone }: RunFormProps) {
+  useProjectOf(project);
   const { api, projectId } = useSession();
   const [initialValues] = useState(() => ({ ...emptyDraft(), ...given }));
   const form = useForm({ initialValues });
   const { dataset_id, arms } = form.values;
   const contents = useDatasetContents(dataset_id);
   useStoredArms(form, contents);
+  const { data: judges = [] } = useAll("/v1/criteria", { query: { project_id: projectId } });
   const known: Known = {
-    judges: useAll("/v1/criteria", { query: { project_id: projectId } }).data ?? [],
+    judges,
     hasOwnAssertions: contents.fields.includes("assertions"),
     // A model's answers come with no scores.
     suppliedScores: arms.every(isStored) ? contents.scoresOf(arms.map(({ source }) => source)) : [],
@@ -80,7 +128,7 @@ function RunForm({ given, onDone }: { given: Given; onDone(run: Run): void }) {
       </div>
       <SampleFields form={form} sliceKeys={contents.sliceKeys} />
       <ArmFields form={form} stored={contents.stored} />
-      <CheckFields form={form} known={known} fields={contents.fields} />
+      <CheckFields form={form} judges={judges} fields={contents.fields} />
       <ThresholdFields form={form} known={known} />
       <CostFields form={form} />
       <LoggingOffer />
@@ -93,10 +141,11 @@ function RunForm({ given, onDone }: { given: Given; onDone(run: Run): void }) {
   );
 }
 
-/** A dataset's own answers become the arms when it is chosen, unless the user has named a model. */
+/** A dataset's own answers become the arms when it is chosen, unless a model was named or the form came filled in. */
 function useStoredArms(form: Fields["form"], { isLoaded, stored }: DatasetContents) {
   const { dataset_id, arms } = form.values;
   const offer = useEffectEvent(() => {
+    if (!form.isDirty() && arms.some(({ source }) => source)) return;
     if (!arms.every((arm) => isStored(arm) || (arm.source === "" && arm.system === ""))) return;
     const named = stored.filter((choice) => choice !== STORED_ANSWERS);
     const sources = named.length > 0 ? named : [stored[0] ?? ""];

@@ -1,9 +1,10 @@
 import { Link, useParams } from "wouter";
+import { useGet } from "../data.ts";
 import { useProjectOf, useSession } from "../session/session.ts";
 import { Empty, Page } from "../ui/layout.tsx";
 import { EmptyProject } from "../ui/loaded.tsx";
 import { nameInHref } from "./address.ts";
-import { NewRunButton } from "./run-form.tsx";
+import { NewRunButton, RunAgainButton } from "./run-form.tsx";
 import { RunList } from "./run-list.tsx";
 
 export function RunsPage() {
@@ -25,9 +26,16 @@ export function HistoryPage({ id }: { id: string }) {
   const { project: project_id } = useParams<{ project: string }>();
   useProjectOf({ project_id });
   const name = nameInHref(id);
+  const latest = useGet("/v1/evals", { query: { project_id, name, limit: 1 } }).data?.data[0];
+  const actions = (
+    <>
+      {latest && <RunAgainButton run={latest} variant="default" />}
+      <NewRunButton given={{ name }} />
+    </>
+  );
   const empty = <Empty title="No runs have this name">Give a new run this name to start its history.</Empty>;
   return (
-    <Page title={name} back={["Runs", "/runs"]} actions={<NewRunButton given={{ name }} />}>
+    <Page title={name} back={["Runs", "/runs"]} actions={actions}>
       <RunList query={{ project_id, name }} empty={empty} />
     </Page>
   );
