@@ -12,6 +12,8 @@ import type { Env } from "./platform/env.ts";
 import { logFault } from "./platform/errors.ts";
 import { sweepPendingRecords } from "./platform/record-files.ts";
 import { sweepOverrides } from "./publishing/overrides.ts";
+import { sweepDeletedRuns } from "./retention/deleted-runs.ts";
+import { applyRetention } from "./retention/expire.ts";
 
 export { AuditLog } from "./audit/audit-log.ts";
 export { ModelRelay } from "./engine/consumer/connections.ts";
@@ -32,8 +34,8 @@ export default {
   fetch: app.fetch,
   queue: consume,
   async scheduled(_, env) {
-    // Webhooks go last, since a slow one would hold up the rest.
-    for (const chore of [...CHORES, checkDueMonitors, deliverDueAlerts])
+    // A slow webhook would hold up the rest, and only retention can wait.
+    for (const chore of [...CHORES, checkDueMonitors, deliverDueAlerts, applyRetention, sweepDeletedRuns])
       await chore(env).catch((error: unknown) => logFault("chore_failed", error));
   },
 } satisfies ExportedHandler<Env, TaskMessage>;

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { MAX_PII_TERMS } from "../core/limits.ts";
+import { MAX_PII_TERMS, RETENTION } from "../core/limits.ts";
 import { Region } from "../core/run/model-pin.ts";
 import { chosenId, Name, resource } from "../core/schemas/fields.ts";
 
@@ -16,6 +16,14 @@ const Settings = z.strictObject({
     .describe(
       "Further names or phrases to redact. They match in any case and as whole words, but anywhere in Chinese, Japanese, Korean, Thai, Lao, Khmer and Burmese.",
     ),
+  retention_days: z
+    .int()
+    .min(1)
+    .max(RETENTION.mostDays)
+    .nullable()
+    .describe(
+      `After this many days, logs are erased with their labels, and so is runs' content. Runs are deleted ${RETENTION.furtherDaysOfResults} days later. Null keeps everything.`,
+    ),
   judge_model: Name.nullable().describe("Judges a rubric where the run names no judge."),
   routing_policy_id: Name.nullable().describe("The policy that the model `auto` follows."),
 });
@@ -29,6 +37,7 @@ export const NewProject = Settings.extend({
   spot_check_required: shape.spot_check_required.default(false),
   redact_pii: shape.redact_pii.default(true),
   pii_terms: shape.pii_terms.default([]),
+  retention_days: shape.retention_days.default(null),
   judge_model: shape.judge_model.default(null),
   routing_policy_id: shape.routing_policy_id.default(null),
 });

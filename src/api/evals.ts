@@ -1,4 +1,4 @@
-import { eq } from "drizzle-orm";
+import { eq, isNull } from "drizzle-orm";
 import type { HonoRequest } from "hono";
 import pLimit from "p-limit";
 import { z } from "zod";
@@ -33,7 +33,7 @@ import {
 } from "../core/schemas/runs.ts";
 import { shownResults } from "../core/v1/lift.ts";
 import { awaitRun, cancelRun, liveProgress } from "../engine/control.ts";
-import { erasureOfRun } from "../engine/erasure.ts";
+import { erasureOfRuns } from "../engine/erasure.ts";
 import type { Idempotency } from "../engine/launch.ts";
 import { findReplay, launchRun, resumeRun } from "../engine/launch.ts";
 import { contentReason, listSamples } from "../engine/read-samples.ts";
@@ -54,6 +54,7 @@ import type { RunRow } from "../platform/schema/runs.ts";
 import { runs } from "../platform/schema/runs.ts";
 import type { Tenant } from "../platform/tenant.ts";
 import { loadWorkspace } from "../platform/tenant.ts";
+import { deleteRun } from "../retention/deleted-runs.ts";
 import { diffRuns } from "../runs/diff.ts";
 import { dryRun } from "../runs/dry-run.ts";
 import { streamOf } from "../runs/evidence.ts";
@@ -182,7 +183,15 @@ export const evalRoutes = [
       const filters = (["project_id", "name", "status", "suite_id", "criterion_id"] as const).map((name) =>
         matching(runs[name], query[name]),
       );
-      return listRows(caller, runs, query, (rows) => presentRuns(caller, rows), eq(runs.purpose, "eval"), ...filters);
+      return listRows(
+        caller,
+        runs,
+        query,
+        (rows) => presentRuns(caller, rows),
+        eq(runs.purpose, "eval"),
+        isNull(runs.deleted),
+        ...filters,
+      );
     },
   ),
   route(
@@ -275,6 +284,13 @@ export const evalRoutes = [
     },
   ),
   route(
+    { method: "delete", path: "/v1/evals/{id}", summary: "Delete a run", scope: "evals:write", response: Deleted },
+    async ({ caller, params: { id } }) => {
+      await deleteRun(caller, id);
+      return { id, deleted: true as const };
+    },
+  ),
+  route(
     {
       method: "delete",
       path: "/v1/evals/{id}/content",
@@ -284,7 +300,7 @@ export const evalRoutes = [
     },
     async ({ caller, params }) => {
       const { id } = await loadUncheckedRun(caller, params.id);
-      const { check, guard, writes, sweep } = erasureOfRun(caller, id);
+      const { check, guard, writes, sweep } = erasureOfRuns(caller, [id]);
       await check();
       await commit(caller, { event: { type: "run.content_erased", subject: id }, guard, writes });
       await sweep();

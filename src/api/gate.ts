@@ -4,9 +4,8 @@ import { gateJUnit, gateMarkdown } from "../core/gate/format.ts";
 import type { Gate } from "../core/gate/schema.ts";
 import { MB, SETTINGS_CACHE_MS } from "../core/limits.ts";
 import type { GateQuery } from "../core/schemas/runs.ts";
-import { judgedScorers } from "../core/spot/sample.ts";
 import { awaitRun } from "../engine/control.ts";
-import { isIntact, specOf, stateOf, tamperedRun } from "../engine/run-row.ts";
+import { isIntact, stateOf, tamperedRun } from "../engine/run-row.ts";
 import type { RunRow } from "../platform/schema/runs.ts";
 import type { Tenant } from "../platform/tenant.ts";
 import { gateChangeCount, withSpotChecksSettled } from "../runs/spot-checks.ts";
@@ -25,10 +24,10 @@ interface Validity {
 }
 
 /**
- * Only a spot check changes the answer to a question about a finished run, so one without a judge is kept for good.
- * Otherwise a change made through this isolate is seen at once, and one made through another within the expiry.
+ * Only a spot check or a deletion changes the answer to a question about a finished run. A change made through this
+ * isolate is seen at once, and one made through another within the expiry.
  */
-const answers = new LRUCache<string, Answer & { validity: Validity | null }>({
+const answers = new LRUCache<string, Answer & { validity: Validity }>({
   maxSize: 8 * MB,
   sizeCalculation: ({ body }, key) => body.length + key.length,
 });
@@ -52,10 +51,7 @@ export async function gateResponse(tenant: Tenant, url: string, id: string, quer
     ? decideGate(stateOf(row), requested)
     : { pass: false, decision: "refused", status: row.status, reason: tamperedRun(id).message, checks: [] };
   const answer = render(row, gate, format);
-  if (isTrusted && row.status === "DONE") {
-    const isJudged = judgedScorers(specOf(row).scorers).length > 0;
-    answers.set(keyOf(tenant, url), { ...answer, validity: isJudged ? validity : null });
-  }
+  if (isTrusted && row.status === "DONE") answers.set(keyOf(tenant, url), { ...answer, validity });
   return new Response(answer.body, answer.init);
 }
 

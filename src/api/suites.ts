@@ -1,4 +1,4 @@
-import { isNotNull, type SQL } from "drizzle-orm";
+import { isNotNull, isNull, type SQL } from "drizzle-orm";
 import type { z } from "zod";
 import type { Caller } from "../access/caller.ts";
 import { Deleted, listOf, PageQuery } from "../core/schemas/fields.ts";
@@ -57,7 +57,14 @@ function suiteRun(run: Run): SuiteRun {
 }
 
 function listRuns(tenant: Caller, query: Paging, ...conditions: (SQL | undefined)[]) {
-  return listRows(tenant, runs, query, async (rows) => (await presentRuns(tenant, rows)).map(suiteRun), ...conditions);
+  return listRows(
+    tenant,
+    runs,
+    query,
+    async (rows) => (await presentRuns(tenant, rows)).map(suiteRun),
+    isNull(runs.deleted),
+    ...conditions,
+  );
 }
 
 const editable = { table: suites, schema: Suite };

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { MAX_PAGE_SIZE } from "../core/limits.ts";
 import { Name } from "../core/schemas/fields.ts";
 import { saveUnsavedUsage } from "../gateway/call-records.ts";
-import { type Sums, sumUsage } from "../gateway/usage-store.ts";
+import { NO_RUN, type Sums, sumUsage } from "../gateway/usage-store.ts";
 import { loadProject } from "../platform/tenant.ts";
 import { route } from "./http/route.ts";
 
@@ -18,7 +18,7 @@ const Time = z
 const UsageQuery = z
   .strictObject({
     since: Time.optional().describe(
-      "Inclusive. A production call counts when it ended, and a run's calls when the run was created.",
+      "Inclusive. A production call counts when it ended, and a run's calls when the run was created. Usage past a project's retention counts at the start of its UTC day.",
     ),
     until: Time.optional().describe("Exclusive."),
     project_id: Name.optional().describe("Default: every project."),
@@ -72,7 +72,8 @@ export const usageRoutes = [
       if (query.project_id) await loadProject(caller, query.project_id, "project_id");
       await saveUnsavedUsage(caller.env);
       const { production, evals } = await sumUsage(caller, query);
-      const byRun = [...Map.groupBy(evals, ({ eval_run_id }) => String(eval_run_id))].slice(0, MAX_PAGE_SIZE);
+      const ofRuns = evals.filter(({ eval_run_id }) => eval_run_id !== NO_RUN);
+      const byRun = [...Map.groupBy(ofRuns, ({ eval_run_id }) => String(eval_run_id))].slice(0, MAX_PAGE_SIZE);
       const byModel = [...Map.groupBy([...production, ...evals], ({ model }) => model)].sort(([a], [b]) =>
         a < b ? -1 : 1,
       );

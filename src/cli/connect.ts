@@ -14,7 +14,7 @@ export interface Connection {
 
 interface Needs {
   data: string;
-  /** The command only reads, so an empty data folder is a mistake. */
+  /** The command needs earlier runs, so an empty data folder is a mistake. */
   onlyReads?: boolean;
 }
 

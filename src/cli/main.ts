@@ -12,6 +12,7 @@ const COMMANDS: Record<string, () => Promise<Command>> = {
   runs: async () => (await import("./commands/history.ts")).runsCommand,
   diff: async () => (await import("./commands/history.ts")).diffCommand,
   export: async () => (await import("./commands/history.ts")).exportCommand,
+  delete: async () => (await import("./commands/delete.ts")).deleteCommand,
   label: async () => (await import("./commands/label.ts")).labelCommand,
   evidence: async () => (await import("./commands/evidence.ts")).evidenceCommand,
   verify: async () => (await import("./commands/evidence.ts")).verifyCommand,

@@ -51,6 +51,9 @@ export function evals(api: Routes) {
 
     cancel: (id: string): Promise<Run> => api.post("/v1/evals/{id}/cancel", { params: { id } }),
 
+    /** Removes a run that has ended, with its reports and spot checks. It still counts as a try. */
+    delete: (id: string) => api.delete("/v1/evals/{id}", { params: { id } }),
+
     resume: (id: string, body?: BodyOf<"post", "/v1/evals/{id}/resume">): Promise<Run> =>
       api.post("/v1/evals/{id}/resume", { params: { id }, body }),
 

@@ -1,13 +1,13 @@
 import { and, desc, eq, gte, lt, lte, or, sql } from "drizzle-orm";
-import { commit } from "../audit/commit.ts";
+import { type AuditEvent, commit } from "../audit/commit.ts";
 import { instantOf } from "../core/schemas/fields.ts";
-import { erasureOfLog } from "../engine/erasure.ts";
+import { erasureOfLogs } from "../engine/erasure.ts";
 import { ContentStore } from "../platform/content-store.ts";
 import type { Env } from "../platform/env.ts";
 import { invalid, logFault, notFound } from "../platform/errors.ts";
 import { type LogContent, logsThatFit, readLogs } from "../platform/log-store.ts";
-import { eraseRecord } from "../platform/record-files.ts";
-import { findRow, matching, type Page, rowExists } from "../platform/rows.ts";
+import { eraseRecords } from "../platform/record-files.ts";
+import { findRow, inList, matching, type Page } from "../platform/rows.ts";
 import type { LogRow } from "../platform/schema/content.ts";
 import { logs, pendingErasures } from "../platform/schema/content.ts";
 import { labels } from "../platform/schema/runs.ts";
@@ -81,52 +81,63 @@ const ERASURES_PER_SWEEP = 50;
  */
 export async function eraseLog(context: ActorContext, id: string): Promise<void> {
   const log = await findRow(context, logs, id);
-  if (log) await withdraw(context, log);
+  if (log)
+    await withdraw(context, [log], id, { type: "log.erased", subject: id, data: { project_id: log.project_id } });
   const ofLog = and(eq(pendingErasures.workspace_id, context.workspaceId), eq(pendingErasures.log_id, id));
   const pending = await context.db.select().from(pendingErasures).where(ofLog);
   if (!log && pending.length === 0) throw notFound("log", id);
   for (const erasure of pending) await eraseText(context, erasure);
 }
 
-async function withdraw(context: ActorContext, log: LogRow): Promise<void> {
-  const { seq, id, workspace_id, project_id, region, content_ref } = log;
-  const inRuns = erasureOfLog(context, seq);
+type Erased = Pick<LogRow, "seq" | "region" | "content_ref">;
+type PendingErasure = typeof pendingErasures.$inferSelect;
+
+/** Erases logs of one project, under one audit event. The cron deletes the runs' copies. */
+export async function eraseLogs(context: ActorContext, rows: Erased[], event: AuditEvent): Promise<void> {
+  const { log_seq, region, refs } = await withdraw(context, rows, "", event);
+  await eraseRecords(new ContentStore(context, region), refs);
+  await context.db.delete(pendingErasures).where(eq(pendingErasures.log_seq, log_seq));
+}
+
+async function withdraw(context: ActorContext, rows: Erased[], log_id: string, event: AuditEvent) {
+  const { db, workspaceId: workspace_id } = context;
+  const [{ seq: log_seq, region }] = rows as [Erased];
+  // By `seq`, because an id may meanwhile have been erased and imported again.
+  const seqs = rows.map(({ seq }) => seq);
+  const theseRows = inList(logs.seq, seqs);
+  const inRuns = erasureOfLogs(context, seqs);
   await inRuns.check();
-  const inLabels = await erasureOfLabels(context, log);
-  const pending = { log_seq: seq, log_id: id, workspace_id, region, refs: [content_ref, ...inLabels.refs] };
-  // By `seq`, because the id may meanwhile have been erased and imported again.
-  const thisRow = eq(logs.seq, seq);
+  const inLabels = await erasureOfLabels(context, seqs);
+  const refs = [...rows.map(({ content_ref }) => content_ref), ...inLabels.refs];
+  const pending: PendingErasure = { log_seq, log_id, workspace_id, region, refs };
   await commit(context, {
-    event: { type: "log.erased", subject: id, data: { project_id } },
-    guard: and(rowExists(logs, thisRow), inRuns.guard, inLabels.guard),
+    event,
+    guard: and(sql`${db.$count(logs, theseRows)} = ${rows.length}`, inRuns.guard, inLabels.guard),
     writes: [
-      context.db.delete(logs).where(thisRow),
-      context.db.insert(pendingErasures).values(pending),
+      db.delete(logs).where(theseRows),
+      db.insert(pendingErasures).values(pending),
       ...inRuns.writes,
       ...inLabels.writes,
     ],
   });
+  return pending;
 }
 
-/** What a log's erasure must commit to remove its labels, and the critiques that it must then erase. */
-async function erasureOfLabels(tenant: Tenant, log: LogRow) {
-  const ofLog = eq(labels.log_seq, log.seq);
-  const found = await tenant.db.select({ ref: labels.critique_ref }).from(labels).where(ofLog);
+/** What logs' erasure must commit to remove their labels, and the critiques that it must then erase. */
+async function erasureOfLabels(tenant: Tenant, logSeqs: number[]) {
+  const ofLogs = inList(labels.log_seq, logSeqs);
+  const found = await tenant.db.select({ ref: labels.critique_ref }).from(labels).where(ofLogs);
   return {
     refs: found.flatMap(({ ref }) => ref ?? []),
-    guard: sql`(select count(*) from ${labels} where ${ofLog}) = ${found.length}`,
-    writes: [tenant.db.delete(labels).where(ofLog)],
+    guard: sql`(select count(*) from ${labels} where ${ofLogs}) = ${found.length}`,
+    writes: [tenant.db.delete(labels).where(ofLogs)],
   };
 }
 
 /** Safe to repeat. */
-async function eraseText(
-  tenant: Tenant,
-  { log_seq, region, refs }: typeof pendingErasures.$inferSelect,
-): Promise<void> {
-  const store = new ContentStore(tenant, region);
-  for (const ref of refs) await eraseRecord(store, ref);
-  await erasureOfLog(tenant, log_seq).sweep();
+async function eraseText(tenant: Tenant, { log_seq, region, refs }: PendingErasure): Promise<void> {
+  await eraseRecords(new ContentStore(tenant, region), refs);
+  await erasureOfLogs(tenant, [log_seq]).sweep();
   await tenant.db.delete(pendingErasures).where(eq(pendingErasures.log_seq, log_seq));
 }
 

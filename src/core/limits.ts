@@ -2,6 +2,7 @@
 
 export const KB = 1024;
 export const MB = 1024 * KB;
+export const DAY_MS = 86_400_000;
 
 // Cloudflare's limits, which the local runtime mostly ignores.
 
@@ -58,6 +59,15 @@ export const RATE_BURST_SECONDS = 10;
 // Projects
 
 export const MAX_PII_TERMS = 1000;
+/** Under `retention_days`. Each minute, `projectsPerMinute` projects take one step of each kind. */
+export const RETENTION = {
+  mostDays: 3650,
+  furtherDaysOfResults: 90,
+  projectsPerMinute: 3,
+  logsPerStep: 2000,
+  runsPerStep: 50,
+  usageRowsPerStep: 20_000,
+} as const;
 
 // Gateway and logs
 

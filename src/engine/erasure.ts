@@ -3,9 +3,9 @@ import type { Mutation } from "../audit/commit.ts";
 import { PLATFORM, RESUME_WINDOW_DAYS } from "../core/limits.ts";
 import { ApiError } from "../platform/errors.ts";
 import { fromNow } from "../platform/ids.ts";
-import { eraseRecord } from "../platform/record-files.ts";
+import { eraseRecords } from "../platform/record-files.ts";
 import { retryStorage } from "../platform/retry.ts";
-import { rowExists } from "../platform/rows.ts";
+import { inList, rowExists } from "../platform/rows.ts";
 import { type RunRow, runLogs, runReuses, runs } from "../platform/schema/runs.ts";
 import { spotChecks, spotItems } from "../platform/schema/spot-checks.ts";
 import type { Tenant } from "../platform/tenant.ts";
@@ -71,16 +71,16 @@ export async function finishErasure(tenant: Tenant, row: RunRow): Promise<void> 
   await tenant.db.update(runs).set({ sweep_at: afterLateWrites() }).where(isDue);
 }
 
-export function erasureOfRun(tenant: Tenant, id: string): RunErasure {
-  return erasure(tenant, eq(runs.id, id), "erased");
+export function erasureOfRuns(tenant: Tenant, ids: string[]): RunErasure {
+  return erasure(tenant, inList(runs.id, ids), "erased");
 }
 
 export function erasureOfDataset(tenant: Tenant, datasetId: string): RunErasure {
   return erasure(tenant, eq(runs.dataset_id, datasetId), "erased");
 }
 
-export function erasureOfLog(tenant: Tenant, logSeq: number): RunErasure {
-  const copies = eq(runLogs.log_seq, logSeq);
+export function erasureOfLogs(tenant: Tenant, logSeqs: number[]): RunErasure {
+  const copies = inList(runLogs.log_seq, logSeqs);
   const copiers = tenant.db.select({ id: runLogs.run_id }).from(runLogs).where(copies);
   const ofRuns = erasure(tenant, inArray(runs.id, copiers), "partly_erased");
   return { ...ofRuns, writes: [...ofRuns.writes, tenant.db.update(runLogs).set({ erased: true }).where(copies)] };
@@ -143,9 +143,10 @@ async function eraseCritiques({ db, workspaceId }: Tenant, row: RunRow, { store 
     .select({ places: spotItems.places, ref: spotItems.critique_ref })
     .from(spotItems)
     .where(and(inArray(spotItems.spot_check_id, ids), isNotNull(spotItems.critique_ref)));
-  for (const { places, ref } of critiqued) {
-    if (ref && places.some(([index]) => erased.has(index))) await eraseRecord(store, ref);
-  }
+  await eraseRecords(
+    store,
+    critiqued.flatMap(({ places, ref }) => (ref && places.some(([index]) => erased.has(index)) ? ref : [])),
+  );
 }
 
 async function blankLines({ store }: RunFiles, path: string, offsets: number[]): Promise<void> {

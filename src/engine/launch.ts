@@ -16,7 +16,7 @@ import { wake } from "./control.ts";
 import { coordinatorOf } from "./protocol.ts";
 import { copyReused } from "./reuse/copy.ts";
 import { RunFiles } from "./run-files.ts";
-import { loadRun, type RunRef, sealRun, stillIn, updateRun } from "./run-row.ts";
+import { loadRun, type RunRef, sealRun, startedRuns, stillIn, updateRun } from "./run-row.ts";
 import { writeSamples } from "./samples.ts";
 import { lanesOf } from "./task-grid.ts";
 
@@ -135,9 +135,13 @@ async function insertRun(context: ActorContext, launch: Opening): Promise<void> 
   const { suite, criterion_id } = runRecord(launch.run);
   const sibling = suite ? eq(runs.suite_id, suite.id) : eq(runs.criterion_id, criterion_id ?? "");
   const isNumbered = launch.purpose === "eval" && launch.series.length > 0;
-  const attemptsAtName = countRuns(context, sibling, sql`name.value in (select value from json_each(${runs.series}))`);
+  const attemptsAtName = startedRuns(
+    context,
+    sibling,
+    sql`name.value in (select value from json_each(${runs.series}))`,
+  );
   const mostAttempts = sql`(select max(${attemptsAtName}) from json_each(${JSON.stringify(launch.series)}) name)`;
-  const [siblings, attempts] = isNumbered ? [countRuns(context, sibling), mostAttempts] : [sql`0`, sql`0`];
+  const [siblings, attempts] = isNumbered ? [startedRuns(context, sibling), mostAttempts] : [sql`0`, sql`0`];
 
   const sourcesExist = sql`${launch.sourcesExist} and ${holdContent(context, launch.run.reused_runs)}`;
 

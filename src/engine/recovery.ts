@@ -1,4 +1,4 @@
-import { and, eq, lte, ne } from "drizzle-orm";
+import { and, eq, isNull, lte, ne } from "drizzle-orm";
 import pLimit from "p-limit";
 import { PLATFORM } from "../core/limits.ts";
 import type { Env } from "../platform/env.ts";
@@ -23,7 +23,8 @@ export function runningRuns(env: Env): Promise<(RunRef & { resumes: number })[]>
 /** The cron's work: it restarts runs after a crash, and deletes content whose time is up. */
 export async function recoverRuns(env: Env): Promise<void> {
   await forEachRun(await runningRuns(env), "wake_failed", (run) => coordinatorOf(env, run).wake(refOf(run)));
-  const due = await database(env).select().from(runs).where(lte(runs.sweep_at, now())).limit(SWEEPS_PER_MINUTE);
+  const isDue = and(lte(runs.sweep_at, now()), isNull(runs.deleted));
+  const due = await database(env).select().from(runs).where(isDue).limit(SWEEPS_PER_MINUTE);
   await forEachRun(due, "sweep_failed", (row) =>
     row.sweep_at === ERASURE_DUE ? finishErasure(tenantOf(env, row.workspace_id), row) : finalSweep(env, row),
   );

@@ -1,8 +1,8 @@
-import { and, eq, type SQL } from "drizzle-orm";
+import { and, eq, type SQL, sql } from "drizzle-orm";
 import type { GateInput } from "../core/gate/decide.ts";
 import type { RunSpec, RunStatus } from "../core/run/spec.ts";
 import { inlineSystems, liftSpec, liftTally } from "../core/v1/lift.ts";
-import { ApiError } from "../platform/errors.ts";
+import { ApiError, notFound } from "../platform/errors.ts";
 import { byId, loader, rowExists } from "../platform/rows.ts";
 import type { RunError } from "../platform/schema/runs.ts";
 import { type RunRow, runs } from "../platform/schema/runs.ts";
@@ -43,8 +43,21 @@ export function requireIntact(tenant: Tenant, row: RunRow): RunRow {
   return row;
 }
 
+/** For the coordinator, to which a deleted run is one that was cancelled. */
+export const loadEvenDeletedRun = loader(runs, "run");
+
 /** The row as it is stored, for callers that report a broken seal in their own way. */
-export const loadUncheckedRun = loader(runs, "run");
+export async function loadUncheckedRun(tenant: Tenant, id: string, param: string | null = null): Promise<RunRow> {
+  const row = await loadEvenDeletedRun(tenant, id, param);
+  if (row.deleted !== null) throw notFound("run", id, param);
+  return row;
+}
+
+/** How many of the workspace's runs meet the conditions, those that were deleted included. */
+export function startedRuns({ workspaceId }: Tenant, ...conditions: (SQL | undefined)[]): SQL<number> {
+  const which = and(eq(runs.workspace_id, workspaceId), ...conditions);
+  return sql<number>`(select total(ifnull(${runs.deleted}, 1)) from ${runs} where ${which})`;
+}
 
 export async function loadRun(tenant: Tenant, id: string, param: string | null = null): Promise<RunRow> {
   return requireIntact(tenant, await loadUncheckedRun(tenant, id, param));

@@ -1,7 +1,7 @@
 // Remembers how recent runs of each plan fared, so that running one again until it passes gains nothing.
 // A spot check that has not passed is remembered under what it was of, which outlasts most changes to the plan.
 
-import { and, countDistinct, eq, gte, lt, min, or } from "drizzle-orm";
+import { and, countDistinct, eq, gte, isNull, lt, min, or } from "drizzle-orm";
 import type { BatchItem } from "drizzle-orm/batch";
 import { decidedArms, missedOnScored, ownGate } from "../core/gate/decide.ts";
 import { RETRY_WINDOW_DAYS } from "../core/limits.ts";
@@ -92,6 +92,9 @@ function subjectWrites(tenant: Tenant, spec: RunSpec, tally: Tally, spotChecks: 
   const rows = [...new Set(digests)].map((digest) => ({ ...run, digest }));
   return [
     tenant.db.delete(unmetSubjects).where(eq(unmetSubjects.run_id, spec.id)),
+    tenant.db
+      .delete(unmetSubjects)
+      .where(and(isNull(unmetSubjects.suite_id), lt(unmetSubjects.changed_at, windowStart()))),
     ...(rows.length > 0 ? [insertRows(tenant, unmetSubjects, rows)] : []),
   ];
 }

@@ -3,12 +3,17 @@
 
 import { and, desc, eq, gte, isNotNull, isNull, lt, max, type SQL, sql } from "drizzle-orm";
 import type { SQLiteColumn } from "drizzle-orm/sqlite-core";
+import { DAY_MS } from "../core/limits.ts";
 import { insertRows, matching } from "../platform/rows.ts";
 import { type UsageRow, usage, usageTotals } from "../platform/schema/models.ts";
 import type { Tenant } from "../platform/tenant.ts";
 
 /** Longest first, and each a multiple of the next. */
-const PERIODS_MS = [86_400_000, 3_600_000, 60_000];
+export const PERIODS_MS = [DAY_MS, 3_600_000, 60_000];
+/** The `period_ms` of a day whose finer totals retention has removed. All of its calls count at its start. */
+export const AT_START_OF_DAY = 0;
+/** The `eval_run_id` of a day's old runs, once retention has added them up. */
+export const NO_RUN = "";
 const SUMMED = ["calls", "input_tokens", "output_tokens", "unpriced_calls", "priced_cost_usd"] as const;
 /** Later times have another ISO form, which does not sort with today's. */
 const END_OF_TIME = Date.UTC(9999, 0);
@@ -26,6 +31,11 @@ interface Stretch {
   from: number;
   to: number;
   period?: number;
+}
+
+/** What an upsert sets to add a row to the one that is there. */
+export function addedSums(columns: readonly string[] = SUMMED) {
+  return Object.fromEntries(columns.map((name) => [name, sql.raw(`${name} + excluded.${name}`)]));
 }
 
 /** For one batch. Saving a call twice changes nothing. */
@@ -49,7 +59,7 @@ export function usageWrites(db: Tenant["db"], rows: UsageRow[]) {
       .select(newTotals)
       .onConflictDoUpdate({
         target: [workspace_id, period_ms, starts_at, project_id, model],
-        set: Object.fromEntries(SUMMED.map((name) => [name, sql.raw(`${name} + excluded.${name}`)])),
+        set: addedSums(),
       }),
     insertRows({ db }, usage, rows).onConflictDoNothing(),
   ] as const;
@@ -60,6 +70,7 @@ export async function sumUsage(tenant: Tenant, { since = 0, until = END_OF_TIME,
   const range = { from: since, to: Math.min(until, END_OF_TIME) };
   const [evals, ...production] = await tenant.db.batch([
     sumRows(tenant, range, project_id, isNotNull(usage.eval_run_id)).orderBy(desc(max(usage.at))),
+    sumPeriods(tenant, range, AT_START_OF_DAY, project_id),
     ...divide(range, PERIODS_MS).map((stretch) =>
       stretch.period
         ? sumPeriods(tenant, stretch, stretch.period, project_id)

@@ -82,7 +82,7 @@ function spansOf(refs: RecordRef[]) {
 
 interface Erasure {
   key: string;
-  ref: RecordRef;
+  refs: RecordRef[];
 }
 
 // One request in an isolate rewrites a file at a time, for all the erasures that are waiting. They share no promise,
@@ -90,10 +90,14 @@ interface Erasure {
 const waiting = new Set<Erasure>();
 const lockedUntil = new Map<string, number>();
 
-/** Erases one record, and the file with its last record. Safe to repeat. */
-export async function eraseRecord(store: ContentStore, ref: RecordRef): Promise<void> {
-  const key = store.key(ref.path);
-  const erasure = { key, ref };
+/** Erases the records, and a file with its last record. Safe to repeat. */
+export async function eraseRecords(store: ContentStore, refs: RecordRef[]): Promise<void> {
+  const byFile = Map.groupBy(refs, ({ path }) => store.key(path));
+  await pLimit(PLATFORM.connectionsAwaitingHeaders).map(byFile, ([key, refs]) => eraseInFile(store, { key, refs }));
+}
+
+async function eraseInFile(store: ContentStore, erasure: Erasure): Promise<void> {
+  const { key } = erasure;
   waiting.add(erasure);
   try {
     for (let attempt = 0; attempt < ERASE_ATTEMPTS; attempt++) {
@@ -126,7 +130,7 @@ async function eraseWaiting(bucket: R2Bucket, key: string): Promise<void> {
 /** False if the file has changed since it was read: this write would bring back a record that was just erased. */
 async function rewrite(bucket: R2Bucket, file: R2ObjectBody, erasures: Erasure[]): Promise<boolean> {
   const bytes = await file.bytes();
-  for (const { ref } of erasures) bytes.fill(SPACE, ref.offset, ref.offset + ref.length);
+  for (const ref of erasures.flatMap(({ refs }) => refs)) bytes.fill(SPACE, ref.offset, ref.offset + ref.length);
   if (bytes.some((byte) => byte !== SPACE && byte !== NEWLINE)) {
     return (await bucket.put(file.key, bytes, { onlyIf: { etagMatches: file.etag } })) !== null;
   }

@@ -41,7 +41,7 @@ function servingState(tenant: Tenant, chosen: SQL): SQL[] {
 
 function evalsState(tenant: Tenant, chosen: SQL): SQL[] {
   const projectIds = ofTemplates(sql`${templates.project_id}`, chosen);
-  const latestRun = sql`(select max(${runs.seq}) from ${runs} where ${own(tenant, runs)} and ${runs.suite_id} = ${suites.id})`;
+  const latestRun = sql`(select json_array(max(${runs.seq}), total(${runs.deleted})) from ${runs} where ${own(tenant, runs)} and ${runs.suite_id} = ${suites.id})`;
   const dataset = sql`(select ${datasets.seq} from ${datasets} where ${own(tenant, datasets)} and ${datasets.id} = ${suites.dataset_id})`;
   const ofSuite = and(own(tenant, spotChecks), eq(spotChecks.suite_id, suites.id));
   const spotted = sql`(select count(*) + count(${spotChecks.outcome}) from ${spotChecks} where ${ofSuite})`;

@@ -113,6 +113,7 @@ export async function faultOf(
 ): Promise<string | null> {
   const latest = `The latest run of suite ${suite.id} for this ${pins ? "change" : "version"}, ${run.id},`;
   if (run.status === "RUNNING") return `${latest} is still running. Wait for it.`;
+  if (run.deleted !== null) return `${latest} was deleted. Run the suite again.`;
   const { spec, tally, spotChecks = [] } = stateOf(run);
   if (!tally) return `${latest} ${run.status === "ERROR" ? "failed" : "was cancelled"}. Run the suite again.`;
 

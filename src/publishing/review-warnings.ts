@@ -1,9 +1,9 @@
-import { and, desc, eq, lte, ne } from "drizzle-orm";
+import { and, desc, eq, lte, ne, sql } from "drizzle-orm";
 import { counted } from "../core/gate/wording.ts";
 import { isSameActor } from "../core/report/approval.ts";
 import type { RunSpec, Warning } from "../core/run/spec.ts";
 import { criterionOf, type Scorer } from "../core/scorers/scorers.ts";
-import { specOf } from "../engine/run-row.ts";
+import { specOf, startedRuns } from "../engine/run-row.ts";
 import { byId, inList } from "../platform/rows.ts";
 import { templateVersions } from "../platform/schema/publishing.ts";
 import { criteria, labels, type RunRow, runs } from "../platform/schema/runs.ts";
@@ -11,7 +11,7 @@ import { spotItems } from "../platform/schema/spot-checks.ts";
 import type { TemplateVersionRow } from "../platform/template-store.ts";
 import type { Tenant } from "../platform/tenant.ts";
 import { idsUpTo, loadSpotCheck } from "../runs/spot-checks.ts";
-import { runsOf, seriesOf, suiteOf } from "./suites.ts";
+import { seriesOf, suiteOf } from "./suites.ts";
 
 // What an author may do within the rules, but a reviewer must be told of.
 
@@ -73,7 +73,8 @@ export async function repeatedMessages(
     );
   if (twins.length === 0) return [];
   const series = twins.map((twin) => JSON.stringify(seriesOf(template_id, twin.version)));
-  const count = await tenant.db.$count(runs, and(runsOf(tenant, suiteId), inList(runs.series, series)));
+  const others = startedRuns(tenant, eq(runs.suite_id, suiteId), inList(runs.series, series));
+  const { count } = await tenant.db.get<{ count: number }>(sql`select ${others} as count`);
   if (count === 0) return [];
   const message = `Suite ${suiteId} has ${counted(count, "other run")} of these very messages under another version number, which the attempt number leaves out. ${LUCK}`;
   return [{ code: "repeated_messages", message }];

@@ -161,6 +161,7 @@ let gateChanges = 0;
 
 /** How often this isolate has changed a finished run's gate. */
 export const gateChangeCount = () => gateChanges;
+export const noteGateChange = () => void gateChanges++;
 
 /** Commits a change to a run's spot checks, with what its gate and its retries read of them. */
 async function changeGate(context: ActorContext, run: RunRow, spot_checks: SpotSummary[], mutation: Mutation) {
@@ -168,7 +169,7 @@ async function changeGate(context: ActorContext, run: RunRow, spot_checks: SpotS
   const writes = [updateRun(context, run.id, { spot_checks, seal: changed.seal }), ...tryUpdates(context, changed)];
   const guard = and(rowExists(runs, eq(runs.seq, run.seq), eq(runs.seal, run.seal)), mutation.guard);
   await commit(context, { ...mutation, guard, writes: [...(mutation.writes ?? []), ...writes] }).finally(
-    () => gateChanges++,
+    noteGateChange,
   );
   return changed;
 }

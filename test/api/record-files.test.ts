@@ -4,7 +4,7 @@ import { describe, expect, it, vi } from "vitest";
 import { ContentStore } from "../../src/platform/content-store.ts";
 import { newId } from "../../src/platform/ids.ts";
 import {
-  eraseRecord,
+  eraseRecords,
   readRecords,
   storeRecords,
   sweepPendingRecords,
@@ -27,7 +27,7 @@ describe("record files", () => {
     const property = fc.asyncProperty(records, async (written) => {
       const store = new ContentStore(newTenant(), "global");
       const refs = await writeRecords(store, "p/", written);
-      await Promise.all(refs.map((ref, index) => written[index].erase && eraseRecord(store, ref)));
+      await Promise.all(refs.map((ref, index) => written[index].erase && eraseRecords(store, [ref])));
       const kept = written.map((record) => (record.erase ? null : record));
       expect(await readRecords(store, [...refs.toReversed(), ...refs])).toEqual([...kept.toReversed(), ...kept]);
     });
@@ -49,7 +49,7 @@ describe("record files", () => {
     const store = watchedStore();
     const refs = await writeRecords(store, "p/", [..."abcdefgh"]);
     store.bucket.put.mockClear();
-    await Promise.all(refs.slice(1).map((ref) => eraseRecord(store, ref)));
+    await Promise.all(refs.slice(1).map((ref) => eraseRecords(store, [ref])));
     expect([store.bucket.get.mock.calls.length, store.bucket.put.mock.calls.length]).toEqual([1, 1]);
     expect(await readRecords(store, refs)).toEqual(["a", ...Array(7).fill(null)]);
   });
@@ -61,7 +61,7 @@ describe("record files", () => {
       await env.CONTENT_GLOBAL.put(key, '"a"\n   \n"c"\n');
       return env.CONTENT_GLOBAL.put(key, ...rest);
     });
-    await eraseRecord(store, refs[0]);
+    await eraseRecords(store, [refs[0]]);
     expect(await readRecords(store, refs)).toEqual([null, null, "c"]);
   });
 
@@ -69,7 +69,7 @@ describe("record files", () => {
     const store = watchedStore();
     const refs = await writeRecords(store, "p/", ["a", "b"]);
     store.bucket.put.mockRejectedValueOnce(new Error("put: Reduce your concurrent request rate (10058)"));
-    await eraseRecord(store, refs[0]);
+    await eraseRecords(store, [refs[0]]);
     expect(await readRecords(store, refs)).toEqual([null, "b"]);
   });
 });

@@ -5,9 +5,8 @@ import { expect, test } from "vitest";
 const SRC = join(import.meta.dirname, "../../src");
 
 /** The Worker's folders. Each may import those after it. */
-const LAYERS = "index.ts api publishing monitors runs judges content engine gateway access audit platform core".split(
-  " ",
-);
+const LAYERS =
+  "index.ts api retention publishing monitors runs judges content engine gateway access audit platform core".split(" ");
 
 const ALLOWED = {
   ...Object.fromEntries(LAYERS.map((folder, position) => [folder, LAYERS.slice(position + 1)])),

@@ -65,6 +65,7 @@ test("a signal ends a wait and leaves the run going", async () => {
   const { id } = await evals.create(await runBody(shared, "echo-ms50000"));
   await expect(evals.wait(id, { signal: AbortSignal.timeout(100) })).rejects.toMatchObject({ name: "TimeoutError" });
   expect((await evals.cancel(id)).status).toBe("CANCELLED");
+  expect(await evals.delete(id)).toEqual({ id, deleted: true });
 });
 
 test("a refusal is an ApiError, and a server that is down is one line", async () => {

@@ -22,6 +22,15 @@ test("gate and evidence work on a run with a key that may only read", async () =
   expect(JSON.parse(read(saved.file)).content.included).toBe(false);
 });
 
+test("delete removes runs, and stops at one that it cannot", async () => {
+  const { run, start } = await evalProject();
+  const newRun = async () => JSON.parse((await run("run", "--json")).stdout).run.id;
+  const [first, second] = [await newRun(), await newRun()];
+  expect(await run("delete", first, first)).toMatchObject({ code: 0, stdout: `Deleted ${first}.\n` });
+  await expectMistake(start(["delete", first, second]), `no run "${first}"`);
+  expect(JSON.parse((await run("runs", "--json")).stdout)).toMatchObject([{ id: second }]);
+});
+
 test("report waits for a suite's run, makes one report, and exits by its result", async () => {
   const shared = await sharedServer();
   await addSuite(shared);

@@ -11,6 +11,8 @@ const ALLOWED = [
   // A total of usage depends on every row. So does a uniform draw from logs that are too few to be probed.
   /^SEARCH usage .*total\(/s,
   /^SEARCH logs .*(with per_conversation as|order by random\(\))/s,
+  // Projects with retention take turns.
+  /^SEARCH projects USING INDEX projects_retention/,
   // `reuse` sorts a limited number of a project's latest runs.
   /^SEARCH runs USING COVERING INDEX runs_project .*order by "runs"."seq" desc limit \?\).*'content_kept'/,
   // A workspace has at most `MAX_MONITORS`.
@@ -51,6 +53,8 @@ function faultOf(sql, step, plan) {
   const [indexed, conditional] = indexedColumns(access);
   if (!indexed.isSubsetOf(BROAD)) return null;
   const filtered = columnsIn(sql, new RegExp(`"${table}"\\."(\\w+)" (?:=|in|is) `, "g"));
+  // Few rows of deleted runs are left.
+  filtered.delete("deleted");
   return stopsEarly && filtered.isSubsetOf(indexed.union(conditional)) ? null : "walks a workspace's whole index";
 }
 

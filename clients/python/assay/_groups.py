@@ -82,6 +82,10 @@ class Evals(Group):
     def cancel(self, id: str) -> Run:
         return Run(self._api.post("/v1/evals/{id}/cancel", id=id))
 
+    def delete(self, id: str) -> Record:
+        """Removes a run that has ended, with its reports and spot checks. It still counts as a try."""
+        return self._api.delete("/v1/evals/{id}", id=id)
+
     def resume(self, id: str, **fields: object) -> Run:
         return Run(self._api.post("/v1/evals/{id}/resume", fields, id=id))
 

@@ -185,6 +185,8 @@ class ServerTest(unittest.TestCase):
         self.assertIn(run.id, [each.id for each in self.evals.list(status="RUNNING", suite_id=None)])
         self.assertEqual(self.evals.cancel(run.id).status, "CANCELLED")
         self.assertEqual(self.evals.gate(run.id).decision, "refused")
+        self.assertTrue(self.evals.delete(run.id).deleted)
+        self.assertEqual(self.refusal(lambda: self.evals.get(run.id)).status, 404)
 
     def test_a_run_that_failed_is_resumed(self):
         run = self.evals.wait(self.start("broke").id)

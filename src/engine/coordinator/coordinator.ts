@@ -9,7 +9,7 @@ import type { Tenant } from "../../platform/tenant.ts";
 import { tenantOf } from "../../platform/tenant.ts";
 import type { Grant, OutcomeBatch, RecordedOutcome, Sync, TaskMessage } from "../protocol.ts";
 import { RunFiles } from "../run-files.ts";
-import { loadUncheckedRun, type RunRef } from "../run-row.ts";
+import { loadEvenDeletedRun, type RunRef } from "../run-row.ts";
 import type { Stage } from "../task-grid.ts";
 import type { Lease } from "./leases.ts";
 import { OutcomeStore } from "./outcome-store.ts";
@@ -97,7 +97,7 @@ export class RunCoordinator extends DurableObject<Env> {
   #load({ workspace_id, id }: RunRef): Promise<Supervisor> {
     const tenant = tenantOf(this.env, workspace_id);
     const { kv } = this.ctx.storage;
-    this.#supervisor ??= loadUncheckedRun(tenant, id)
+    this.#supervisor ??= loadEvenDeletedRun(tenant, id)
       .then((row) => {
         // A row can land after its creation was given up, and the alarm must still find it.
         const isUnexpected = row.status === "RUNNING" && !kv.get("identity");

@@ -2,7 +2,7 @@ import type { Progress, RunError, RunRow } from "../../platform/schema/runs.ts";
 import type { Tenant } from "../../platform/tenant.ts";
 import { Signal } from "../concurrency.ts";
 import { UNREADABLE } from "../protocol.ts";
-import { isIntact, loadUncheckedRun, tamperedRun } from "../run-row.ts";
+import { isIntact, loadEvenDeletedRun, tamperedRun } from "../run-row.ts";
 import { Dispatcher } from "./dispatcher.ts";
 import { OutcomeStore } from "./outcome-store.ts";
 
@@ -70,7 +70,7 @@ export class RunState {
   }
 
   async refresh(): Promise<void> {
-    this.#follow(await loadUncheckedRun(this.tenant, this.row.id));
+    this.#follow(await loadEvenDeletedRun(this.tenant, this.row.id));
   }
 
   /** Stops the work. The first fault stands, and the watchdog writes it to the row. */

@@ -1,7 +1,7 @@
 // The finished runs from which a run with `reuse` may copy.
 
-import { and, desc, eq, gte, inArray, isNotNull, max, sql } from "drizzle-orm";
-import { MAX_LIST_PAGE_BYTES, REUSE } from "../../core/limits.ts";
+import { and, desc, eq, gte, inArray, isNotNull, max, or, sql } from "drizzle-orm";
+import { DAY_MS, MAX_LIST_PAGE_BYTES, REUSE } from "../../core/limits.ts";
 import type { SampleContent, SampleLineage } from "../../core/run/lineage.ts";
 import type { RunSpec } from "../../core/run/spec.ts";
 import { fromNow } from "../../platform/ids.ts";
@@ -53,8 +53,8 @@ async function candidates({ db, workspaceId }: Tenant, spec: RunSpec): Promise<R
   const models = JSON.stringify(spec.model_pins.map(({ name }) => name));
   const hasCalled = and(
     inArray(runs.seq, recent),
-    gte(runs.created_at, fromNow(-REUSE.days * 86_400_000)),
-    isNotNull(runs.results),
+    gte(runs.created_at, fromNow(-REUSE.days * DAY_MS)),
+    or(isNotNull(runs.results), isNotNull(runs.deleted)),
     rowExists(usage, sql`${usage.id} in (select ${runs.id} || ' ' || value from json_each(${models}))`),
   );
   const lastGone = db

@@ -96,6 +96,7 @@ export const pendingErasures = sqliteTable(
   {
     log_seq: integer().primaryKey(),
     workspace_id: text().notNull(),
+    /** Empty if the row stands for several logs, of which `log_seq` is one. */
     log_id: text().notNull(),
     region: text().$type<Region>().notNull(),
     /** The log's text, and the critiques of its labels. */

@@ -66,6 +66,8 @@ export const runs = sqliteTable(
     spot_checks: json<SpotSummary[]>(),
     /** On a calibration from a spot check: the run whose content it copied, and whose erasure must reach it. */
     copied_from: text(),
+    /** On what is left of a deleted run: how many deleted runs of its series this row stands for. */
+    deleted: integer(),
   },
   (table) => [
     ...ownedIndexes("runs", table),
@@ -80,6 +82,11 @@ export const runs = sqliteTable(
     uniqueIndex("runs_idempotency").on(table.workspace_id, table.idempotency_key),
     index("runs_status").on(table.status, table.workspace_id),
     index("runs_copies").on(table.copied_from).where(sql`copied_from is not null`),
+    index("runs_with_content")
+      .on(table.workspace_id, table.project_id, table.created_at)
+      .where(sql`content != 'erased'`),
+    index("runs_age").on(table.workspace_id, table.project_id, table.created_at).where(sql`deleted is null`),
+    index("runs_deleted").on(table.workspace_id, table.series).where(sql`deleted is not null`),
     index("runs_sweep").on(table.sweep_at).where(sql`sweep_at is not null`),
   ],
 );
@@ -96,7 +103,7 @@ export const runLogs = sqliteTable(
   },
   (table) => [
     primaryKey({ columns: [table.log_seq, table.run_id] }),
-    index("run_logs_erased").on(table.run_id).where(sql`erased = 1`),
+    index("run_logs_run").on(table.run_id, table.erased),
   ],
 );
 
@@ -136,6 +143,7 @@ export const unmetSubjects = sqliteTable(
   (table) => [
     primaryKey({ columns: [table.run_id, table.digest] }),
     index("unmet_subjects_digest").on(table.workspace_id, table.digest),
+    index("unmet_subjects_age").on(table.suite_id, table.changed_at),
   ],
 );
 

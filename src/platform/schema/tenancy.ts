@@ -1,3 +1,4 @@
+import { sql } from "drizzle-orm";
 import { index, integer, sqliteTable, text } from "drizzle-orm/sqlite-core";
 import type { Region } from "../../core/run/model-pin.ts";
 import { flag, json, ownedColumns, ownedIndexes } from "./columns.ts";
@@ -39,10 +40,23 @@ export const projects = sqliteTable(
     pii_terms_revision: integer().notNull().default(0),
     judge_model: text(),
     routing_policy_id: text(),
+    retention_days: integer(),
   },
-  (table) => ownedIndexes("projects", table),
+  (table) => [
+    ...ownedIndexes("projects", table),
+    index("projects_retention").on(table.retention_days).where(sql`retention_days is not null`),
+  ],
 );
 export type ProjectRow = typeof projects.$inferSelect;
+
+/** How far a project's retention has come. */
+export const retentionProgress = sqliteTable("retention_progress", {
+  project_seq: integer().primaryKey(),
+  turn_at: text().notNull(),
+  /** Usage up to these times has been added up by day. */
+  production_usage_at: text().notNull(),
+  eval_usage_at: text().notNull(),
+});
 
 /** Requests that were sent with an Idempotency-Key, and took effect. Runs keep their key in their own row. */
 export const idempotencyKeys = sqliteTable(
