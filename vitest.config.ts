@@ -10,6 +10,7 @@ const secret = (fill: string) => Buffer.alloc(32, fill).toString("base64url");
 /** workerd would otherwise ask Node for each of these libraries' many files, one at a time. */
 const BUNDLED = [
   "@anthropic-ai/sdk",
+  "@bufbuild/protobuf/wire",
   "@google/genai/web",
   "drizzle-orm",
   "drizzle-orm/d1",

@@ -156,7 +156,7 @@ export function parseKeepingDigits(json: string): unknown {
 }
 
 /** 2^53 has 16 digits. */
-const LONG_INTEGER = /[:,[]\s*-?\d{16}/;
+export const LONG_INTEGER = /[:,[]\s*-?\d{16}/;
 
 /** Parses valid JSON, giving integers that a double would round as strings of their digits. Null if it has none. */
 export function parseLongIntegers(json: string): unknown {

@@ -74,7 +74,7 @@ export const RETENTION = {
 export const MAX_IMPORT_ROWS = 1000;
 /** Parsed and validated, a body takes several times its size of an isolate's 128 MB. */
 export const MAX_IMPORT_BODY_BYTES = 16 * MB;
-/** What `each_turn` may make of one call. */
+/** What `each_turn` may make of one call, and an export of traces may hold. */
 export const MAX_IMPORT_LOGS = 20_000;
 export const MAX_IMPORT_TURN_BYTES = 64 * MB;
 /** Leaves room within `MAX_NAME_LENGTH` for a turn's suffix. */

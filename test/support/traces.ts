@@ -1,19 +1,35 @@
 // Exports of traces, as OTLP's JSON and as protobuf. test/clients/traces.test.ts has those of the real exporters.
 import { randomBytes } from "node:crypto";
 
-function anyValue(value) {
+interface AnyValue {
+  stringValue?: string;
+  boolValue?: boolean;
+  intValue?: string;
+  doubleValue?: number;
+  arrayValue?: { values: AnyValue[] };
+  kvlistValue?: { values: KeyValue[] };
+}
+type KeyValue = { key: string; value: AnyValue };
+type Span = ReturnType<typeof span> & {
+  droppedAttributesCount?: number;
+  droppedEventsCount?: number;
+  status?: { code: number };
+};
+type Bytes = string | Uint8Array;
+
+function anyValue(value: unknown): AnyValue {
   if (typeof value === "string") return { stringValue: value };
   if (typeof value === "boolean") return { boolValue: value };
   if (typeof value === "number") return Number.isInteger(value) ? { intValue: String(value) } : { doubleValue: value };
   if (Array.isArray(value)) return { arrayValue: { values: value.map(anyValue) } };
-  return value === null ? {} : { kvlistValue: { values: keyValues(value) } };
+  return !value ? {} : { kvlistValue: { values: keyValues(value) } };
 }
 
-const keyValues = (fields) =>
+const keyValues = (fields: object): KeyValue[] =>
   Object.entries(fields).flatMap(([key, value]) => (value === undefined ? [] : { key, value: anyValue(value) }));
 
 /** `events` are pairs of a name and attributes. */
-export function span(attributes, { events = [], ...fields } = {}) {
+export function span(attributes: object, { events = [], ...fields }: { events?: [string, object][] } = {}) {
   return {
     traceId: randomBytes(16).toString("hex"),
     spanId: randomBytes(8).toString("hex"),
@@ -24,13 +40,13 @@ export function span(attributes, { events = [], ...fields } = {}) {
   };
 }
 
-export function exportOf(spans, service = "shop") {
+export function exportOf(spans: Span[], service = "shop") {
   return {
     resourceSpans: [{ resource: { attributes: keyValues({ "service.name": service }) }, scopeSpans: [{ spans }] }],
   };
 }
 
-export const said = (role, content) => ({ role, parts: [{ type: "text", content }] });
+export const said = (role: string, content: string) => ({ role, parts: [{ type: "text", content }] });
 
 /** The attributes of a call, by the current GenAI conventions. */
 export function chat(prompt = "Hi", answer = "Hello") {
@@ -42,7 +58,7 @@ export function chat(prompt = "Hi", answer = "Hello") {
   };
 }
 
-function varint(number) {
+function varint(number: number | string | boolean) {
   const bytes = [];
   let rest = BigInt.asUintN(64, BigInt(number));
   for (; rest > 127n; rest >>= 7n) bytes.push(Number(rest & 127n) | 128);
@@ -50,14 +66,16 @@ function varint(number) {
 }
 
 /** A length-delimited field. */
-export function field(number, ...contents) {
+export function field(number: number, ...contents: (Bytes | Bytes[])[]) {
   const bytes = Buffer.concat(contents.flat().map((content) => Buffer.from(content)));
   return Buffer.concat([varint(number * 8 + 2), varint(bytes.length), bytes]);
 }
-const integer = (number, value = 0) => Buffer.concat([varint(number * 8), varint(value)]);
-const eightBytes = (number, array) => Buffer.concat([varint(number * 8 + 1), Buffer.from(array.buffer)]);
+const integer = (number: number, value: number | string | boolean = 0) =>
+  Buffer.concat([varint(number * 8), varint(value)]);
+const eightBytes = (number: number, array: ArrayBufferView) =>
+  Buffer.concat([varint(number * 8 + 1), Buffer.from(array.buffer)]);
 
-function wireValue({ stringValue, boolValue, intValue, doubleValue, arrayValue, kvlistValue }) {
+function wireValue({ stringValue, boolValue, intValue, doubleValue, arrayValue, kvlistValue }: AnyValue): Bytes {
   if (stringValue !== undefined) return field(1, stringValue);
   if (boolValue !== undefined) return integer(2, boolValue);
   if (intValue !== undefined) return integer(3, intValue);
@@ -70,10 +88,10 @@ function wireValue({ stringValue, boolValue, intValue, doubleValue, arrayValue, 
   return kvlistValue ? field(6, wireAttributes(1, kvlistValue.values)) : "";
 }
 
-const wireAttributes = (number, list) =>
+const wireAttributes = (number: number, list: KeyValue[]) =>
   list.map(({ key, value }) => field(number, field(1, key), field(2, wireValue(value))));
 
-const wireSpan = (span) =>
+const wireSpan = (span: Span) =>
   field(
     2,
     field(1, Buffer.from(span.traceId, "hex")),
@@ -87,7 +105,7 @@ const wireSpan = (span) =>
     field(15, integer(3, span.status?.code)),
   );
 
-export function toProtobuf({ resourceSpans }) {
+export function toProtobuf({ resourceSpans }: ReturnType<typeof exportOf>) {
   const resources = resourceSpans.map(({ resource, scopeSpans }) =>
     field(
       1,

@@ -47,9 +47,10 @@ function responsesDocument({ text, reasoning, calls = [], finish }) {
         arguments: JSON.stringify(args),
       };
     }),
-  ].filter(Boolean);
+  ].flatMap((item) => (item ? { ...item, status: "completed" } : []));
   const ending = finish ? { status: "incomplete", incomplete_details: { reason: finish } } : { status: "completed" };
   return {
+    id: `resp_${crypto.randomUUID()}`,
     object: "response",
     model: "upstream",
     output,
@@ -132,9 +133,11 @@ function geminiEvents({ text, reasoning, calls = [], finish = "STOP" }) {
 function openaiDocument({ text = null, reasoning, calls }) {
   const tool_calls = calls?.map(({ name, args }, index) => ({
     id: `call_${index}`,
+    type: "function",
     function: { name, arguments: JSON.stringify(args) },
   }));
-  const choices = [{ message: { content: text, reasoning_content: reasoning, tool_calls }, finish_reason: "stop" }];
+  const message = { role: "assistant", content: text, reasoning_content: reasoning, tool_calls };
+  const choices = [{ index: 0, message, finish_reason: "stop" }];
   return { model: "upstream", choices, usage: { prompt_tokens: 30, completion_tokens: 12 } };
 }
 

@@ -46,11 +46,10 @@ export async function readBytes(
   return http.req.raw.bytes();
 }
 
-export const decodeUtf8 = (bytes: Uint8Array): string => orNotJson(() => strictUtf8.decode(bytes));
-
 /** Reads the body as JSON whatever its content type, so that no header can skip validation. No body, or `null`, is `{}`. */
 export async function readJson(http: Context, maxSize: number): Promise<unknown> {
-  const text = decodeUtf8(await readBytes(http, maxSize)).trim() || "null";
+  const bytes = await readBytes(http, maxSize);
+  const text = orNotJson(() => strictUtf8.decode(bytes).trim() || "null");
   const limit = limitPassed(text);
   if (limit === "depth") throw tooDeep(MAX_JSON_DEPTH);
   if (limit === "values") {

@@ -1,11 +1,12 @@
 // From a request's bytes to its spans.
+import { isUtf8 } from "node:buffer";
 import { unzipSync } from "node:zlib";
 import type { Context } from "hono";
 import { z } from "zod";
 import { InputError, quoted, validateBody } from "../../core/input.ts";
 import { MAX_IMPORT_BODY_BYTES, MB } from "../../core/limits.ts";
 import { ApiError } from "../../platform/errors.ts";
-import { decodeUtf8, readBytes } from "../http/request.ts";
+import { readBytes } from "../http/request.ts";
 import { decodeExport } from "./protobuf.ts";
 import { type Attributes, fieldsOf, itemsOf, SEND_FEWER, type Span, type ValueBudget } from "./span.ts";
 
@@ -43,7 +44,9 @@ const FAILED = new Set<unknown>([2, "STATUS_CODE_ERROR"]);
 export const isProtobuf = (http: Context) => /protobuf/i.test(http.req.header("content-type") ?? "");
 
 export async function readSpans(http: Context, budget: ValueBudget): Promise<Span[]> {
-  const { resourceSpans } = validateBody(TraceExport, await readExport(http, budget));
+  const sent = await readExport(http, budget);
+  budget.spend(VALUES_PER_RECORD * countRecords(sent, ["resourceSpans", "scopeSpans", "spans", "events"]));
+  const { resourceSpans } = validateBody(TraceExport, sent);
   return resourceSpans.flatMap(({ resource, scopeSpans }) => {
     const service = attributesOf(resource?.attributes).get("service.name");
     return scopeSpans
@@ -62,10 +65,19 @@ export async function readSpans(http: Context, budget: ValueBudget): Promise<Spa
   });
 }
 
+/** Even an empty span or event takes the memory of several values. */
+const VALUES_PER_RECORD = 4;
+
+/** The items of the list `name`, and of the lists that nest in them. */
+function countRecords(parent: unknown, [name, ...inner]: string[]): number {
+  if (name === undefined) return 0;
+  return itemsOf(fieldsOf(parent)[name]).reduce((sum: number, item) => sum + 1 + countRecords(item, inner), 0);
+}
+
 async function readExport(http: Context, budget: ValueBudget): Promise<unknown> {
   const bytes = inflate(await readBytes(http, MAX_IMPORT_BODY_BYTES, SEND_FEWER), http.req.header("content-encoding"));
   if (isProtobuf(http)) return decodeExport(bytes, budget);
-  const json = budget.parse(decodeUtf8(bytes).trim() || "{}");
+  const json = isUtf8(bytes) ? budget.parseText(new TextDecoder().decode(bytes).trim() || "{}") : undefined;
   if (json === undefined) {
     throw new InputError("The body is not valid JSON. For protobuf, send Content-Type: application/x-protobuf.");
   }
@@ -75,7 +87,10 @@ async function readExport(http: Context, budget: ValueBudget): Promise<unknown> 
 }
 
 function inflate(bytes: Uint8Array, encoding = ""): Uint8Array {
-  if (/^(identity|none)?$/i.test(encoding)) return bytes;
+  if (/^(identity|none)?$/i.test(encoding)) {
+    if (bytes[0] !== 0x1f || bytes[1] !== 0x8b) return bytes;
+    throw new InputError("The body is gzipped. Send Content-Encoding: gzip with it.");
+  }
   if (!/^(gzip|deflate)$/i.test(encoding)) {
     throw new InputError(`The Content-Encoding ${quoted(encoding)} is not supported. Use gzip, or none.`);
   }

@@ -6,7 +6,7 @@
 // - the same flattened, as in `gen_ai.prompt.0.content`
 import { InputError } from "../../core/input.ts";
 import { given } from "../chat/codec.ts";
-import type { TracedCall } from "./messages.ts";
+import { isWorkings, type TracedCall } from "./messages.ts";
 import { type Attributes, type Fields, fieldsOf, flatList, itemsOf, type Span, type ValueBudget } from "./span.ts";
 
 const OPERATIONS = new Set<unknown>(["chat", "text_completion", "generate_content", "completion"]);
@@ -51,9 +51,10 @@ export function readGenAi(span: Span, budget: ValueBudget): TracedCall {
     const role = /^gen_ai\.(system|developer|user|assistant|tool)\.message$/.exec(event)?.[1];
     return role ? [messageOfEvent(holder, role, budget)] : listed(holder, "input.messages", "prompt", budget);
   });
-  // Several answers in one place are choices, and the first is kept. A streamed answer may come as an event for each part.
+  // A streamed answer may come as an event for each part.
   const answer = messages((holder, event) => {
-    if (event !== "gen_ai.choice") return listed(holder, "output.messages", "completion", budget).slice(0, 1);
+    if (event !== "gen_ai.choice")
+      return firstChoice(listed(holder, "output.messages", "completion", budget), attributes);
     return holder.get("index") ? [] : [choiceOfEvent(holder, budget)];
   });
 
@@ -72,6 +73,12 @@ export function readGenAi(span: Span, budget: ValueBudget): TracedCall {
     usage: { input_tokens: tokens("input", "prompt"), output_tokens: tokens("output", "completion") },
     remedy: REMEDY,
   };
+}
+
+/** By the conventions each message is a choice. But the items of a Responses API's one answer are listed so too. */
+function firstChoice(messages: unknown[], attributes: Attributes): unknown[] {
+  if (messages.length < 2 || attributes.get("openai.api.type") === "responses") return messages;
+  return [messages.find((message) => !isWorkings(fieldsOf(message))) ?? messages.at(-1)];
 }
 
 /** A span's event has no body, so that of a log event is carried as JSON in one attribute. */

@@ -34,6 +34,13 @@ const OPENAI_PARTS = new Set<unknown>(["image_url", "input_audio"]);
 /** What the provider did on the way to an answer. A run neither grades it nor sends it again. */
 const WORKINGS = new Set<unknown>(["reasoning", "thinking", "server_tool_call", "server_tool_call_response"]);
 
+export function isWorkings({ role, parts }: Fields): boolean {
+  return (
+    WORKINGS.has(role) ||
+    (itemsOf(parts).length > 0 && itemsOf(parts).every((part) => WORKINGS.has(fieldsOf(part).type)))
+  );
+}
+
 /** OpenInference writes this in place of what it is told to hide, and of a large image. */
 const HIDDEN = "__REDACTED__";
 
@@ -78,7 +85,9 @@ function partsOf({ parts, content, refusal, tool_calls }: Fields): unknown[] {
 /** One entry may hold several tools' results, and each is a message of its own. */
 function messagesOf(entry: Fields, defaultRole: Message["role"]): Message[] {
   const role = (ROLES.get(entry.role) ?? (entry.role || defaultRole)) as Message["role"];
-  if (role === "tool" && entry.content != null) return [resultOf(entry.tool_call_id ?? entry.id, entry.content)];
+  // In Anthropic's API it is the user who gives a tool's result.
+  const isResult = role === "tool" || (role === "user" && !!entry.tool_call_id);
+  if (isResult && entry.content != null) return [resultOf(entry.tool_call_id ?? entry.id, entry.content)];
   const results: Message[] = [];
   const content: ContentPart[] = [];
   const calls: ToolCall[] = [];
@@ -88,7 +97,7 @@ function messagesOf(entry: Fields, defaultRole: Message["role"]): Message[] {
     const id = part.call_id ?? part.id;
     if (part.type === "tool_call") calls.push(callOf(id, part));
     else if (part.type === "tool_call_response") results.push(resultOf(id, part.response ?? part.result ?? ""));
-    else if (TEXT_PARTS.has(part.type)) {
+    else if (TEXT_PARTS.has(part.type) || (!part.type && part.text)) {
       const text = part.content ?? part.text ?? part.refusal;
       if (text) content.push({ type: "text", text: textOf(text) });
     } else if (!WORKINGS.has(part.type)) content.push(mediaOf(part));

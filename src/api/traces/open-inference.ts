@@ -29,7 +29,9 @@ export function readOpenInference({ attributes }: Span, budget: ValueBudget): Tr
   const tools = flatList(attributes, "llm.tools").map((tool) => budget.parseAttribute(tool, "tool.json_schema"));
   const prompt = flatList(attributes, "llm.input_messages").map(messageOf);
   const answer = flatList(attributes, "llm.output_messages").map(messageOf);
+  const hasSystem = prompt.some(({ role }) => role === "system");
   return {
+    instructions: hasSystem ? [] : itemsOf(params.instructions ?? params.system),
     prompt,
     // Without `n`, several messages are the items of one answer.
     answer: typeof params.n === "number" && params.n > 1 ? answer.slice(0, 1) : answer,

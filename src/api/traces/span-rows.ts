@@ -1,12 +1,14 @@
 // Which spans become logs. A span is made into a row of an import, and is held to that row's rules.
+import type { z } from "zod";
 import { ImportRow } from "../../content/schema.ts";
 import { isJsonObject } from "../../core/answers/values.ts";
 import { type Message, normalizeFinishReason } from "../../core/chat.ts";
-import { InputError, validateBody } from "../../core/input.ts";
+import { InputError, parseNullAsAbsent, validateBody } from "../../core/input.ts";
 import { MAX_IMPORT_LOGS } from "../../core/limits.ts";
 import { loggedParams } from "../../gateway/replay.ts";
 import type { ChatRequest } from "../../gateway/request.ts";
 import { ApiError } from "../../platform/errors.ts";
+import { type Codec, given, type SharedBody } from "../chat/codec.ts";
 import { decodeMessages, MessagesBody } from "../chat/messages-request.ts";
 import { decodeResponses, ResponsesBody } from "../chat/responses-request.ts";
 import { isGenAiCall, readGenAi } from "./gen-ai.ts";
@@ -63,7 +65,8 @@ function rowOf(span: Span, tag: string | null, budget: ValueBudget): Fields {
     throw new InputError(`The call used ${state}, so the span lacks part of its prompt. Send the whole conversation.`);
 
   const tools = call.tools.flatMap((definition) => toolOf(definition) ?? []);
-  const lacksTools = tools.length < call.tools.length || (tools.length === 0 && !!response.tool_calls);
+  const usesTools = [...messages, response].some(({ tool_calls }) => tool_calls);
+  const lacksTools = tools.length < call.tools.length || (tools.length === 0 && usesTools);
   // A log names the parameters that it does not keep, and a run reports them.
   const params = loggedParams(requestOf({ ...call.params, ...(lacksTools && { tools: true }) }));
   const { finishReason, metadata } = call;
@@ -101,14 +104,17 @@ const ANTHROPIC_CHOICES = new Set<unknown>(["auto", "any", "none", "tool"]);
 
 /** OpenInference records parameters as they were sent, in whichever API that was. The gateway's codecs translate them. */
 function requestOf({ model, messages, input, stream, stream_options, metadata, ...params }: Fields): ChatRequest {
-  const { tools, instructions, system, ...settings } = params;
+  // The codecs refuse what the gateway cannot serve, but this call has been served.
+  const { instructions, system, background, tools, container, mcp_servers, ...settings } = params;
   const choice = fieldsOf(params.tool_choice);
-  const has = (names: string[]) => names.some((name) => name in params);
-  let request: ChatRequest = { messages: [], params: settings };
-  if (has(ANTHROPIC_ONLY) || ANTHROPIC_CHOICES.has(choice.type)) {
-    request = decodeMessages(validateBody(MessagesBody, { ...settings, model: "traced" }), new Headers());
-  } else if (has(RESPONSES_ONLY) || fieldsOf(params.reasoning).effort || choice.name) {
-    request = decodeResponses(validateBody(ResponsesBody, { ...settings, model: "traced" }), new Headers());
-  }
-  return { ...request, params: { ...request.params, tools: tools ?? null } };
+  const has = (names: string[]) => names.some((name) => params[name] != null);
+  const decoded = <Body extends SharedBody>(schema: z.ZodType<Body>, decode: Codec<Body>["decode"]) => {
+    const body = parseNullAsAbsent(schema, { ...settings, model: "traced" }).data;
+    return body && decode(body, new Headers());
+  };
+  const isAnthropics = has(ANTHROPIC_ONLY) || ANTHROPIC_CHOICES.has(choice.type);
+  const isResponses = has(RESPONSES_ONLY) || !!(fieldsOf(params.reasoning).effort || choice.name);
+  const request = (isAnthropics && decoded(MessagesBody, decodeMessages)) ||
+    (isResponses && decoded(ResponsesBody, decodeResponses)) || { messages: [], params: settings };
+  return { ...request, params: { ...request.params, ...given({ tools, container, mcp_servers }) } };
 }

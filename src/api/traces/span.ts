@@ -1,7 +1,7 @@
 // A span as the conventions read it, and the ways in which its attributes hold lists and objects.
 import { isJsonObject, parseJson, parseJsonExactly } from "../../core/answers/values.ts";
 import { InputError, sanitizeJson, tooDeep } from "../../core/input.ts";
-import { measureSize } from "../../core/json-text.ts";
+import { LONG_INTEGER, measureSize } from "../../core/json-text.ts";
 import { MAX_JSON_DEPTH, MAX_JSON_VALUES } from "../../core/limits.ts";
 import { ApiError } from "../../platform/errors.ts";
 
@@ -42,15 +42,20 @@ export class ValueBudget {
     );
   }
 
-  /** The value of JSON text, or undefined if it is not JSON. A value that is not text is already structured. */
-  parse(text: unknown): unknown {
-    if (typeof text !== "string") return text;
+  /** Undefined if the text is not JSON. */
+  parseText(text: string): unknown {
     const { isTooDeep, values } = measureSize(text);
     if (isTooDeep) throw tooDeep(MAX_JSON_DEPTH);
     this.spend(values);
-    const value = sanitizeJson(parseJson(text), MAX_JSON_DEPTH);
+    return sanitizeJson(parseJson(text), MAX_JSON_DEPTH);
+  }
+
+  /** As `parseText`, for an attribute's value. One that is not text is already structured. */
+  parse(held: unknown): unknown {
+    if (typeof held !== "string") return held;
+    const value = this.parseText(held);
     // A double would round a long id in a tool's arguments.
-    return /:\s*-?\d{16}/.test(text) ? sanitizeJson(parseJsonExactly(text), MAX_JSON_DEPTH + 1) : value;
+    return LONG_INTEGER.test(held) ? sanitizeJson(parseJsonExactly(held), MAX_JSON_DEPTH + 1) : value;
   }
 
   /** As `parse`, for an attribute that has to be JSON if it is there. */
