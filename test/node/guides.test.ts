@@ -6,7 +6,7 @@ import { parse as parseCsv } from "csv-parse/sync";
 import { expect, test, vi } from "vitest";
 import { clientPython } from "../../scripts/python.ts";
 import { service } from "./application-support.ts";
-import { jsonl, project, sharedServer } from "./cli-support.ts";
+import { jsonl, numbered, project, sharedServer } from "./cli-support.ts";
 import { follow, read } from "./docs-support.ts";
 
 vi.setConfig({ testTimeout: 240_000 });
@@ -51,6 +51,16 @@ test("switch-models", async () => {
   };
   const printed = await follow("guides/switch-models.md", { cwd, filled });
   expect(printed).toMatch(/"content":"Hello".*only the first candidate.*Nothing was run.*Gate: PASS/s);
+});
+
+test("monitor-production", async () => {
+  const { env, provider } = await sharedServer();
+  const logs = numbered(50, (n) => ({ messages: [{ role: "user", content: `Question ${n}` }], response: "Yes." }));
+  const { cwd } = project({ "logs.jsonl": jsonl(logs) });
+  const filled = { "http://localhost:9000": provider.url };
+  expect(await follow("guides/monitor-production.md", { cwd, env, filled })).toMatch(
+    /"state":"ok".*"decision":"pass"/s,
+  );
 });
 
 test("deploy", async () => {
