@@ -3,7 +3,7 @@ import { expectAccessible, openDashboard, visit } from "./page.ts";
 import { newWorkspace, questions } from "./workspace.ts";
 
 const SECTIONS = ["runs", "judges", "datasets", "logs", "monitors", "suites", "templates", "approvals", "audit"];
-const SETTINGS = ["models", "keys", "projects", "logging", "usage"];
+const SETTINGS = ["models", "routing", "keys", "projects", "logging", "usage"];
 const LONG_NAME = "a-model-whose-name-is-far-too-long-for-one-line-of-a-narrow-screen";
 
 let key: string;

@@ -60,7 +60,7 @@ test("an author uploads, tests and asks to publish, and a reviewer approves", as
   await press(page.getByRole("dialog"), "Request approval");
   await expectText(region(page, "Decision"), "No report");
   await expectText(region(page, "Review"), "someone else must approve it");
-  expect(await page.getByRole("button", { name: "Approve and publish" }).isDisabled()).toBe(true);
+  expect(await page.getByRole("button", { name: "Approve and publish" }).count()).toBe(0);
 
   const reviewer = await openDashboard(await keyFor("reviewer", ["approve"]), "/approvals");
   await follow(reviewer, "Greeting, version 1");

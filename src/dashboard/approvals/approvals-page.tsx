@@ -2,8 +2,7 @@ import { NativeSelect } from "@mantine/core";
 import { useState } from "react";
 import { Link } from "wouter";
 import type { Approval } from "../../client/index.ts";
-import { usePages } from "../data.ts";
-import { useReadiness } from "../templates/template-page.tsx";
+import { useGet, usePages } from "../data.ts";
 import { DataTable } from "../ui/data-table.tsx";
 import { moment } from "../ui/format.ts";
 import { Captioned, Empty, Page } from "../ui/layout.tsx";
@@ -26,13 +25,14 @@ export function ApprovalsPage() {
   );
   const empty = (
     <Empty title="Nothing to approve">
-      A request comes here when someone asks to publish a <Link href="/templates">template</Link>.
+      A request comes here when someone asks to publish a <Link href="/templates">template</Link>, or to change a{" "}
+      <Link href="/settings/models">model</Link> or a routing policy that serves one.
     </Empty>
   );
   return (
     <Page
       title="Approvals"
-      about="Requests to publish a template, from every project. Each needs a second person."
+      about="Requests to change a template, a model or a routing policy, from every project. Each needs a second person."
       actions={filter}
     >
       <Paged query={approvals} empty={empty}>
@@ -63,12 +63,20 @@ export function ApprovalsPage() {
   );
 }
 
-function Request({ id, project_id, template_id, template_version }: Approval) {
+function Request(approval: Approval) {
+  const { id, project_id, template_id } = approval;
   return (
     <Captioned caption={useName(project_id)}>
-      <Link href={`/approvals/${id}`}>{`${useName(template_id)}, version ${template_version}`}</Link>
+      <Link href={`/approvals/${id}`}>{requestTitle(approval, useName(template_id))}</Link>
     </Captioned>
   );
+}
+
+export function requestTitle({ promotion, template_version }: Approval, templateName: string): string {
+  if (!promotion) return `${templateName}, version ${template_version}`;
+  return promotion.kind === "model"
+    ? `Change the model ${promotion.subject}`
+    : `Route auto to ${promotion.to.models.join(", ")}`;
 }
 
 const reportText = ({ report_passed: passed }: Approval) =>
@@ -76,9 +84,10 @@ const reportText = ({ report_passed: passed }: Approval) =>
 
 /** A waiting request is judged on every suite as it is now, and not only on the report that came with it. */
 function CurrentTests(approval: Approval) {
-  const { data } = useReadiness(approval.template_id, approval.template_version);
+  const { data } = useGet("/v1/approvals/{id}", { params: { id: approval.id } });
   if (!data) return null;
-  return approval.report_passed && !data.ready ? "Not every suite passes" : reportText(approval);
+  if (approval.report_passed && data.suites?.some(({ blocker }) => blocker)) return "Not every suite passes";
+  return data.blockers?.length ? "Cannot be approved" : reportText(approval);
 }
 
 export const APPROVAL_STATUS: Record<Approval["status"], StatusLabel> = {

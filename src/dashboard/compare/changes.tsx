@@ -3,7 +3,7 @@ import type { ReactNode } from "react";
 import type { Assertion, Message, Run } from "../../client/index.ts";
 import { THRESHOLD_NAMES } from "../../core/gate/wording.ts";
 import { assertionName, capitalized } from "../report/wording.ts";
-import { Diff } from "../templates/template-diff.tsx";
+import { MessageDiff } from "../templates/template-diff.tsx";
 import { DataTable } from "../ui/data-table.tsx";
 import { armName, asText, exactHundredths, moment } from "../ui/format.ts";
 import { Section } from "../ui/layout.tsx";
@@ -39,7 +39,7 @@ export function Changes({ before, after, diff: { changes } }: Compared) {
       {prompts.map(({ field, ...versions }) => (
         <Stack key={field} gap={4}>
           <Text>{settingName(field)}</Text>
-          <Diff {...versions} />
+          <MessageDiff {...versions} />
         </Stack>
       ))}
     </Section>

@@ -1,6 +1,6 @@
 import { CloseButton, Group, NativeSelect, Stack, Text, Textarea, TextInput } from "@mantine/core";
 import { MAX_CANDIDATES } from "../../core/limits.ts";
-import { ModelForm } from "../settings/models.tsx";
+import { ModelForm } from "../settings/model-form.tsx";
 import { AddButton, DialogButton } from "../ui/buttons.tsx";
 import { FieldGroup } from "../ui/form.tsx";
 import { ModelPicker, Picker } from "../ui/pickers.tsx";

@@ -8,7 +8,7 @@ import { Form, useEditForm } from "../ui/form.tsx";
 import { Captioned, Section } from "../ui/layout.tsx";
 import { Paged } from "../ui/loaded.tsx";
 import { ModelPicker } from "../ui/pickers.tsx";
-import { REGIONS } from "./models.tsx";
+import { REGIONS } from "./model-form.tsx";
 
 const SAFEGUARDS = [
   ["dual_control", "Dual control", "A second person must approve each publish."],

@@ -10,10 +10,12 @@ import { NeedsScope, Notice } from "../ui/status.tsx";
 import { Keys } from "./keys.tsx";
 import { Models } from "./models.tsx";
 import { Projects } from "./projects.tsx";
+import { Routing } from "./routing.tsx";
 import { Usage } from "./usage.tsx";
 
 const TABS: { label: string; Content: ComponentType; scope?: Scope }[] = [
   { label: "Models", Content: Models },
+  { label: "Routing", Content: Routing, scope: "evals:read" },
   { label: "Keys", Content: Keys, scope: "admin" },
   { label: "Projects", Content: Projects, scope: "evals:read" },
   { label: "Logging", Content: Logging },

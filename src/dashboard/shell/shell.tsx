@@ -15,6 +15,8 @@ import { UnsavedLabels } from "../labelling/unsaved-labels.tsx";
 import { LogsPage } from "../logs/logs-page.tsx";
 import { MonitorPage } from "../monitors/monitor-page.tsx";
 import { MonitorsPage } from "../monitors/monitors-page.tsx";
+import { PolicyPage } from "../promotions/policy-page.tsx";
+import { StagedModelPage } from "../promotions/staged-model-page.tsx";
 import { splitReportPath } from "../report/address.ts";
 import { ReportDialog } from "../report/report-dialog.tsx";
 import { HistoryPage, RunsPage } from "../runs/runs-page.tsx";
@@ -80,6 +82,8 @@ const PAGES: Record<string, ComponentType<{ id: string }>> = {
   "/templates/:id": TemplatePage,
   "/approvals": ApprovalsPage,
   "/approvals/:id": ApprovalPage,
+  "/settings/models/:id/staged": StagedModelPage,
+  "/settings/routing/:id": PolicyPage,
   "/audit": AuditPage,
 };
 

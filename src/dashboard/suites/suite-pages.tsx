@@ -1,5 +1,5 @@
 import { Link, useLocation } from "wouter";
-import type { Suite } from "../../client/index.ts";
+import type { BodyOf, Suite } from "../../client/index.ts";
 import { useAction, useGet, usePages } from "../data.ts";
 import { assertionName, promotionLines } from "../report/wording.ts";
 import { RunList } from "../runs/run-list.tsx";
@@ -94,7 +94,7 @@ export function SuitePage({ id }: { id: string }) {
 
 export function useRunSuite() {
   const { api } = useSession();
-  return useAction(({ id, ...body }: { id: string; template_version?: number }, once) =>
+  return useAction(({ id, ...body }: { id: string } & BodyOf<"post", "/v1/evals/suites/{id}/runs">, once) =>
     api.post("/v1/evals/suites/{id}/runs", { params: { id }, body, ...once }),
   );
 }

@@ -17,7 +17,15 @@ export interface DiffLine extends Line {
 }
 
 export function diffMessages(before: Message[], after: Message[]): DiffLine[] {
-  const [old, next] = [before.flatMap(linesOf), after.flatMap(linesOf)];
+  return diffLines(before.flatMap(linesOf), after.flatMap(linesOf));
+}
+
+export function diffTexts(before: string[], after: string[]): DiffLine[] {
+  const lineOf = (text: string) => ({ isRole: false, text: withUnseenShown(text) });
+  return diffLines(before.map(lineOf), after.map(lineOf));
+}
+
+function diffLines(old: Line[], next: Line[]): DiffLine[] {
   const comparator = (a: Line, b: Line) => a.isRole === b.isRole && a.text === b.text;
   const chunks = diffArrays(old, next, { ...BOUNDED, comparator }) ?? [
     { value: old, added: false, removed: true },

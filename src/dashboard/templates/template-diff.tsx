@@ -14,14 +14,17 @@ export function TemplateDiff({ id, base, version }: { id: string; base: number |
   return (
     <NeedsScope scope="content:read" what="the prompt">
       <Loaded query={{ data: (old && next && { old, next }) ?? undefined, error: after.error ?? before.error }}>
-        {(messages) => <Diff {...messages} />}
+        {(messages) => <MessageDiff {...messages} />}
       </Loaded>
     </NeedsScope>
   );
 }
 
-export function Diff({ old, next }: { old: Message[]; next: Message[] }) {
-  const lines = useMemo(() => diffMessages(old, next), [old, next]);
+export function MessageDiff({ old, next }: { old: Message[]; next: Message[] }) {
+  return <Diff lines={useMemo(() => diffMessages(old, next), [old, next])} />;
+}
+
+export function Diff({ lines }: { lines: DiffLine[] }) {
   return (
     <div className="diff">
       {lines.map((line, position) => (

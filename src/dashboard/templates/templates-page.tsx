@@ -10,6 +10,8 @@ import { Form, useEditForm } from "../ui/form.tsx";
 import { moment } from "../ui/format.ts";
 import { Page } from "../ui/layout.tsx";
 import { EmptyProject, Paged } from "../ui/loaded.tsx";
+import { Status } from "../ui/status.tsx";
+import { SERVING } from "./serving.tsx";
 
 export function TemplatesPage() {
   const { projectId } = useSession();
@@ -49,8 +51,15 @@ export function TemplatesPage() {
   );
 }
 
-const published = ({ published_version }: TemplateSummary) =>
-  published_version === null ? <span className="dimmed">None yet</span> : `Version ${published_version}`;
+function published({ published_version, serving }: TemplateSummary) {
+  if (published_version === null) return <span className="dimmed">None yet</span>;
+  return (
+    <Group gap="xs">
+      Version {published_version}
+      {serving && <Status {...SERVING[serving.status]} />}
+    </Group>
+  );
+}
 
 const ROLES = ["system", "developer", "user", "assistant", "tool"];
 const STARTER: Message[] = [{ role: "user", content: "{{ input }}" }];

@@ -85,7 +85,8 @@ export function useName(id: string): string {
   const request = useSession().can("evals:read") && path ? { params: { id } } : null;
   const { data } = useGet(path ?? KINDS.prj[0], request, { staleTime: NAME_CACHE_MS });
   if (!data) return id;
-  if ("requester" in data) return `the request for version ${data.template_version}`;
+  if ("requester" in data)
+    return `the request for ${data.promotion ? "a change of model or routing" : `version ${data.template_version}`}`;
   return "arms" in data ? `${runTitle(data)}, ${moment(data.created_at)}` : data.name;
 }
 
