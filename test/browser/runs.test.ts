@@ -27,7 +27,11 @@ test("a spreadsheet with two columns of answers becomes a run, whose one bad sli
   await press(page, "Start the run");
 
   await expectText(region(page, "Checks"), /exact_match New, where Topic is refunds at least 80% Score 50\.0%.* Fail/);
-  await expectText(region(page, "exact_match"), /Old baseline 100\.0%.* New candidate 90\.0%/);
+  await expectText(
+    region(page, "exact_match"),
+    /the score itself, not its interval.* Old baseline 100\.0%.* New candidate 90\.0%/,
+  );
+  expect(await region(page, "exact_match").locator("[data-tone=good]").count()).toBe(0);
   await expectText(region(page, "What the decision rests on"), "New: supplied. Assay did not see what made them.");
   await tab(page, "Slices");
   await expectText(region(page, "By Topic"), /refunds \(4\) Old 100\.0%.* New 50\.0%.* billing \(16\)/);
@@ -110,8 +114,8 @@ test("a sample shows its context and tool steps, and a score with only a maximum
   expect(await page.locator("article [data-tone=good]").count()).toBe(0);
 });
 
-test("a name's runs are charted, and two compare with what changed and the cases that flipped", async () => {
-  const { key, run } = await newWorkspace();
+test("a name's runs are charted, two compare with what changed and the cases that flipped, and one is deleted", async () => {
+  const { api, key, run } = await newWorkspace();
   const name = "Desk / 100% ~ evr_1";
   const runWith = (fails, min_assertion_pass_rate, order = (rows) => rows) =>
     run(
@@ -149,4 +153,11 @@ test("a name's runs are charted, and two compare with what changed and the cases
   await expectText(page.getByRole("article").first(), /Worse on assertions .* Before: .* yes to 2 After: .* no to 2/);
   await expectText(page.getByRole("article").last(), /Better on assertions .* no to 0 .* yes to 0/);
   await expectAccessible(page);
+
+  await follow(region(page, "After"), name);
+  await tab(page, "Setup");
+  await press(page, "Delete the run");
+  await press(page.getByRole("dialog", { name: "Delete this run?" }), "Delete the run");
+  await expectText(page.getByRole("table", { name: "Runs" }), /^(?!.*80\.0%).* 90\.0%/);
+  expect(await runsOf(api)).toHaveLength(1);
 });

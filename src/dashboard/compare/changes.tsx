@@ -99,7 +99,9 @@ function shown(field: string, value: unknown, run: Run): ReactNode {
   }
   if (field.endsWith(".template_id")) return <NamedLink id={String(value)} />;
   if (field.endsWith(".system_digest"))
-    return <Passage label="" text={systemOf(run, value) ?? "A prompt that cannot be shown"} />;
+    return (
+      <Passage label="" text={systemOf(run, value) ?? `A prompt that cannot be shown (${String(value).slice(0, 8)})`} />
+    );
   return <Passage label="" text={textOf(field, value) || "Present"} />;
 }
 

@@ -14,24 +14,30 @@ interface Pairing {
   scorer: Scorer;
   pairs: PairedScore;
   tests: GateCheck[];
+  /** The same checks in each slice. */
+  ofSlices: GateCheck[];
 }
 
 function pairingsOf({ run, results, checks }: PlotsProps, isTest: (check: GateCheck) => boolean): Pairing[] {
   return results.per_candidate.flatMap(({ model, scores }) =>
     run.scorers.flatMap((scorer) => {
       const pairs = scoreIn(scores, scorer.name);
-      const tests = checksOn(checks, scorer).filter((check) => check.model === model && isTest(check));
-      return pairs ? { model, scorer, pairs, tests } : [];
+      const all = checks.filter((check) => check.score === scorer.name && check.model === model && isTest(check));
+      const ofSlices = all.filter(({ slice }) => slice);
+      return pairs ? { model, scorer, pairs, tests: checksOn(all, scorer), ofSlices } : [];
     }),
   );
 }
 
 /** The gate's own figure, where it tested one. */
-function rowOf({ model, scorer, tests: [test, ...others] }: Pairing, untested: Pick<PlotRow, "value" | "ci">): PlotRow {
+function rowOf(
+  { model, scorer, tests: [test, ...others], ofSlices }: Pairing,
+  untested: Pick<PlotRow, "value" | "ci">,
+): PlotRow {
   const names = { group: armName(model), label: scorer.name };
   if (!test) return { ...names, ...untested, missing: whyNull("no_samples") };
   const missing = test.decision === "refused" ? "Refused" : "Awaits labels";
-  return { ...names, value: test.actual, ci: test.ci, missing, tone: toneOf([test, ...others]) };
+  return { ...names, value: test.actual, ci: test.ci, missing, tone: toneOf([test, ...others, ...ofSlices]) };
 }
 
 export function Differences(props: PlotsProps) {
@@ -46,6 +52,7 @@ export function Differences(props: PlotsProps) {
   const notes = [
     `How much better each candidate is than the baseline (${armName(run.baseline_model)}), on the same samples.`,
     tests.length > 0 && "To pass, its whole interval must stay out of the shade.",
+    pairings.some(({ ofSlices }) => ofSlices.length > 0) && "So must each slice's, and a colour is that of the worst.",
     intervalsNote(tests),
   ];
   return (

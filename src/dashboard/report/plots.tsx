@@ -52,6 +52,7 @@ const ROW_LABELS: Record<Basis, string> = {
 function Rates({ run, results, checks, scorer }: PlotsProps & { scorer: Scorer }) {
   const criterion = criterionOf(scorer);
   const tests = checksOn(checks, scorer).filter((check) => testsRate(check, scorer));
+  const ofSlices = checks.filter((check) => check.score === scorer.name && check.slice && testsRate(check, scorer));
   const isByPeople = tests.some(({ basis }) => basis === "spot_check");
   const scores = results.per_model.flatMap((arm) => scoreIn(arm.scores, scorer.name) ?? []);
   const rows = run.arms.flatMap(({ label }, position) => {
@@ -61,7 +62,8 @@ function Rates({ run, results, checks, scorer }: PlotsProps & { scorer: Scorer }
     );
     const role = run.suite || run.arms.length === 1 ? undefined : position === 0 ? "baseline" : "candidate";
     return figures.map(({ checks, basis, ...figure }, row): PlotRow => {
-      const tone = toneOf(checks);
+      const inSlices = ofSlices.filter((check) => check.model === label && check.basis === basis);
+      const tone = toneOf([...checks, ...inSlices]);
       const faint = !tone && (isByPeople || figures.slice(row + 1).some(({ value }) => value !== null));
       return {
         ...figure,
@@ -81,6 +83,7 @@ function Rates({ run, results, checks, scorer }: PlotsProps & { scorer: Scorer }
     untestedScores(run).includes(scorer.name) && "It has no threshold.",
     intervalsNote(tests),
     isShare && "The threshold tests the score itself, not its interval.",
+    ofSlices.length > 0 && "It must hold in every slice too, and a colour is that of the worst.",
     isByPeople && "The gate goes by people's labels.",
   ];
   return (

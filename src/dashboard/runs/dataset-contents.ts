@@ -32,6 +32,7 @@ export function useDatasetContents(id: string) {
     );
   return {
     isLoaded: dataset.isSuccess && !(mayRead && page.isPending),
+    isLoading: dataset.isLoading || page.isLoading,
     fields,
     /** The choices of stored answers for an arm. */
     stored: [...outputs.keys()],

@@ -109,6 +109,7 @@ function RunForm({ given, project, onDone }: RunFormProps) {
       pathOf={pathOf}
       submit={(once) => api.post("/v1/evals", { body: request, ...once }) as Promise<Run>}
       onDone={onDone}
+      isWaiting={contents.isLoading}
       refusal={isRefusal(estimate.error) ? estimate.error : null}
     >
       <div className="fields">

@@ -2,7 +2,7 @@ import { Button, Checkbox, Group, Text } from "@mantine/core";
 import { type ReactNode, useState } from "react";
 import { Link, useLocation } from "wouter";
 import type { QueryOf, Run } from "../../client/index.ts";
-import { GRAVEST_FIRST, gravest } from "../../core/gate/wording.ts";
+import { counted, GRAVEST_FIRST, gravest } from "../../core/gate/wording.ts";
 import { usePages } from "../data.ts";
 import { useReportHref } from "../report/address.ts";
 import { RunProgress } from "../report/decision.tsx";
@@ -134,7 +134,9 @@ function outcome(run: Run): ReactNode {
 
 export function armsOf({ suite, arms, baseline_model, candidate_models }: Run): string {
   if (suite || candidate_models.length === 0) return arms.map(({ label }) => armName(label)).join(", ");
-  return `${candidate_models.join(", ")} against ${armName(baseline_model)}`;
+  const candidates =
+    candidate_models.length > 2 ? counted(candidate_models.length, "candidate") : candidate_models.join(", ");
+  return `${candidates} against ${armName(baseline_model)}`;
 }
 
 const MOST_LINES = 3;
@@ -155,6 +157,7 @@ function Scores({ run }: { run: Run }) {
         const notes = [
           figure.basis !== "exact" && BASES[figure.basis],
           figure.unscored > 0 && `${count(figure.unscored)} unscored`,
+          worst?.slice && worst.decision !== "pass" && "short in a slice",
           untested.includes(scorer.name) && "no threshold",
         ];
         return { figure, rank, notes, name: arms.length > 1 ? `${name}, ${armName(label)}` : name };

@@ -3,6 +3,7 @@ import { AxisBottom } from "@visx/axis";
 import { GridColumns } from "@visx/grid";
 import { scaleLinear } from "@visx/scale";
 import { Bar, Circle, Line } from "@visx/shape";
+import type { CSSProperties } from "react";
 import type { Interval } from "../../client/index.ts";
 import { exactHundredths, hundredths } from "./format.ts";
 import type { Tone } from "./status.tsx";
@@ -63,6 +64,8 @@ interface PlotProps {
 type Scale = ReturnType<typeof scaleLinear<number>>;
 
 const ROW_HEIGHT = 34;
+/** Past this, the axis stays in view while the rows scroll. */
+const LONG_PLOT_ROWS = 15;
 const INSET = 18;
 const PIXELS_PER_TICK = 90;
 
@@ -72,9 +75,14 @@ export function IntervalPlot({ rows, thresholds = [], reference, unit = "%" }: P
   const marks = thresholds.map(({ value }) => value);
   const range = [INSET, Math.max(width - INSET, INSET)];
   const scale = scaleLinear<number>({ domain: domainOf(rows, marks.concat(reference ?? []), unit), range });
+  const longestLabel = Math.max(0, ...rows.map(({ group = "", label }) => group.length + label.length));
   const ticks = scale.ticks(Math.max(width / PIXELS_PER_TICK, 2));
   return (
-    <div className="plot">
+    <div
+      className="plot"
+      data-long={rows.length > LONG_PLOT_ROWS}
+      style={{ "--label-characters": longestLabel } as CSSProperties}
+    >
       {thresholds.map(({ value, label }) => (
         <div key={label} className="plot-threshold">
           <span
