@@ -12,7 +12,7 @@ import { type Attributes, type Fields, fieldsOf, flatList, itemsOf, type Span, t
 const OPERATIONS = new Set<unknown>(["chat", "text_completion", "generate_content", "completion"]);
 
 const REMEDY =
-  "The span lacks the prompt or the answer. Set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=span_only. If the instrumentation writes content only as log events, copy them to the span, as docs/guides/send-traces.md shows.";
+  "The span lacks the prompt or the answer. Set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=span_only and OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental. If the instrumentation writes content only as log events, copy them to the span, as docs/guides/send-traces.md shows.";
 
 /** Under OpenAI's names, by the end of `gen_ai.request.*`. */
 const PARAMS = Object.entries({
