@@ -1,10 +1,13 @@
-import { Checkbox, NativeSelect, TagsInput, TextInput } from "@mantine/core";
+import { Checkbox, NativeSelect, NumberInput, TagsInput, TextInput } from "@mantine/core";
 import type { Project } from "../../client/index.ts";
+import { counted } from "../../core/gate/wording.ts";
+import { RETENTION } from "../../core/limits.ts";
 import { type Once, readForEdit, usePages } from "../data.ts";
 import { useSession } from "../session/session.ts";
 import { DialogButton } from "../ui/buttons.tsx";
 import { DataTable } from "../ui/data-table.tsx";
 import { Form, useEditForm } from "../ui/form.tsx";
+import { numberOf } from "../ui/format.ts";
 import { Captioned, Section } from "../ui/layout.tsx";
 import { Paged } from "../ui/loaded.tsx";
 import { ModelPicker } from "../ui/pickers.tsx";
@@ -52,6 +55,7 @@ export function Projects() {
                 title,
                 cell: (project: Project) => (project[field] ? "On" : "Off"),
               })),
+              { title: "Retention", cell: ({ retention_days: days }) => (days ? counted(days, "day") : "No limit") },
               isAdmin && { title: "Actions", end: true, cell: edit },
             ]}
           />
@@ -70,6 +74,8 @@ function ProjectForm({ project, onDone }: { project?: Project; onDone(): void })
     const { current, headers } = await readForEdit(api, "/v1/projects/{id}", { params });
     return api.patch("/v1/projects/{id}", { params, headers, body: changesFrom(current) });
   }
+  const days = body.retention_days;
+  const isShortened = project && days !== null && days < (project.retention_days ?? Infinity);
   return (
     <Form label="Save" form={form} submit={submit} onDone={onDone}>
       <TextInput label="Name" required data-autofocus {...form.getInputProps("name")} />
@@ -103,12 +109,29 @@ function ProjectForm({ project, onDone }: { project?: Project; onDone(): void })
         placeholder="None"
         {...form.getInputProps("judge_model")}
       />
+      <NumberInput
+        label="Retention, in days"
+        description={`Logs, their labels and runs' content are erased at this age. Runs' results are deleted ${RETENTION.furtherDaysOfResults} days later. Datasets are kept.`}
+        placeholder="No limit"
+        allowDecimal={false}
+        {...form.getInputProps("retention_days")}
+      />
+      {isShortened && (
+        // Its key makes another number need another tick.
+        <Checkbox
+          key={days}
+          required
+          color="red.9"
+          label={`Erase what is already older than ${counted(days, "day")}`}
+          description="This starts within minutes, and cannot be undone."
+        />
+      )}
     </Form>
   );
 }
 
 function bodyOf(draft: ReturnType<typeof draftOf>) {
-  return { ...draft, judge_model: draft.judge_model || null };
+  return { ...draft, judge_model: draft.judge_model || null, retention_days: numberOf(draft.retention_days) ?? null };
 }
 
 function draftOf(project: Project | undefined) {
@@ -121,7 +144,15 @@ function draftOf(project: Project | undefined) {
     redact_pii = true,
     judge_model,
     pii_terms,
+    retention_days,
   } = project ?? {};
   const safeguards = { dual_control, evals_required, spot_check_required, redact_pii };
-  return { name, region, ...safeguards, judge_model: judge_model ?? "", pii_terms: pii_terms ?? [] };
+  return {
+    name,
+    region,
+    ...safeguards,
+    judge_model: judge_model ?? "",
+    pii_terms: pii_terms ?? [],
+    retention_days: retention_days ?? "",
+  };
 }
