@@ -51,8 +51,8 @@ test("a pin is staged, tested and approved, but not once a colleague has staged 
   await press(page, "Run it on this change");
   await expectText(region(page, "Going live"), "Polite passed this change");
 
-  const reviewer = await openDashboard(reviewerKey, await request(page), { refusals: [409] });
-  await expectText(region(reviewer, "Decision"), /^Pass/);
+  const reviewer = await openDashboard(reviewerKey, await request(page), { refusals: [409, 504] });
+  await expectText(reviewer.getByRole("main"), /Pass: every threshold.*staged: writer/);
   const { provider, base_url, price } = await live();
   const other = { provider, base_url, price, upstream_model: "echo-other" };
   await api.put("/v1/models/{name}", { params, query: { stage: true }, body: other });
@@ -69,6 +69,12 @@ test("a pin is staged, tested and approved, but not once a colleague has staged 
   await expectText(region(page, "Going live"), "Polite passed this change");
   await visit(reviewer, await request(page));
   await expectText(reviewer.locator("ins"), /^Upstream model: echo-other$/);
+  await api.put("/v1/models/{name}", { params, body: { ...other, upstream_model: "echo", timeout_seconds: 7 } });
+  await press(reviewer, "Approve and make live");
+  await expectText(reviewer.locator("del"), "silent for: 7 seconds");
+  await press(reviewer, "I have read the new change");
+  // The approval takes effect, and its reply is lost.
+  await reviewer.route("**/approve", (route) => route.fetch().then(() => route.fulfill({ status: 504 })));
   await press(reviewer, "Approve and make live");
   await expectText(region(reviewer, "Review"), "Approved");
   expect(await live()).toMatchObject({ upstream_model: "echo-other", staged: null });

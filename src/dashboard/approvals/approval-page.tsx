@@ -64,11 +64,12 @@ function Review({ approval, published }: Reviewed) {
 
 function Change({ approval, published }: Reviewed) {
   const { status, promotion, template_id, template_version: version } = approval;
+  if (promotion?.kind === "model" && status === "pending")
+    return <WaitingPin key={approval.live_state} promotion={promotion} />;
   if (promotion) {
     return (
       <Section title="The change" about="Against what was live when it was requested.">
         {promotion.kind === "model" ? <PinChange {...promotion} /> : <PolicyChange {...promotion} />}
-        {promotion.kind === "model" && status === "pending" && <VoidedJudges {...promotion} />}
       </Section>
     );
   }
@@ -82,6 +83,23 @@ function Change({ approval, published }: Reviewed) {
   return (
     <Section title="The change" about={about()}>
       <TemplateDiff id={template_id} base={base} version={version} />
+    </Section>
+  );
+}
+
+/** The live pin's price or timeout may have changed since the request, and approving it would undo that too. */
+function WaitingPin({ promotion }: { promotion: Extract<Approval["promotion"], { kind: "model" }> }) {
+  const { data, error, isFetchedAfterMount } = useGet("/v1/models/{name}", { params: { name: promotion.subject } });
+  return (
+    <Section title="The change" about="Against what production uses now.">
+      <Loaded query={{ data: isFetchedAfterMount ? data : undefined, error }}>
+        {(live) => (
+          <>
+            <PinChange {...promotion} from={live} />
+            <VoidedJudges {...promotion} from={live} />
+          </>
+        )}
+      </Loaded>
     </Section>
   );
 }

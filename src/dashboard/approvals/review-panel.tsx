@@ -140,6 +140,7 @@ function DecisionForm({ approval: { id, kind, live_state, blockers = [] }, publi
             isBlocked ? "The notices above say what stands in the way." : isUnread && "Read the new change first."
           }
           flex={1}
+          px="xs"
         >
           {kind === "template" ? "Approve and publish" : "Approve and make live"}
         </GuardedButton>

@@ -66,7 +66,11 @@ export function runKind(run: Run): string {
 }
 
 function designOf({ suite, template_version, certified, eval_kind, scorers }: Run): string {
-  if (suite) return `Suite run ${suite.version}${template_version ? ` · template version ${template_version}` : ""}`;
+  if (suite) {
+    const tried = suite.staged?.map((name) => (name.startsWith("rtp_") ? "a routing policy" : name)).join(", ");
+    const details = [template_version && `template version ${template_version}`, tried && `staged: ${tried}`];
+    return [`Suite run ${suite.version}`, ...details].filter(Boolean).join(" · ");
+  }
   if (certified) return "Certified switch test";
   if (eval_kind === "comparison") return "Comparison";
   return scorers.some(({ kind }) => kind === "judge") ? "Judged" : "Exact checks";

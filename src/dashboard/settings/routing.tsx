@@ -34,7 +34,7 @@ export function Routing() {
   return (
     <Section
       title="Routing"
-      about={`A call for the model “auto” tries the models of ${project?.name ?? "the project"}'s live policy until one answers.`}
+      about="In this project, a call for the model “auto” tries the live policy's models until one answers."
       actions={add}
     >
       <Paged query={policies} empty={empty}>

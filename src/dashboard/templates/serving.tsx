@@ -29,7 +29,7 @@ export function ServingFlags({ status, overrides }: Serving) {
       {overrides.map(({ kind, subject, reason, actor, at }) => (
         <Notice key={`${kind} ${subject}`} tone="bad">
           {actor} changed {kind === "model" ? `the model ${subject}` : "the routing policy"} by an override,{" "}
-          {moment(at)}: “{reason}”. This shows until the live version passes its suites again.
+          {moment(at)}: “{reason}”. To clear this, choose the published version below and run its suites.
         </Notice>
       ))}
     </>

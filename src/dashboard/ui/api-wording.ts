@@ -85,6 +85,10 @@ const RULES: [RegExp, (...groups: string[]) => Part | Part[]][] = [
   [/spot check (spc_\w+)/, (_, id) => link("a spot check", `/spot-checks/${id}`)],
   [/Create one with promote_if/, () => link("Create one", "/suites")],
   [/\brtp_[\w-]+/, (id) => link("that policy", `/settings/routing/${id}`)],
+  [
+    /The latest run of suite (\S+) for this (version|change), (evr_\w+),/,
+    (_, id = "", subject, run) => [link("The latest run", `/runs/${run}`), " of suite ", { id }, ` on this ${subject}`],
+  ],
   [/its judge's/, () => "its"],
   [/its judge does/, () => "it does"],
   [/promote_if\.(\S+)/, (_, metric) => `The threshold of ${metric}`],
