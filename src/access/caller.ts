@@ -1,5 +1,5 @@
 import { timingSafeEqual } from "node:crypto";
-import { eq } from "drizzle-orm";
+import { eq, type SQL, sql } from "drizzle-orm";
 import { LRUCache } from "lru-cache";
 import { sha256Hex } from "../core/digest.ts";
 import { SETTINGS_CACHE_MS } from "../core/limits.ts";
@@ -8,7 +8,7 @@ import { ApiError } from "../platform/errors.ts";
 import { DEFAULT_WORKSPACE_ID } from "../platform/ids.ts";
 import { keys, SCOPES, type Scope } from "../platform/schema/tenancy.ts";
 import { cachedSetting } from "../platform/settings-cache.ts";
-import { type ActorContext, database, tenantOf } from "../platform/tenant.ts";
+import { type ActorContext, database, type Tenant, tenantOf } from "../platform/tenant.ts";
 import { ensureDefaultWorkspace, ROOT_ACTOR } from "./workspaces.ts";
 
 /** `root` belongs to the root key alone, and `any` to every valid key. */
@@ -29,11 +29,21 @@ const IMPLIED: Partial<Record<Scope, readonly Scope[]>> = {
 
 const recentCallers = new LRUCache<string, { caller: Caller; expires: number }>({ max: 10_000 });
 
-/** Reads and chat calls may rely on a recent lookup. Writes never do, so a revoked key fails at once for them. */
+/** The workspace of a key that is still being looked up, as a subquery. It selects nothing for an unknown key. */
+export interface KeyOwner {
+  db: Tenant["db"];
+  workspaceId: string | SQL;
+}
+
+/**
+ * Reads and chat calls may rely on a recent lookup. Writes never do, so a revoked key fails at once for them.
+ * `withLookup` runs during a lookup, if there is one, so that its own read shares the round trip.
+ */
 export async function authenticate(
   env: Env,
   authorization: string | undefined,
   use: "read" | "chat" | "write",
+  withLookup?: (owner: KeyOwner) => Promise<unknown>,
 ): Promise<Caller> {
   const secret = /^Bearer +(\S+)$/i.exec(authorization ?? "")?.[1];
   if (!secret) throw new ApiError("unauthorized", "No API key was sent. Add the header `Authorization: Bearer KEY`.");
@@ -42,7 +52,8 @@ export async function authenticate(
   const recent = use === "read" ? recentCallers.get(secretHash) : undefined;
   if (recent && started < recent.expires) return recent.caller;
 
-  const find = () => findCaller(env, secretHash);
+  const find = async () =>
+    (await Promise.all([findCaller(env, secretHash), withLookup?.(ownerOf(env, secretHash))]))[0];
   const caller = await (use === "chat" ? cachedSetting(env, secretHash, find) : find());
   if (!caller) {
     recentCallers.delete(secretHash);
@@ -52,8 +63,17 @@ export async function authenticate(
   return caller;
 }
 
+function isRootKey(env: Env, secretHash: string): boolean {
+  return timingSafeEqual(Buffer.from(secretHash), Buffer.from(sha256Hex(env.ASSAY_ADMIN_KEY)));
+}
+
+function ownerOf(env: Env, secretHash: string): KeyOwner {
+  const ofKey = sql`(select ${keys.workspace_id} from ${keys} where ${eq(keys.secret_hash, secretHash)})`;
+  return { db: database(env), workspaceId: isRootKey(env, secretHash) ? DEFAULT_WORKSPACE_ID : ofKey };
+}
+
 async function findCaller(env: Env, secretHash: string): Promise<Caller | undefined> {
-  if (timingSafeEqual(Buffer.from(secretHash), Buffer.from(sha256Hex(env.ASSAY_ADMIN_KEY)))) {
+  if (isRootKey(env, secretHash)) {
     await ensureDefaultWorkspace(env);
     const permissions = new Set<Permission>([...SCOPES, "root", "any"]);
     const tenant = tenantOf(env, DEFAULT_WORKSPACE_ID);

@@ -32,7 +32,7 @@ import {
   WaitQuery,
 } from "../core/schemas/runs.ts";
 import { shownResults } from "../core/v1/lift.ts";
-import { awaitRun, cancelRun, liveProgress } from "../engine/control.ts";
+import { awaitRun, cancelRun, liveProgress, settledRun } from "../engine/control.ts";
 import { erasureOfRuns } from "../engine/erasure.ts";
 import type { Idempotency } from "../engine/launch.ts";
 import { findReplay, launchRun, resumeRun } from "../engine/launch.ts";
@@ -52,16 +52,15 @@ import { findRow, listRows, matching } from "../platform/rows.ts";
 import { datasets } from "../platform/schema/content.ts";
 import type { RunRow } from "../platform/schema/runs.ts";
 import { runs } from "../platform/schema/runs.ts";
-import type { Tenant } from "../platform/tenant.ts";
 import { loadWorkspace } from "../platform/tenant.ts";
 import { deleteRun } from "../retention/deleted-runs.ts";
 import { diffRuns } from "../runs/diff.ts";
 import { dryRun } from "../runs/dry-run.ts";
 import { streamOf } from "../runs/evidence.ts";
 import { BLANK_SPEC, requirePrices } from "../runs/plan.ts";
-import { planEval } from "../runs/plan-eval.ts";
+import { planEval, readEvalAhead } from "../runs/plan-eval.ts";
 import { samplesCsv } from "../runs/samples-csv.ts";
-import { GATE_MEDIA_TYPES, gateResponse, recallGate } from "./gate.ts";
+import { GATE_MEDIA_TYPES, gateResponse, readRun, recallGate } from "./gate.ts";
 import { route } from "./http/route.ts";
 
 export async function presentRun(
@@ -136,10 +135,6 @@ function editedRun(row: RunRow): Run {
   return { ...record, ...unknown, progress, finished_at, status: "ERROR", error: integrityError(id) };
 }
 
-export async function settledRun(tenant: Tenant, row: RunRow, waitSeconds: number): Promise<RunRow> {
-  return waitSeconds > 0 ? awaitRun(tenant, row.id, waitSeconds) : row;
-}
-
 export function idempotencyOf(request: HonoRequest, body: unknown): Idempotency | null {
   const key = validate(IdempotencyHeader, { "idempotency-key": request.header("idempotency-key") })["idempotency-key"];
   return key === undefined ? null : { key, requestDigest: digestOf([request.path, body]) };
@@ -160,10 +155,10 @@ export const evalRoutes = [
       otherResponses: { 200: DryRun },
     },
     async ({ caller, body, query, http }) => {
-      if (body.dry_run) return Response.json(await dryRun(await planEval(caller, body)));
+      if (body.dry_run) return Response.json(await dryRun(await planEval(await readEvalAhead(caller, body), body)));
       const idempotency = idempotencyOf(http.req, body);
-      const row =
-        (await findReplay(caller, idempotency)) ?? (await launchRun(caller, await planEval(caller, body), idempotency));
+      const [replayed, planner] = await Promise.all([findReplay(caller, idempotency), readEvalAhead(caller, body)]);
+      const row = replayed ?? (await launchRun(caller, await planEval(planner, body), idempotency));
       const { dataset_id = "" } = body.sample_filters;
       if (body.consume_dataset && (await findRow(caller, datasets, dataset_id))?.digest === row.frozen.dataset_digest)
         await eraseDataset(caller, dataset_id);
@@ -216,8 +211,10 @@ export const evalRoutes = [
       otherResponses: { 412: Gate },
       mediaTypes: Object.values(GATE_MEDIA_TYPES),
       recall: recallGate,
+      readWithKey: (owner, { id = "" }) => readRun(owner, id),
     },
-    ({ caller, params, query, http }) => gateResponse(caller, http.req.url, params.id, query),
+    async ({ caller, params, query, http, early }) =>
+      gateResponse(caller, http.req.url, early ?? (await readRun(caller, params.id)), query),
   ),
   route(
     {

@@ -1,12 +1,15 @@
+import { and, eq, isNull } from "drizzle-orm";
 import { LRUCache } from "lru-cache";
+import type { KeyOwner } from "../access/caller.ts";
 import { decideGate } from "../core/gate/decide.ts";
 import { gateJUnit, gateMarkdown } from "../core/gate/format.ts";
 import type { Gate } from "../core/gate/schema.ts";
 import { MB, SETTINGS_CACHE_MS } from "../core/limits.ts";
 import type { GateQuery } from "../core/schemas/runs.ts";
-import { awaitRun } from "../engine/control.ts";
+import { settledRun } from "../engine/control.ts";
 import { isIntact, stateOf, tamperedRun } from "../engine/run-row.ts";
-import type { RunRow } from "../platform/schema/runs.ts";
+import { notFound } from "../platform/errors.ts";
+import { type RunRow, runs } from "../platform/schema/runs.ts";
 import type { Tenant } from "../platform/tenant.ts";
 import { gateChangeCount, withSpotChecksSettled } from "../runs/spot-checks.ts";
 
@@ -41,10 +44,26 @@ export function recallGate(tenant: Tenant, url: string): Response | undefined {
   return answer && new Response(answer.body, answer.init);
 }
 
-export async function gateResponse(tenant: Tenant, url: string, id: string, query: GateQuery): Promise<Response> {
-  const { wait, format, ...requested } = query;
+interface Reading {
+  id: string;
+  row: RunRow | undefined;
+  validity: Validity;
+}
+
+export async function readRun({ db, workspaceId }: KeyOwner, id: string): Promise<Reading> {
   const validity = { gateChanges: gateChangeCount(), expires: Date.now() + SETTINGS_CACHE_MS };
-  const found = await awaitRun(tenant, id, wait);
+  const [row] = await db
+    .select()
+    .from(runs)
+    .where(and(eq(runs.workspace_id, workspaceId), eq(runs.id, id), isNull(runs.deleted)));
+  return { id, row, validity };
+}
+
+export async function gateResponse(tenant: Tenant, url: string, reading: Reading, query: GateQuery): Promise<Response> {
+  const { wait, format, ...requested } = query;
+  const { id, validity } = reading;
+  if (!reading.row) throw notFound("run", id);
+  const found = await settledRun(tenant, reading.row, wait);
   const isTrusted = isIntact(tenant, found);
   const row = isTrusted ? await withSpotChecksSettled(tenant, found) : found;
   const gate: Gate = isTrusted

@@ -3,7 +3,7 @@ import type { z } from "zod";
 import type { Caller } from "../access/caller.ts";
 import { Deleted, listOf, PageQuery } from "../core/schemas/fields.ts";
 import { IdempotencyHeader, type Run, WaitQuery } from "../core/schemas/runs.ts";
-import { awaitRun } from "../engine/control.ts";
+import { awaitRun, settledRun } from "../engine/control.ts";
 import { findReplay, launchRun } from "../engine/launch.ts";
 import { listRows, matching, type PageQuery as Paging, publicFields } from "../platform/rows.ts";
 import { type SuiteRow, suites } from "../platform/schema/publishing.ts";
@@ -19,7 +19,7 @@ import {
   SuiteRunListQuery,
 } from "../publishing/suite-schema.ts";
 import { changeSuite, createSuite, deleteSuite, loadSuite, runsOf, suiteOf } from "../publishing/suites.ts";
-import { idempotencyOf, presentRun, presentRuns, settledRun } from "./evals.ts";
+import { idempotencyOf, presentRun, presentRuns } from "./evals.ts";
 import { route } from "./http/route.ts";
 
 function present(row: SuiteRow): z.infer<typeof Suite> {
@@ -150,11 +150,9 @@ export const suiteRoutes = [
       response: SuiteRun,
     },
     async ({ caller, params, query, body, http }) => {
-      const suite = await loadSuite(caller, params.id);
       const idempotency = idempotencyOf(http.req, body);
-      const row =
-        (await findReplay(caller, idempotency)) ??
-        (await launchRun(caller, await planSuiteRun(caller, suite, body), idempotency));
+      const [suite, replayed] = await Promise.all([loadSuite(caller, params.id), findReplay(caller, idempotency)]);
+      const row = replayed ?? (await launchRun(caller, await planSuiteRun(caller, suite, body), idempotency));
       return suiteRun(await presentRun(caller, await settledRun(caller, row, query.wait)));
     },
   ),

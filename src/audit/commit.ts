@@ -28,13 +28,21 @@ export interface Mutation {
 
 /** The one way to change state: the writes and their audit event land together, or not at all. */
 export async function commit(context: ActorContext, mutation: Mutation): Promise<void> {
+  await commitReturning(context, mutation);
+}
+
+/** The same, and gives the result of each write. */
+export async function commitReturning(context: ActorContext, mutation: Mutation): Promise<unknown[]> {
   const { db, commitGuard, commitWrites } = context;
   const { event, writes = [], conflict } = mutation;
   const guard =
     commitGuard && mutation.guard ? sql`(${mutation.guard}) and ${commitGuard}` : (commitGuard ?? mutation.guard);
   const record = eventWrite(context, event, guard);
   try {
-    await db.batch([record, ...writes, ...(commitWrites?.(event) ?? [])]);
+    const [, ...results] = await db.batch([record, ...writes, ...(commitWrites?.(event) ?? [])]);
+    // The event is safe in the outbox, and is drained again before the log is read.
+    waitUntil(tryToDrainOutbox(context));
+    return results;
   } catch (error) {
     if (!brokeConstraint(error)) throw error;
     const cause = guard ? "was changed by another request. Read it again and retry" : "is taken. Choose another id";
@@ -42,8 +50,6 @@ export async function commit(context: ActorContext, mutation: Mutation): Promise
   } finally {
     noteCommit();
   }
-  // The event is safe in the outbox, and is drained again before the log is read.
-  waitUntil(tryToDrainOutbox(context));
 }
 
 /** Put one among a mutation's writes to log a further event with it. */

@@ -12,8 +12,8 @@ import { loadRun, loadUncheckedRun, type RunRef, stillIn, updateRun } from "./ru
  * Tells the coordinator that the row may have changed, as it may even after a write that reported a failure. The
  * change stands even if this fails: the cron wakes it too.
  */
-export async function wake({ env }: Tenant, run: RunRef): Promise<void> {
-  await retryStorage(() => coordinatorOf(env, run).wake(refOf(run))).catch((error: unknown) =>
+export async function wake({ env }: Tenant, run: RunRef, newRow?: RunRow): Promise<void> {
+  await retryStorage(() => coordinatorOf(env, run).wake(refOf(run), newRow)).catch((error: unknown) =>
     logFault("wake_failed", error, { run: run.id }),
   );
 }
@@ -28,11 +28,15 @@ export async function liveProgress({ env }: Tenant, row: RunRow): Promise<Progre
 
 /** The run's row, unchecked, once it has stopped running or `seconds` have passed. */
 export async function awaitRun(tenant: Tenant, id: string, seconds: number): Promise<RunRow> {
-  const row = await loadUncheckedRun(tenant, id);
+  return settledRun(tenant, await loadUncheckedRun(tenant, id), seconds);
+}
+
+/** The same, for a row that has just been read. */
+export async function settledRun(tenant: Tenant, row: RunRow, seconds: number): Promise<RunRow> {
   if (row.status !== "RUNNING" || seconds === 0) return row;
   const deadline = Date.now() + seconds * 1000;
   await retryStorage(() => coordinatorOf(tenant.env, row).untilSettled(refOf(row), Math.max(0, deadline - Date.now())));
-  return loadUncheckedRun(tenant, id);
+  return loadUncheckedRun(tenant, row.id);
 }
 
 export async function cancelRun(context: ActorContext, id: string): Promise<RunRow> {

@@ -1,6 +1,5 @@
 import { and, eq, ne, type SQL, sql } from "drizzle-orm";
-import { tryToDrainOutbox } from "../audit/audit-log.ts";
-import { commit } from "../audit/commit.ts";
+import { commit, commitReturning } from "../audit/commit.ts";
 import { digestOf } from "../core/digest.ts";
 import { MAX_RUNNING_RUNS } from "../core/limits.ts";
 import { openingEventId } from "../core/proof/bundle.ts";
@@ -61,26 +60,25 @@ export async function launchRun(
   const ref = { workspace_id: context.workspaceId, id: run.id };
   const files = new RunFiles(context, run);
   await retryStorage(() => coordinatorOf(context.env, ref).expect({ ...ref, region: run.region }));
+  let row: RunRow | undefined;
   try {
     await files.write(files.piiTerms, JSON.stringify(launch.piiTerms));
     if (systems.some((system) => system !== null)) await files.write(files.systems, JSON.stringify(systems));
     const blocks = await writeSamples(files, run, launch.samples);
-    const spec = await launch.complete();
+    const [spec, place] = await Promise.all([launch.complete(), findPlace(context, launch, run)]);
     const planned = spec.reused_runs ? await copyReused(context, spec, blocks, systems) : { run: spec, blocks };
-    await insertRun(context, { ...launch, ...planned, idempotency });
+    row = await insertRun(context, { ...launch, ...planned, idempotency }, place);
   } catch (error) {
     // The write may have failed after it took effect, and then the run exists.
-    if (!(await findRow(context, runs, run.id))) {
+    row = await findRow(context, runs, run.id);
+    if (!row) {
       await discardFiles(context, files, ref).catch((cause) => logFault("discard_failed", cause, { run: run.id }));
       const replayed = await findReplay(context, idempotency);
       if (replayed) return replayed;
       throw error;
     }
   }
-  // The thresholds are already in the outbox, ahead of any result; this puts them in the log as well.
-  await tryToDrainOutbox(context);
-  const row = await retryStorage(() => loadRun(context, run.id));
-  await wake(context, ref);
+  await wake(context, ref, row);
   return row;
 }
 
@@ -131,35 +129,45 @@ async function requireAdmission(
   return sql`${hasRoom} and ${rivals} = 0`;
 }
 
-async function insertRun(context: ActorContext, launch: Opening): Promise<void> {
-  const { suite, criterion_id } = runRecord(launch.run);
+/** The numbers that a run would get now, if it is numbered, and the guard under which it may be inserted with them. */
+interface Place {
+  numbers: Pick<RunSpec, "attempt" | "suite"> | null;
+  guard: SQL;
+}
+
+async function findPlace(tenant: Tenant, launch: Launch, run: RunSpec): Promise<Place> {
+  const { suite, criterion_id } = runRecord(run);
   const sibling = suite ? eq(runs.suite_id, suite.id) : eq(runs.criterion_id, criterion_id ?? "");
   const isNumbered = launch.purpose === "eval" && launch.series.length > 0;
   const attemptsAtName = startedRuns(
-    context,
+    tenant,
     sibling,
     sql`name.value in (select value from json_each(${runs.series}))`,
   );
   const mostAttempts = sql`(select max(${attemptsAtName}) from json_each(${JSON.stringify(launch.series)}) name)`;
-  const [siblings, attempts] = isNumbered ? [startedRuns(context, sibling), mostAttempts] : [sql`0`, sql`0`];
+  const [siblings, attempts] = isNumbered ? [startedRuns(tenant, sibling), mostAttempts] : [sql`0`, sql`0`];
 
-  const sourcesExist = sql`${launch.sourcesExist} and ${holdContent(context, launch.run.reused_runs)}`;
+  const [admitted, state] = await Promise.all([
+    requireAdmission(tenant, launch, criterion_id),
+    tenant.db.get<Record<"sources" | "siblings" | "attempts", number>>(
+      sql`select ${sourcesExist(tenant, launch, run)} as sources, ${siblings} as siblings, ${attempts} as attempts`,
+    ),
+  ]);
+  if (!state.sources) throw new ApiError("conflict", "Some of the samples were erased just now. Start the run again.");
+  const numbers = { attempt: state.attempts + 1, suite: suite && { ...suite, version: state.siblings + 1 } };
+  const guard = sql`${admitted} and ${siblings} = ${state.siblings}`;
+  return { numbers: isNumbered ? numbers : null, guard };
+}
 
+async function insertRun(context: ActorContext, launch: Opening, firstPlace: Place): Promise<RunRow> {
   for (let round = 1; ; round++) {
-    const [admitted, state] = await Promise.all([
-      requireAdmission(context, launch, criterion_id),
-      context.db.get<Record<"sources" | "siblings" | "attempts", number>>(
-        sql`select ${sourcesExist} as sources, ${siblings} as siblings, ${attempts} as attempts`,
-      ),
-    ]);
-    if (!state.sources)
-      throw new ApiError("conflict", "Some of the samples were erased just now. Start the run again.");
-
-    const numbers = { attempt: state.attempts + 1, suite: suite && { ...suite, version: state.siblings + 1 } };
-    const run = isNumbered ? { ...launch.run, ...numbers } : launch.run;
-    const guard = sql`${admitted} and ${sourcesExist} and ${siblings} = ${state.siblings}`;
+    const place = round === 1 ? firstPlace : await findPlace(context, launch, launch.run);
+    const run = { ...launch.run, ...place.numbers };
+    // The first place was found before it was known which runs this one reuses.
+    const guard = and(place.guard, sourcesExist(context, launch, run));
     try {
-      return await commit(context, { ...opening(context, { ...launch, run }), guard });
+      const [inserted] = await commitReturning(context, { ...opening(context, { ...launch, run }), guard });
+      return (inserted as [RunRow])[0];
     } catch (error) {
       const lostRace = isConflict(error);
       if (!lostRace || round === MAX_NUMBERING_TRIES || (await findReplay(context, launch.idempotency))) throw error;
@@ -167,9 +175,9 @@ async function insertRun(context: ActorContext, launch: Opening): Promise<void> 
   }
 }
 
-function holdContent(tenant: Tenant, ids: string[] = []): SQL {
-  if (ids.length === 0) return sql`true`;
-  return sql`${countRuns(tenant, inList(runs.id, ids), ne(runs.content, "erased"))} = ${ids.length}`;
+function sourcesExist(tenant: Tenant, launch: Launch, { reused_runs: ids = [] }: RunSpec): SQL {
+  if (ids.length === 0) return launch.sourcesExist;
+  return sql`${launch.sourcesExist} and ${countRuns(tenant, inList(runs.id, ids), ne(runs.content, "erased"))} = ${ids.length}`;
 }
 
 function opening(
@@ -199,7 +207,7 @@ function opening(
     .insert(runLogs)
     .select(sql`select value, ${id}, key * ${run.repeats}, 0 from json_each(${JSON.stringify(logSeqs)})`);
   const links = run.reused_runs?.map((source_id) => ({ source_id, run_id: id })) ?? [];
-  const writes = [insert, copies, ...(links.length > 0 ? [insertRows(tenant, runReuses, links)] : [])];
+  const writes = [insert.returning(), copies, ...(links.length > 0 ? [insertRows(tenant, runReuses, links)] : [])];
   const data = { purpose, criterion_id, gate, promote_if, certified, attempt, run_digest: digestOf(record) };
   return { event: { id: openingEventId(id), type: "run.started", subject: id, data }, writes };
 }

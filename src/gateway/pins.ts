@@ -8,7 +8,7 @@ import type { NewModel } from "../core/schemas/models.ts";
 import { KEY_VARIABLES } from "../core/secrets.ts";
 import { ApiError, logFault } from "../platform/errors.ts";
 import { DEFAULT_WORKSPACE_ID, now } from "../platform/ids.ts";
-import { byId, inList, loader, rowExists } from "../platform/rows.ts";
+import { byId, inList, knownRows, loader, rowExists } from "../platform/rows.ts";
 import { type ModelRow, models, routingPolicies } from "../platform/schema/models.ts";
 import { projects } from "../platform/schema/tenancy.ts";
 
@@ -53,10 +53,15 @@ export const isSameDestination = (a: ModelPin, b: ModelPin) => slot(a) === slot(
 
 /** Today's models of these names, in one query. A name that stands for none is absent. */
 export async function findModels(tenant: Tenant, names: string[]): Promise<Map<string, Model>> {
-  const rows = await tenant.db
-    .select()
-    .from(models)
-    .where(and(eq(models.workspace_id, tenant.workspaceId), inList(models.id, names)));
+  const registered = names.filter((name) => !unregisteredPin(name));
+  const known = knownRows(tenant, models, ({ id }) => registered.includes(id)) ?? [];
+  const rows =
+    known.length === registered.length
+      ? known
+      : await tenant.db
+          .select()
+          .from(models)
+          .where(and(eq(models.workspace_id, tenant.workspaceId), inList(models.id, registered)));
   const found = new Map(rows.map((row) => [row.id, toModel(row)]));
   for (const name of names) {
     const pin = unregisteredPin(name);

@@ -8,7 +8,7 @@ import { calibrationOf, trustOf } from "../core/stats/calibration.ts";
 import { isIntact, specOf, stateOf, tamperedRun } from "../engine/run-row.ts";
 import { findPins } from "../gateway/routing.ts";
 import { now } from "../platform/ids.ts";
-import { inList, loader } from "../platform/rows.ts";
+import { inList, knownRows, loader } from "../platform/rows.ts";
 import { type CriterionRow, criteria, type RunRow, runs } from "../platform/schema/runs.ts";
 import type { ProjectRow } from "../platform/schema/tenancy.ts";
 import { projects } from "../platform/schema/tenancy.ts";
@@ -59,6 +59,27 @@ export async function calibrationStatuses(
     const pin = pins.get(row.judge_model);
     return pin ? fingerprintOf(row, pin) : "";
   });
+  const found = await newestCalibrations(tenant, rows, fingerprints);
+  const byFingerprint = Map.groupBy(found, (run) => run.series[0]);
+  return rows.map((row, position) => {
+    const calibrations = byFingerprint.get(fingerprints[position]) ?? [];
+    const edited = calibrations.find((run) => !isIntact(tenant, run));
+    const project = owners.find(({ id }) => id === row.project_id);
+    const measured = edited
+      ? undefined
+      : calibrations.find((run) => run.status === "DONE" && project && redactsAlike(specOf(run), project));
+    return { row, snapshot: snapshot(row, measured), latest: calibrations.at(-1), measured, edited };
+  });
+}
+
+/** Of each fingerprint, the latest calibration that finished and the latest that did not, oldest first. */
+async function newestCalibrations(tenant: Tenant, rows: CriterionRow[], fingerprints: string[]): Promise<RunRow[]> {
+  // What is read ahead is each criterion's latest under any fingerprint, which answers unless its judge has changed.
+  const areKnown = rows.every((row) => knownRows(tenant, criteria, ({ seq }) => seq === row.seq));
+  const known = knownRows(tenant, runs, (run) => rows.some(({ id }) => id === run.criterion_id)) ?? [];
+  if (areKnown && known.every(({ series }) => fingerprints.includes(series[0] ?? "")))
+    return known.sort((a, b) => a.seq - b.seq);
+
   const newest = tenant.db
     .select({ seq: max(runs.seq) })
     .from(runs)
@@ -77,17 +98,7 @@ export async function calibrationStatuses(
       ),
     )
     .groupBy(runs.criterion_id, sql`${runs.status} = 'DONE'`);
-  const found = await tenant.db.select().from(runs).where(inArray(runs.seq, newest)).orderBy(runs.seq);
-  const byFingerprint = Map.groupBy(found, (run) => run.series[0]);
-  return rows.map((row, position) => {
-    const calibrations = byFingerprint.get(fingerprints[position]) ?? [];
-    const edited = calibrations.find((run) => !isIntact(tenant, run));
-    const project = owners.find(({ id }) => id === row.project_id);
-    const measured = edited
-      ? undefined
-      : calibrations.find((run) => run.status === "DONE" && project && redactsAlike(specOf(run), project));
-    return { row, snapshot: snapshot(row, measured), latest: calibrations.at(-1), measured, edited };
-  });
+  return tenant.db.select().from(runs).where(inArray(runs.seq, newest)).orderBy(runs.seq);
 }
 
 export async function calibrationStatusOf(

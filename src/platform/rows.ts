@@ -33,11 +33,23 @@ export function insertRows<T extends SQLiteTable>(
   return db.insert(table).select(sql`select ${eachColumn} from json_each(${JSON.stringify(tuples)}) where true`);
 }
 
+/** The rows that were read ahead and match. Undefined if there are none, and the database must be asked. */
+export function knownRows<T extends SQLiteTable>(
+  { known }: Tenant,
+  table: T,
+  matches: (row: T["$inferSelect"]) => boolean = () => true,
+): T["$inferSelect"][] | undefined {
+  const rows = (known?.get(table) as T["$inferSelect"][] | undefined)?.filter(matches);
+  return rows?.length ? rows : undefined;
+}
+
 export async function findRow<T extends OwnedTable>(tenant: Tenant, table: T, id: string): Promise<Row<T> | undefined> {
-  const [row] = await tenant.db
-    .select()
-    .from(table as SQLiteTable)
-    .where(byId(tenant, table, id));
+  const [row] =
+    knownRows(tenant, table, (row) => row.id === id) ??
+    (await tenant.db
+      .select()
+      .from(table as SQLiteTable)
+      .where(byId(tenant, table, id)));
   return row as Row<T> | undefined;
 }
 

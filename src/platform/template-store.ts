@@ -1,6 +1,6 @@
 import { and, eq, type SQL } from "drizzle-orm";
 import { ApiError, invalid } from "./errors.ts";
-import { loader } from "./rows.ts";
+import { knownRows, loader } from "./rows.ts";
 import { templates, templateVersions } from "./schema/publishing.ts";
 import type { Tenant } from "./tenant.ts";
 
@@ -24,10 +24,12 @@ export async function loadTemplateVersion(
   if (number === null) {
     throw invalid(`${id} has no published version. Publish one with POST /v1/templates/${id}/publish.`, param);
   }
-  const [version] = await tenant.db
-    .select()
-    .from(templateVersions)
-    .where(and(versionsOf(tenant, id), eq(templateVersions.version, number)));
+  const [version] =
+    knownRows(tenant, templateVersions, (row) => row.template_id === id && row.version === number) ??
+    (await tenant.db
+      .select()
+      .from(templateVersions)
+      .where(and(versionsOf(tenant, id), eq(templateVersions.version, number))));
   if (!version)
     throw new ApiError("not_found", `${id} has no version ${number}. Its latest is ${template.version}.`, param);
   return { template, version };

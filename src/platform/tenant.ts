@@ -1,9 +1,10 @@
 import { eq, type SQL } from "drizzle-orm";
 import type { BatchItem } from "drizzle-orm/batch";
 import { type DrizzleD1Database, drizzle } from "drizzle-orm/d1";
+import type { SQLiteTable } from "drizzle-orm/sqlite-core";
 import type { Env } from "./env.ts";
 import { notFound } from "./errors.ts";
-import { loader } from "./rows.ts";
+import { knownRows, loader } from "./rows.ts";
 import { projects, workspaces } from "./schema/tenancy.ts";
 
 /** The storage of one workspace. Ids are unique only inside it, so every query and key starts from here. */
@@ -11,6 +12,8 @@ export interface Tenant {
   env: Env;
   db: DrizzleD1Database;
   workspaceId: string;
+  /** Rows of this workspace that were read ahead, by table. Lookups try them first; see runs/read-ahead.ts. */
+  known?: ReadonlyMap<SQLiteTable, readonly unknown[]>;
 }
 
 /** A tenant, and who is acting in it. */
@@ -39,8 +42,10 @@ export function tenantOf(env: Env, workspaceId: string): Tenant {
 
 export const loadProject = loader(projects, "project");
 
-export async function loadWorkspace({ db, workspaceId }: Tenant) {
-  const [workspace] = await db.select().from(workspaces).where(eq(workspaces.id, workspaceId));
+export async function loadWorkspace(tenant: Tenant) {
+  const { db, workspaceId } = tenant;
+  const [workspace] =
+    knownRows(tenant, workspaces) ?? (await db.select().from(workspaces).where(eq(workspaces.id, workspaceId)));
   if (!workspace) throw notFound("workspace", workspaceId);
   return workspace;
 }

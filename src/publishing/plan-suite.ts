@@ -17,6 +17,7 @@ import { loadTemplateVersion } from "../platform/template-store.ts";
 import type { Tenant } from "../platform/tenant.ts";
 import { loadProject } from "../platform/tenant.ts";
 import { planRun } from "../runs/plan.ts";
+import { readAhead } from "../runs/read-ahead.ts";
 import { datasetSource } from "../runs/sources.ts";
 import { authorOf, launcherOf, repeatedMessages, selfCalibration } from "./review-warnings.ts";
 import { findStagedPins } from "./staging.ts";
@@ -25,11 +26,12 @@ import { isLockedOut, latestRun, pinSeries, policySeries, resolveSuite, seriesOf
 
 /** Turns a suite into the engine's plan. */
 export async function planSuiteRun(
-  caller: Caller,
+  launcher: Caller,
   suite: SuiteRow,
   { models = suite.models, template_version, staged, routing_policy_id, ...options }: NewSuiteRun,
 ): Promise<Launch> {
   const { id, name, template_id, promote_if, max_output_tokens } = suite;
+  const caller = await readAhead(launcher, { ...suite, arms: models, template_version });
   const [project, dataset] = await Promise.all([loadProject(caller, suite.project_id), datasetOf(caller, suite)]);
   if (dataset.case_count * models.length > MAX_ANSWERS) {
     throw invalid(`Cases × models is over ${MAX_ANSWERS}. Split the models or the dataset among suites.`, "models");
@@ -58,10 +60,12 @@ export async function planSuiteRun(
 
   const tested = template_id && version && (await loadTemplateVersion(caller, template_id, version)).version;
   const parties = [...(tested ? [authorOf(tested)] : []), launcherOf(caller)];
-  const warnings = [
-    ...(tested && !trial ? await repeatedMessages(caller, id, tested) : []),
-    ...(await selfCalibration(caller, scorers, parties)),
-  ];
+  const warnings = (
+    await Promise.all([
+      tested && !trial ? repeatedMessages(caller, id, tested) : [],
+      selfCalibration(caller, scorers, parties),
+    ])
+  ).flat();
   const choices = {
     ...options,
     name,

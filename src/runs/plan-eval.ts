@@ -17,10 +17,19 @@ import type { ProjectRow } from "../platform/schema/tenancy.ts";
 import type { ActorContext, Tenant } from "../platform/tenant.ts";
 import { loadProject } from "../platform/tenant.ts";
 import { mostSamples, planRun } from "./plan.ts";
+import { readAhead } from "./read-ahead.ts";
 import { type NamedCriterion, resolveSetup } from "./setup.ts";
 import type { Arrivals, Source } from "./sources.ts";
 import { datasetSource, sampledLogs } from "./sources.ts";
 import { requestWarnings, samplesRequired, tagList } from "./warnings.ts";
+
+/** Reads at once what `planEval` will look up. */
+export function readEvalAhead(context: ActorContext, body: NewRun): Promise<ActorContext> {
+  const { baseline_model, candidate_models, criterion_id, criterion_ids = [], criteria = {}, sample_filters } = body;
+  const criterionIds = [criterion_id ?? [], criterion_ids, Object.values(criteria)].flat();
+  const arms = [baseline_model, ...candidate_models];
+  return readAhead(context, { ...body, arms, criterionIds, dataset_id: sample_filters.dataset_id });
+}
 
 /** All that does not depend on the run's cases. */
 export async function resolveEval(context: Tenant, body: NewRun) {

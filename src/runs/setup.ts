@@ -13,7 +13,7 @@ import { compileTemplate, variablesOf } from "../core/templates.ts";
 import { resolveJudge, resolveRoute } from "../gateway/routing.ts";
 import { calibrationStatusOf } from "../judges/calibration-status.ts";
 import { invalid } from "../platform/errors.ts";
-import { requireSameProject } from "../platform/rows.ts";
+import { knownRows, requireSameProject } from "../platform/rows.ts";
 import type { CriterionRow } from "../platform/schema/runs.ts";
 import { criteria } from "../platform/schema/runs.ts";
 import type { ProjectRow } from "../platform/schema/tenancy.ts";
@@ -163,17 +163,19 @@ async function metricScorer(
 
   const { tenant, project } = names;
   const criterionName = name.slice(RUBRIC_PREFIX.length);
-  const [criterion, namesake] = await tenant.db
-    .select()
-    .from(criteria)
-    .where(
-      and(
-        eq(criteria.workspace_id, tenant.workspaceId),
-        eq(criteria.project_id, project.id),
-        eq(criteria.name, criterionName),
-      ),
-    )
-    .limit(2);
+  const [criterion, namesake] =
+    knownRows(tenant, criteria, (row) => row.project_id === project.id && row.name === criterionName) ??
+    (await tenant.db
+      .select()
+      .from(criteria)
+      .where(
+        and(
+          eq(criteria.workspace_id, tenant.workspaceId),
+          eq(criteria.project_id, project.id),
+          eq(criteria.name, criterionName),
+        ),
+      )
+      .limit(2));
   if (criterion && namesake)
     throw invalid(`Criteria ${criterion.id} and ${namesake.id} could both judge ${name}. Rename one.`, "metrics");
   if (criterion) return names.criterion(criterion, name, "metrics");

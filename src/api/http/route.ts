@@ -1,6 +1,6 @@
 import type { Context } from "hono";
 import { z } from "zod";
-import { authenticate, type Caller, type Permission, requirePermission } from "../../access/caller.ts";
+import { authenticate, type Caller, type KeyOwner, type Permission, requirePermission } from "../../access/caller.ts";
 import { validate, validateBody } from "../../core/input.ts";
 import { MAX_JSON_BODY_BYTES } from "../../core/limits.ts";
 import type { Env } from "../../platform/env.ts";
@@ -14,6 +14,7 @@ export interface RouteSpec<
   Query extends z.ZodObject = z.ZodObject,
   Body extends z.ZodType = z.ZodType,
   Result extends z.ZodType = z.ZodType,
+  Early = unknown,
 > {
   method: "get" | "post" | "put" | "patch" | "delete";
   /** In OpenAPI's form: `/v1/keys/{id}`. */
@@ -48,6 +49,8 @@ export interface RouteSpec<
   mediaTypes?: string[];
   /** An earlier answer to this very URL, if it still holds. It is asked after the key is checked, and spares the parsing. */
   recall?: (caller: Caller, url: string) => Response | undefined;
+  /** A read to share the round trip of the key's lookup, if there is one. The handler gets its result as `early`. */
+  readWithKey?: (owner: KeyOwner, params: Record<string, string>) => Promise<Early>;
 }
 
 export interface Route extends RouteSpec {
@@ -58,12 +61,13 @@ type PathParams<Path extends string> = Path extends `${string}{${infer Name}}${i
   ? Record<Name, string> & PathParams<Rest>
   : unknown;
 
-export interface RouteInput<Path extends string, Query, Body> {
+export interface RouteInput<Path extends string, Query, Body, Early = unknown> {
   caller: Caller;
   params: PathParams<Path>;
   query: Query;
   body: Body;
   http: Context<AppEnv>;
+  early: Early | undefined;
 }
 
 const Nothing = z.strictObject({});
@@ -74,16 +78,27 @@ export function route<
   Result extends z.ZodType,
   Query extends z.ZodObject = typeof Nothing,
   Body extends z.ZodType = typeof Nothing,
+  Early = never,
 >(
-  spec: RouteSpec<Path, Query, Body, Result>,
-  handler: (input: RouteInput<Path, z.output<Query>, z.output<Body>>) => Promise<z.input<Result> | Response>,
+  spec: RouteSpec<Path, Query, Body, Result, Early>,
+  handler: (input: RouteInput<Path, z.output<Query>, z.output<Body>, Early>) => Promise<z.input<Result> | Response>,
 ): Route {
-  const { editable } = spec;
+  const { editable, readWithKey } = spec;
   const isRead = spec.method === "get";
   const keyUse = isRead ? "read" : spec.scope === "inference" ? "chat" : "write";
   async function handle(http: Context<AppEnv>): Promise<Response> {
     const key = spec.keyHeader && http.req.header(spec.keyHeader);
-    const caller = await authenticate(http.env, key ? `Bearer ${key}` : http.req.header("authorization"), keyUse);
+    const authorization = key ? `Bearer ${key}` : http.req.header("authorization");
+    let early: Early | undefined;
+    const caller = await authenticate(
+      http.env,
+      authorization,
+      keyUse,
+      readWithKey &&
+        (async (owner) => {
+          early = await readWithKey(owner, http.req.param());
+        }),
+    );
     if (!(spec.orScope && caller.permissions.has(spec.orScope))) requirePermission(caller, spec.scope);
     spendRequest(caller.keyId, isRead ? "read" : "write");
     const recalled = spec.recall?.(caller, http.req.url);
@@ -96,7 +111,9 @@ export function route<
     const params: Record<string, string> = http.req.param();
 
     async function respond(actor: Caller): Promise<Response> {
-      const result = await handler({ caller: actor, params, query, body, http } as Parameters<typeof handler>[0]);
+      const result = await handler({ caller: actor, params, query, body, http, early } as Parameters<
+        typeof handler
+      >[0]);
       if (result instanceof Response) return result;
       const headers =
         editable && spec.method !== "delete"

@@ -28,17 +28,23 @@ type Identity = RunRef & Pick<RunSpec, "region">;
  */
 export class RunCoordinator extends DurableObject<Env> {
   #supervisor: Promise<Supervisor> | undefined;
+  /** Whether this instance has been told of no change to the run since before its row was written. */
+  #isExpecting = false;
 
   /** Called before the run's files are written, so that they are deleted if its row never follows. */
   async expect(identity: Identity): Promise<void> {
+    this.#isExpecting = true;
     this.ctx.storage.kv.put("identity", identity);
     await this.ctx.storage.setAlarm(Date.now() + ABANDONED_AFTER_MS);
   }
 
-  /** Acts on the run's row: after a start, cancel or resume, and from the cron in case one of those calls was lost. */
-  async wake(run: RunRef): Promise<void> {
+  /**
+   * Acts on the run's row: after a start, cancel or resume, and from the cron in case one of those calls was lost.
+   * A start gives the row as it was written, which spares reading it.
+   */
+  async wake(run: RunRef, newRow?: RunRow): Promise<void> {
     const isLoaded = this.#supervisor !== undefined;
-    const supervisor = await this.#load(run);
+    const supervisor = await this.#load(run, this.#isExpecting ? newRow : undefined);
     if (isLoaded) await supervisor.state.refresh();
     await supervisor.onRowChanged();
   }
@@ -70,6 +76,7 @@ export class RunCoordinator extends DurableObject<Env> {
   /** Drops the working state, and the alarm, of a run that is done or never began. */
   async forget(): Promise<void> {
     this.#supervisor = undefined;
+    this.#isExpecting = false;
     await this.ctx.storage.deleteAll();
   }
 
@@ -94,10 +101,11 @@ export class RunCoordinator extends DurableObject<Env> {
     await this.forget();
   }
 
-  #load({ workspace_id, id }: RunRef): Promise<Supervisor> {
+  #load({ workspace_id, id }: RunRef, newRow?: RunRow): Promise<Supervisor> {
+    this.#isExpecting = false;
     const tenant = tenantOf(this.env, workspace_id);
     const { kv } = this.ctx.storage;
-    this.#supervisor ??= loadEvenDeletedRun(tenant, id)
+    this.#supervisor ??= (newRow ? Promise.resolve(newRow) : loadEvenDeletedRun(tenant, id))
       .then((row) => {
         // A row can land after its creation was given up, and the alarm must still find it.
         const isUnexpected = row.status === "RUNNING" && !kv.get("identity");
