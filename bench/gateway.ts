@@ -1,4 +1,5 @@
-// What the gateway adds to a call, beside what a Worker that only passes the call on adds.
+// What the gateway adds to a call, beside what Portkey's open-source gateway adds, and a Worker that only passes it on.
+// Usage: npm run bench -- gateway. BENCH_CALLS sets how many calls each figure is the median of.
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
@@ -7,10 +8,11 @@ import { createRequire } from "node:module";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { medianMs, printTable, send } from "./support/measure.ts";
+import { PORTKEY_VERSION, startPortkey } from "./support/portkey.ts";
 import { type Rig, startRig } from "./support/rig.ts";
 
-const WARM_UP_CALLS = 3000;
-const CALLS = 1000;
+const CALLS = Number(process.env.BENCH_CALLS ?? 200);
+const WARM_UP_CALLS = 5 * CALLS;
 
 async function startPassThrough({ provider, folder }: Rig) {
   const script = `export default { fetch: (request) => fetch("${provider.url}/chat/completions", request) }`;
@@ -34,29 +36,36 @@ async function startPassThrough({ provider, folder }: Rig) {
 
 await using rig = await startRig();
 using passThrough = await startPassThrough(rig);
+using portkey = await startPortkey(rig.provider.url);
 const model = await rig.pin("writer-p80");
 const prose = readFileSync(new URL("../LICENSE", import.meta.url), "utf8");
 
-/** The same call made directly, through the pass-through, and through the gateway. */
-function threeWays(kb: number, stream: boolean) {
+/** The same call made directly, and through the pass-through, Portkey and Assay. */
+function fourWays(kb: number, stream: boolean) {
   const content = prose.repeat(kb).slice(0, kb * 1024);
   const body = JSON.stringify({ model, messages: [{ role: "user", content }], stream });
-  return [rig.provider.url, passThrough.url, `${rig.server.url}/v1`].map((url) => async () => {
-    const reply = await send("POST", `${url}/chat/completions`, rig.server.adminKey, body);
+  return [rig.provider.url, passThrough.url, portkey.url, `${rig.server.url}/v1`].map((url) => async () => {
+    const headers = url === portkey.url ? portkey.headers : {};
+    const reply = await send("POST", `${url}/chat/completions`, rig.server.adminKey, body, headers);
     if (reply.includes('"error"')) throw new Error(reply);
   });
 }
 
-for (const stream of [false, true]) await medianMs(threeWays(1, stream), WARM_UP_CALLS);
+await medianMs(fourWays(1, false), WARM_UP_CALLS);
 const rows = [];
-for (const logging of [false, true]) {
-  await rig.api.patch("/v1/workspace", { body: { request_logging: logging } });
+// Portkey neither redacts nor stores anything. Assay always stores a call's usage before its reply ends.
+for (const [redact_pii, request_logging] of [
+  [false, false],
+  [true, false],
+  [true, true],
+] as const) {
+  await rig.api.patch("/v1/workspace", { body: { request_logging } });
+  await rig.api.patch("/v1/projects/{id}", { params: { id: "prj_default" }, body: { redact_pii } });
   for (const kb of [1, 100]) {
-    for (const stream of [false, true]) {
-      const [direct = 0, bare = 0, gateway = 0] = await medianMs(threeWays(kb, stream), CALLS);
-      const added = { "pass-through adds": bare - direct, "gateway adds": gateway - direct };
-      rows.push({ logging, "prompt KB": kb, stream, direct, ...added, ratio: (gateway - direct) / (bare - direct) });
-    }
+    const [direct = 0, ...others] = await medianMs(fourWays(kb, false), CALLS);
+    const [bare = 0, theirs = 0, ours = 0] = others.map((ms) => ms - direct);
+    const added = { "pass-through": bare, Portkey: theirs, Assay: ours, "Assay / Portkey": ours / theirs };
+    rows.push({ redaction: redact_pii, logging: request_logging, "prompt KB": kb, ...added });
   }
 }
-printTable("Median milliseconds to the last byte", rows);
+printTable(`Median milliseconds added to the last byte, against Portkey ${PORTKEY_VERSION}`, rows);

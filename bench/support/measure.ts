@@ -24,8 +24,8 @@ export async function medianMs(works: (() => Promise<unknown>)[], rounds: number
 const agent = new Agent({ keepAlive: true });
 
 /** A request with less overhead than `fetch`, for timing what is small. Anything but a 200 throws. */
-export async function send(method: string, url: string, key: string, body?: string): Promise<string> {
-  const headers = { authorization: `Bearer ${key}`, "content-type": "application/json" };
+export async function send(method: string, url: string, key: string, body?: string, more = {}): Promise<string> {
+  const headers = { authorization: `Bearer ${key}`, "content-type": "application/json", ...more };
   const [response] = await once(request(url, { method, headers, agent }).end(body), "response");
   const reply = await text(response);
   if (response.statusCode !== 200) throw new Error(`${url}: ${reply}`);

@@ -1,8 +1,8 @@
 import { execFile } from "node:child_process";
-import { existsSync, mkdirSync, mkdtempSync, writeFileSync } from "node:fs";
-import { homedir } from "node:os";
+import { mkdtempSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
+import { cachedModules, installInCache } from "./install.ts";
 import { timed } from "./measure.ts";
 import type { Rig } from "./rig.ts";
 import { CALLS_IN_FLIGHT, CHECKS, promptsOf, type Workload } from "./workload.ts";
@@ -10,8 +10,7 @@ import { CALLS_IN_FLIGHT, CHECKS, promptsOf, type Workload } from "./workload.ts
 export const PROMPTFOO_VERSION = "0.126.0";
 
 const run = promisify(execFile);
-const home = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "assay", `promptfoo-${PROMPTFOO_VERSION}`);
-const program = join(home, "node_modules", ".bin", "promptfoo");
+const program = join(cachedModules("promptfoo", PROMPTFOO_VERSION), ".bin", "promptfoo");
 
 const OFFLINE = {
   PROMPTFOO_DISABLE_TELEMETRY: "1",
@@ -20,13 +19,7 @@ const OFFLINE = {
   PROMPTFOO_DISABLE_REMOTE_GENERATION: "1",
 };
 
-/** Outside the project, so that it is none of its dependencies. */
-export async function installPromptfoo(): Promise<void> {
-  if (existsSync(program)) return;
-  console.error(`Installing promptfoo ${PROMPTFOO_VERSION} in ${home}`);
-  mkdirSync(home, { recursive: true });
-  await run("npm", ["install", "--prefix", home, "--ignore-scripts", `promptfoo@${PROMPTFOO_VERSION}`]);
-}
+export const installPromptfoo = () => installInCache("promptfoo", "promptfoo", PROMPTFOO_VERSION);
 
 /** The seconds that promptfoo takes for the work, less what it takes to start, which is timed with one case. */
 export async function timePromptfoo(rig: Rig, work: Workload): Promise<number> {
@@ -35,7 +28,8 @@ export async function timePromptfoo(rig: Rig, work: Workload): Promise<number> {
   return (await evaluate(rig, work)) - Math.min(...startUps);
 }
 
-function evaluate(rig: Rig, work: Workload): Promise<number> {
+/** The seconds that the whole command takes for the work. */
+export function evaluate(rig: Rig, work: Workload): Promise<number> {
   const model = (name: string) => ({
     id: `openai:chat:${name}`,
     config: { apiBaseUrl: rig.provider.url, apiKey: "unused" },
