@@ -17,6 +17,7 @@ import {
   DIRECTORIES_FILE,
   type Directories,
   type Directory,
+  MIGRATIONS_FILE,
   type Migration,
   SOCKETS,
   WORKER_SERVICE,
@@ -37,6 +38,8 @@ const INTERNET: Service = {
 /** A plain folder answers all that the Worker asks of its assets, and can be rebuilt without compiling this again. */
 const ASSETS: Service = { name: ASSETS_SERVICE, disk: {} };
 
+const MIGRATION_FILES = globSync("migrations/*.sql", { cwd: PACKAGE_ROOT }).sort();
+
 await runProgram(new Command().argument("<folder>").action(compileRuntime));
 
 async function compileRuntime(folder: string): Promise<void> {
@@ -53,14 +56,13 @@ async function compileRuntime(folder: string): Promise<void> {
     serve: compile("serve", await serveConfig(state, folder)),
   };
   writeFileSync(join(folder, DIRECTORIES_FILE), JSON.stringify(directories));
+  writeFileSync(join(folder, MIGRATIONS_FILE), JSON.stringify(MIGRATION_FILES.map((file) => basename(file))));
   rmSync(state, { recursive: true });
 }
 
 async function migrateConfig(state: string): Promise<Config> {
   const { services, bindings } = await simulate(wrangler, ["d1"], state);
-  const migrations = globSync("migrations/*.sql", { cwd: PACKAGE_ROOT })
-    .sort()
-    .map((file): Migration => {
+  const migrations = MIGRATION_FILES.map((file): Migration => {
       const statements = unstable_splitSqlQuery(readFileSync(join(PACKAGE_ROOT, file), "utf8"));
       return { name: basename(file), statements };
     });

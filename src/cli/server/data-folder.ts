@@ -67,7 +67,7 @@ export class DataFolder {
   deleteUnlistedBlobs(): void {
     const buckets = globSync("r2/*/blobs", { cwd: this.statePath }).map((folder) => join(this.statePath, folder));
     const lists = globSync("r2/*/*.sqlite", { cwd: this.statePath }).flatMap((file) => {
-      const blobs = listedBlobs(join(this.statePath, file));
+      const blobs = columnOf(join(this.statePath, file), "_mf_objects", "blob_id");
       return blobs ? [blobs] : [];
     });
     // A bucket's list is missing, as after a partial restore, and its files may still be wanted.
@@ -76,6 +76,12 @@ export class DataFolder {
     for (const folder of buckets) {
       for (const name of readdirSync(folder)) if (!listed.has(name)) rmSync(join(folder, name));
     }
+  }
+
+  /** The names of the migrations that the database has had. Call this only while the runtime is stopped. */
+  appliedMigrations(): string[] {
+    const files = globSync("d1/*/*.sqlite", { cwd: this.statePath });
+    return files.flatMap((file) => columnOf(join(this.statePath, file), "d1_migrations", "name") ?? []);
   }
 
   release(): void {
@@ -130,15 +136,15 @@ export class DataFolder {
   }
 }
 
-/** The files that a bucket's database lists, or null if it is some other database. */
-function listedBlobs(file: string): string[] | null {
+/** A column's values, or null if the database has no such table. */
+function columnOf(file: string, table: string, column: string): string[] | null {
   const database = new DatabaseSync(file);
   try {
-    if (!database.prepare("select 1 from sqlite_master where name = '_mf_objects'").get()) return null;
+    if (!database.prepare("select 1 from sqlite_master where name = ?").get(table)) return null;
     return database
-      .prepare("select blob_id from _mf_objects")
+      .prepare(`select ${column} from ${table}`)
       .all()
-      .map(({ blob_id }) => String(blob_id));
+      .map((row) => String(row[column]));
   } finally {
     database.close();
   }

@@ -6,6 +6,9 @@ export const CONFIG_FILES = { migrate: "migrate.bin", serve: "serve.bin" } as co
 /** A JSON file of `Directories`, beside the configurations. */
 export const DIRECTORIES_FILE = "directories.json";
 
+/** A JSON list of the names of the migrations, in order. */
+export const MIGRATIONS_FILE = "migrations.json";
+
 /** For each configuration, the folder of each of its disk services. */
 export type Directories = Record<keyof typeof CONFIG_FILES, Directory[]>;
 

@@ -1,11 +1,14 @@
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { type AddressInfo, createServer, isIPv6 } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { runtimeFolder } from "#runtime";
 import { InputError } from "../../core/input.ts";
 import { KEY_VARIABLES } from "../../core/secrets.ts";
 import { DataFolder, secretFile } from "./data-folder.ts";
-import { WORKER_SERVICE } from "./layout.ts";
+import { MIGRATIONS_FILE, WORKER_SERVICE } from "./layout.ts";
 import { startWorkerd, type Workerd } from "./workerd.ts";
 
 const SCHEDULE_MS = 60_000;
@@ -58,8 +61,11 @@ async function serveFrom(data: DataFolder, { host, port, env = process.env, insp
   const folders = { runtime: await runtimeFolder(), data: data.statePath };
 
   data.deleteUnlistedBlobs();
-  const migrator = await startWorkerd({ config: "migrate", folders });
-  await migrator.perform("migrate").finally(migrator.stop);
+  const migrations = JSON.parse(readFileSync(join(folders.runtime, MIGRATIONS_FILE), "utf8"));
+  if (!isDeepStrictEqual(data.appliedMigrations().sort(), migrations)) {
+    const migrator = await startWorkerd({ config: "migrate", folders });
+    await migrator.perform("migrate").finally(migrator.stop);
+  }
 
   const makerKeys = Object.fromEntries(Object.values(KEY_VARIABLES).map((name) => [name, env[name] ?? ""]));
   const variables = { ...secrets, ...makerKeys, ASSAY_ADMIN_KEY: adminKey };
