@@ -1,23 +1,27 @@
 import { app } from "./api/app.ts";
-import { drainAllOutboxes } from "./audit/audit-log.ts";
+import { AuditLog, drainAllOutboxes } from "./audit/audit-log.ts";
 import { sweepDatasets } from "./content/datasets.ts";
 import { sweepErasedLogs } from "./content/logs.ts";
+import { ModelRelay } from "./engine/consumer/connections.ts";
 import { consume } from "./engine/consumer/consume.ts";
+import { RunCoordinator } from "./engine/coordinator/coordinator.ts";
 import type { TaskMessage } from "./engine/protocol.ts";
 import { recoverRuns } from "./engine/recovery.ts";
 import { saveUnsavedUsage } from "./gateway/call-records.ts";
 import { checkDueMonitors } from "./monitors/periods.ts";
 import { deliverDueAlerts } from "./monitors/webhooks.ts";
 import type { Env } from "./platform/env.ts";
-import { logFault } from "./platform/errors.ts";
+import { logFault, withholdErrorMessages } from "./platform/errors.ts";
 import { sweepPendingRecords } from "./platform/record-files.ts";
 import { sweepOverrides } from "./publishing/overrides.ts";
 import { sweepDeletedRuns } from "./retention/deleted-runs.ts";
 import { applyRetention } from "./retention/expire.ts";
 
-export { AuditLog } from "./audit/audit-log.ts";
-export { ModelRelay } from "./engine/consumer/connections.ts";
-export { RunCoordinator } from "./engine/coordinator/coordinator.ts";
+export { AuditLog, ModelRelay, RunCoordinator };
+
+// A relay reports its own failures as replies.
+withholdErrorMessages(AuditLog);
+withholdErrorMessages(RunCoordinator);
 
 /** Each finishes what a crash may have cut short. */
 const CHORES = [

@@ -63,9 +63,9 @@ async function compileRuntime(folder: string): Promise<void> {
 async function migrateConfig(state: string): Promise<Config> {
   const { services, bindings } = await simulate(wrangler, ["d1"], state);
   const migrations = MIGRATION_FILES.map((file): Migration => {
-      const statements = unstable_splitSqlQuery(readFileSync(join(PACKAGE_ROOT, file), "utf8"));
-      return { name: basename(file), statements };
-    });
+    const statements = unstable_splitSqlQuery(readFileSync(join(PACKAGE_ROOT, file), "utf8"));
+    return { name: basename(file), statements };
+  });
   const control = await controlService([...bindings, { name: "MIGRATIONS", json: JSON.stringify(migrations) }]);
   return { services: [...services, control], sockets: [socket(SOCKETS.control, SOCKETS.control)] };
 }

@@ -139,11 +139,7 @@ async function findPlace(tenant: Tenant, launch: Launch, run: RunSpec): Promise<
   const { suite, criterion_id } = runRecord(run);
   const sibling = suite ? eq(runs.suite_id, suite.id) : eq(runs.criterion_id, criterion_id ?? "");
   const isNumbered = launch.purpose === "eval" && launch.series.length > 0;
-  const attemptsAtName = startedRuns(
-    tenant,
-    sibling,
-    sql`name.value in (select value from json_each(${runs.series}))`,
-  );
+  const attemptsAtName = startedRuns(tenant, sibling, sql`name.value in (select value from json_each(${runs.series}))`);
   const mostAttempts = sql`(select max(${attemptsAtName}) from json_each(${JSON.stringify(launch.series)}) name)`;
   const [siblings, attempts] = isNumbered ? [startedRuns(tenant, sibling), mostAttempts] : [sql`0`, sql`0`];
 

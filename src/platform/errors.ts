@@ -71,8 +71,33 @@ export const faultCount = () => faults;
  */
 export function logFault(event: string, error: unknown, ids: Record<string, string | number> = {}): void {
   faults++;
-  const isError = error instanceof Error;
-  const trace = isError ? (error.stack ?? "").replace(error.message, "") : "";
-  const frames = trace.split("\n").flatMap((line) => (line.startsWith("    at ") ? line.trim() : []));
-  console.error(JSON.stringify({ event, ...ids, error: isError ? error.name : typeof error, frames }));
+  console.error(JSON.stringify({ event, ...ids, ...outline(error) }));
+}
+
+function outline(error: unknown): { error: string; frames: string[] } {
+  if (!(error instanceof Error)) return { error: typeof error, frames: [] };
+  const lines = (error.stack ?? "").replace(error.message, "").split("\n");
+  return { error: error.name, frames: lines.flatMap((line) => (line.startsWith("    at ") ? line.trim() : [])) };
+}
+
+/** For `.catch`, where an error leaves the Worker's code. Cloudflare logs it there, so its message must stay behind. */
+export function rethrowWithoutMessage(error: unknown): never {
+  const { error: name, frames } = outline(error);
+  const bare = new Error(`${name}, whose message is withheld.`);
+  bare.stack = [String(bare), ...frames].join("\n    ");
+  throw bare;
+}
+
+/** Does that for each method of a Durable Object. */
+export function withholdErrorMessages({ prototype }: { prototype: object }): void {
+  for (const name of Object.getOwnPropertyNames(prototype).filter((name) => name !== "constructor")) {
+    const method: (...args: unknown[]) => unknown = Reflect.get(prototype, name);
+    Reflect.set(prototype, name, async function (this: unknown, ...args: unknown[]) {
+      try {
+        return await method.apply(this, args);
+      } catch (error) {
+        rethrowWithoutMessage(error);
+      }
+    });
+  }
 }

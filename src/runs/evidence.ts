@@ -24,7 +24,7 @@ import { contentReason } from "../engine/read-samples.ts";
 import { RunFiles } from "../engine/run-files.ts";
 import { isIntact, specOf, stateOf } from "../engine/run-row.ts";
 import { certificateOf } from "../judges/calibration-status.ts";
-import { ApiError, logFault } from "../platform/errors.ts";
+import { ApiError, logFault, rethrowWithoutMessage } from "../platform/errors.ts";
 import { now } from "../platform/ids.ts";
 import { findRow } from "../platform/rows.ts";
 import type { RunRow } from "../platform/schema/runs.ts";
@@ -138,7 +138,7 @@ export function streamOf(pieces: AsyncIterator<string>): ReadableStream<Uint8Arr
   const encoder = new TextEncoder();
   return new ReadableStream({
     async pull(controller) {
-      const piece = await pieces.next();
+      const piece = await pieces.next().catch(rethrowWithoutMessage);
       if (piece.done) controller.close();
       else controller.enqueue(encoder.encode(piece.value));
     },

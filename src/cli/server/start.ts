@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
-import { join } from "node:path";
-import { isDeepStrictEqual } from "node:util";
 import { type AddressInfo, createServer, isIPv6 } from "node:net";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
 import { runtimeFolder } from "#runtime";
 import { InputError } from "../../core/input.ts";
 import { KEY_VARIABLES } from "../../core/secrets.ts";
