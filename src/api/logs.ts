@@ -13,6 +13,7 @@ export const logRoutes = [
       method: "post",
       path: "/v1/logs/import",
       summary: "Import logs",
+      idempotent: true,
       scope: "evals:write",
       body: LogImport,
       maxBodyBytes: MAX_IMPORT_BODY_BYTES,

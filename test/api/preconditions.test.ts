@@ -1,5 +1,6 @@
 import { env } from "cloudflare:workers";
 import { describe, expect, it } from "vitest";
+import { routes } from "../../src/api/routes.ts";
 import { expectError, newWorkspace, providerUrl, root } from "../support/api.ts";
 import { range } from "../support/evals.ts";
 
@@ -17,6 +18,17 @@ async function furnishedWorkspace() {
   await api.create("/v1/templates", { id: "tpl_a", name: "Template", prompt: "One" });
   return api;
 }
+
+it("declares If-Match on every edit, and Idempotency-Key on every create", () => {
+  const lacking = (header, isWanted) =>
+    Object.values(routes)
+      .flat()
+      .filter((route) => isWanted(route) && !(header in route.headers.shape))
+      .map(({ path }) => path);
+  expect(lacking("if-match", ({ method }) => method === "put" || method === "patch")).toEqual([]);
+  // A run has one report, so asking again gives the same.
+  expect(lacking("idempotency-key", ({ status }) => status === 201)).toEqual(["/v1/evals/runs/{id}/report"]);
+});
 
 describe("If-Match", () => {
   const rename = (n) => ({ name: `Name ${n}` });
@@ -87,6 +99,14 @@ describe("Idempotency-Key", () => {
 
     await env.DB.prepare("update idempotency_keys set expires_at = '2000' where workspace_id = ?").bind(api.id).run();
     expect((await api.post("/v1/templates", { name: "B", prompt: "One" }, once)).status).toBe(201);
+  });
+
+  it("imports once, though the rows have no ids of their own", async () => {
+    const api = await newWorkspace({ logging: true });
+    const rows = [{ messages: [{ role: "user", content: "Hello" }], response: "Hi" }];
+    const replies = await Promise.all(range(3).map(() => api.post("/v1/logs/import", { rows }, once)));
+    for (const reply of replies) expect([reply.status, reply.body]).toEqual([201, replies[0].body]);
+    expect((await api.get("/v1/logs")).body.data).toHaveLength(1);
   });
 
   it("knows an upload by its cases", async () => {
