@@ -99,7 +99,8 @@ async function reviveModels(client: Assay): Promise<void> {
   if (url === earlierUrl) return;
 
   const criteria = await Array.fromAsync(client.list("/v1/criteria"));
-  await pinModels(client, url);
+  // The contract template may have been published since.
+  await pinModels(client, url, "The simulated models moved to another port");
   // Moving a judge voids its calibration, so each is measured again as it was before.
   for (const { id, judge_model, calibration_run_id } of criteria) {
     if (judge_model !== MODELS.judge || !calibration_run_id) continue;
@@ -112,10 +113,10 @@ async function reviveModels(client: Assay): Promise<void> {
   }
 }
 
-async function pinModels(client: Assay, base_url: string): Promise<void> {
+async function pinModels(client: Assay, base_url: string, override?: string): Promise<void> {
   for (const [name, pin] of Object.entries(PINS)) {
     const body = { provider: "openai_compatible" as const, base_url, ...pin };
-    await client.put("/v1/models/{name}", { params: { name }, body });
+    await client.put("/v1/models/{name}", { params: { name }, query: { override }, body });
   }
 }
 

@@ -232,8 +232,8 @@ export const MAX_SUITES_PER_TEMPLATE = 20;
 /** Of each text that a report quotes from a failed sample, in characters. */
 export const MAX_EXCERPT_LENGTH = 1500;
 export const MAX_COMMENT_LENGTH = 2000;
-/** Of the suites that one promotion affects, and their judged metrics, together. Each takes up to 11 queries. */
-export const MAX_PROMOTION_CHECKS = 80;
+/** Of the suites that one promotion affects, and their judged metrics, together. Each takes up to 7 queries. */
+export const MAX_PROMOTION_CHECKS = 120;
 export const MAX_OVERRIDE_LENGTH = 500;
 export const MAX_REJECTIONS_SHOWN = 20;
 /** A pass of `auto` speaks for its first model only if that gave this share of the answers that counted. */

@@ -1,4 +1,5 @@
-import { expect } from "vitest";
+import { env } from "cloudflare:workers";
+import { expect, onTestFinished, vi } from "vitest";
 import { raw } from "../../src/simulator/marks.ts";
 import { newWorkspace, providerUrl } from "./api.ts";
 import { range } from "./evals.ts";
@@ -101,4 +102,14 @@ export async function servedTemplate({ prepare = undefined, ...options } = {}) {
     },
     promote: (name, report?) => admin.post(`/v1/models/${name}/promote`, { report_id: report?.id }),
   };
+}
+
+/** Makes the change just before the next commit reaches the database. */
+export function beforeNextCommit(change) {
+  const spy = vi.spyOn(env.DB, "batch").mockImplementationOnce(async (statements) => {
+    spy.mockRestore();
+    await change();
+    return env.DB.batch(statements);
+  });
+  onTestFinished(() => spy.mockRestore());
 }

@@ -85,6 +85,7 @@ class SuiteRun(Record):
     id: str
     status: Literal["running", "completed", "failed", "cancelled"]
     suite_id: str
+    staged: list[str]
     progress: Record
     error: Record | None
     passed: bool | None

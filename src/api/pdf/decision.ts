@@ -97,7 +97,7 @@ function missOf(check: PromotionCheck): string {
   return `${scored}, but ${doubt}`;
 }
 
-function cautionsOf({ attempt, checks, metrics, warnings }: Report): string[] {
+function cautionsOf({ attempt, staged, checks, metrics, warnings }: Report): string[] {
   const metricsOf = (some: PromotionCheck[]) => listed([...new Set(some.map(({ metric }) => metric))]);
   const narrow = checks.filter(({ pass, ci, min, max }) => pass && ci && (ci[0] < (min ?? 0) || ci[1] > (max ?? 1)));
   const spotChecked = checks.filter(({ spot_checked }) => spot_checked);
@@ -107,8 +107,10 @@ function cautionsOf({ attempt, checks, metrics, warnings }: Report): string[] {
   );
   const unbounded = metrics.filter(({ name }) => checks.length > 0 && !checks.some(({ metric }) => metric === name));
   const cautions = [
+    staged !== undefined &&
+      `This run tried a change to ${listed(staged)} before it went live. It does not describe what served at the time.`,
     attempt > 1 &&
-      `This is attempt ${attempt} at the same version. Repeating a test until it passes makes a lucky pass more likely, so ask what the earlier attempts showed.`,
+      `This is attempt ${attempt} at the same ${staged ? "change" : "version"}. Repeating a test until it passes makes a lucky pass more likely, so ask what the earlier attempts showed.`,
     narrow.length > 0 &&
       `A threshold on ${metricsOf(narrow)} was met on these cases, but the interval reaches past it. On other cases of the same kind it might be missed.`,
     spotChecked.length > 0 &&

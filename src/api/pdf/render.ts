@@ -141,7 +141,7 @@ export function writeSetup(sheet: Sheet, report: Report): void {
   sheet.fact("Template", report.template_id ? subjectOf(report) : "None: the cases hold whole prompts");
   sheet.fact("Dataset", `${report.dataset_id}, ${counted(report.case_count, "case")}`);
   sheet.fact("Suite", `${suite_id}, run ${suite_version}`);
-  sheet.fact("Attempt", `${report.attempt} at this version`);
+  sheet.fact("Attempt", `${report.attempt} at this ${report.staged ? "change" : "version"}`);
   sheet.fact("Run by", report.actor);
   sheet.fact(
     "Region",

@@ -1,8 +1,7 @@
-import { env } from "cloudflare:workers";
-import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { describe, expect, it } from "vitest";
 import { expectError } from "../../support/api.ts";
 import { calibratedCriterion, labelledAnswers } from "../../support/evals.ts";
-import { BAD, controlledProject, GOOD, runSuite, suiteCases } from "../../support/suites.ts";
+import { BAD, beforeNextCommit, controlledProject, GOOD, runSuite, suiteCases } from "../../support/suites.ts";
 
 const SUITE = "/v1/evals/suites/evs_s";
 const editSuite = (changes) => (admin) => admin.patch(SUITE, changes);
@@ -195,16 +194,6 @@ describe("a change after the run", () => {
 });
 
 describe("a change between the check and the write", () => {
-  /** Makes the change just before the next commit reaches the database. */
-  function beforeNextCommit(change) {
-    const spy = vi.spyOn(env.DB, "batch").mockImplementationOnce(async (statements) => {
-      spy.mockRestore();
-      await change();
-      return env.DB.batch(statements);
-    });
-    onTestFinished(() => spy.mockRestore());
-  }
-
   it.each([
     ["a re-pinned model", ({ admin }) => admin.pin("gpt", "echo")],
     ["a raised threshold", ({ admin }) => admin.patch(SUITE, { promote_if: { exact_match: { min: 1 } } })],

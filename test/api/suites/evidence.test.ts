@@ -6,7 +6,7 @@ import { readBundle } from "../../../src/core/proof/verify/read.ts";
 import { expectError } from "../../support/api.ts";
 import { alterations, sourceOf, verifyOffline, withKeysReversed } from "../../support/bundles.ts";
 import { jcsDigest } from "../../support/rfc.ts";
-import { controlledProject, GOOD } from "../../support/suites.ts";
+import { controlledProject, GOOD, servedTemplate } from "../../support/suites.ts";
 
 async function approved(options = {}) {
   const setup = await controlledProject({ logging: true, suite: { models: ["gpt"] }, ...options });
@@ -70,17 +70,19 @@ describe("an approval's evidence", () => {
   });
 });
 
+function approvalFailures(reading) {
+  const rows = inclusionProofs(reading.bundle.attestation).map(({ row }) => row);
+  try {
+    return APPROVAL_CHECKS.flatMap((check) => check({ ...reading, rows }).failures);
+  } catch (error) {
+    return [error.message];
+  }
+}
+
 describe("the verifier, when the signature is no obstacle", async () => {
   const genuine = await readBundle(sourceOf(await (await approved()).pack()));
 
-  function failuresOf(bundle) {
-    const rows = inclusionProofs(bundle.attestation).map(({ row }) => row);
-    try {
-      return APPROVAL_CHECKS.flatMap((check) => check({ ...genuine, bundle, rows }).failures);
-    } catch (error) {
-      return [error.message];
-    }
-  }
+  const failuresOf = (bundle) => approvalFailures({ ...genuine, bundle });
 
   /** Edits the pack and its audit rows alike, as a dishonest server could. */
   function failuresAfter(edit) {
@@ -126,5 +128,51 @@ describe("the verifier, when the signature is no obstacle", async () => {
       /^report.sample_failures\[0\] is nothing/,
     );
     expect(failuresAfter((_, row) => Object.assign(row("approval.approved"), { seq: 1 }))[0]).toMatch(/in that order/);
+  });
+});
+
+describe("a promotion's evidence", () => {
+  const PROMOTIONS = {
+    async model({ stage, promote, report }) {
+      await stage("gpt", "script-new");
+      return promote("gpt", await report({ staged: true }));
+    },
+    async routing_policy({ admin, report }) {
+      await admin.create("/v1/routing_policies", { id: "rtp_new", models: ["gemini"] });
+      const { id } = await report({ routing_policy_id: "rtp_new" });
+      return admin.post("/v1/routing_policies/rtp_new/promote", { report_id: id });
+    },
+  };
+
+  it.each([
+    [
+      "model",
+      /promoted model gpt, from openai_compatible script to openai_compatible script-new/,
+      { upstream_model: "echo" },
+    ],
+    ["routing_policy", /promoted routing policy rtp_new \(gemini\), in place of rtp_p/, { models: ["gpt", "gemini"] }],
+  ])("proves that the run tested the very %s that was approved", async (kind, proved, other) => {
+    const setup = await servedTemplate({ suite: { models: ["auto"] } });
+    const { id } = (await setup.approve((await PROMOTIONS[kind](setup)).body)).body;
+    const pack = (await setup.reviewer.get(`/v1/approvals/${id}/evidence`)).body;
+    const verdict = await verifyOffline(setup.admin, pack);
+    expect(verdict.failures).toEqual([]);
+    expect(verdict.proved.join()).toMatch(proved);
+
+    const genuine = await readBundle(sourceOf(pack));
+    const accepted = [...alterations(pack.approval.promotion, "promotion")].filter(([, promotion]) => {
+      const bundle = { ...genuine.bundle, approval: { ...pack.approval, promotion } };
+      return approvalFailures({ ...genuine, bundle }).length === 0;
+    });
+    expect(accepted.filter(([what]) => !what.endsWith("added to"))).toEqual([]);
+
+    // A dishonest server could make the log agree with another change, but not the run.
+    const rows = inclusionProofs(genuine.bundle.attestation).map(({ row }) => row.data);
+    const copies = [
+      genuine.bundle.approval.promotion.to,
+      ...rows.flatMap(({ promotion, pin }) => promotion?.to ?? pin ?? []),
+    ];
+    for (const copy of copies) Object.assign(copy, other);
+    expect(approvalFailures(genuine)).toEqual([expect.stringMatching(/^The run did not test the promoted/)]);
   });
 });

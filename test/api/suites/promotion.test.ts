@@ -2,7 +2,7 @@ import { env } from "cloudflare:workers";
 import { describe, expect, it } from "vitest";
 import { sweepOverrides } from "../../../src/publishing/overrides.ts";
 import { expectError, providerUrl } from "../../support/api.ts";
-import { providerStats, unique } from "../../support/evals.ts";
+import { providerStats, range, unique } from "../../support/evals.ts";
 import { failing, upstream } from "../../support/gateway.ts";
 import { CALLS, GOOD, PROJECT, pinOf, servedTemplate } from "../../support/suites.ts";
 
@@ -267,7 +267,10 @@ describe("a staged pin", () => {
     await Promise.all([stage("gpt", "script-good"), stage("gemini", "script-also")]);
     const [both] = [await report({ staged: true }), await report({ staged: true }, "evs_2")];
     await stage("gpt", "script-good", price(1));
-    for (const name of ["gpt", "gemini"]) expect((await promote(name, both)).body.staged).toBeNull();
+    const headers = { "if-match": (await admin.get("/v1/models/gpt")).headers.get("etag"), "idempotency-key": "once" };
+    for (const _ of range(2))
+      expect((await admin.post("/v1/models/gpt/promote", { report_id: both.id }, headers)).body.staged).toBeNull();
+    expect((await promote("gemini", both)).body.staged).toBeNull();
     expect(await serving()).toMatchObject({ status: "tested", models: ["gpt", "gemini"] });
     expectError(
       await admin.post(`${SUITE}/runs`, { staged: true }),
@@ -282,6 +285,18 @@ describe("a staged pin", () => {
     const tested = await report({ staged: true });
     expect(tested.passed).toBe(true);
     expectError(await promote("gpt", tested), 412, /gpt has not passed suite evs_s/);
+  });
+
+  it("is refused before any check if it affects too many suites", async () => {
+    const { author, settings, stage, promote } = await servedTemplate({ project: { judge_model: "judge" } });
+    const metrics = ["exact_match", "pii_leak", ...range(6).map((n) => `rubric_${n}`)];
+    for (const _ of range(18)) await author.create("/v1/evals/suites", { ...settings, metrics });
+    await stage("gpt", "script-new");
+    expectError(
+      await promote("gpt"),
+      412,
+      /affects 127 suites and judged metrics, and one promotion checks at most 120/,
+    );
   });
 
   it("is staged over a model that exists, can be discarded, and needs no report if it serves nothing", async () => {

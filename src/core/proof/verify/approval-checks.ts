@@ -115,12 +115,13 @@ function testedChange({ bundle: { run }, spec }: Evidence, promotion: Promotion)
       run.arms.some(({ route }) => route.includes(name))
     );
   }
-  const { id, models } = promotion.to;
-  const auto = run.arms.find(({ model }) => model === AUTO);
+  const { id, models, strategy } = promotion.to;
+  const route = run.arms.find(({ model }) => model === AUTO)?.route ?? [];
+  // A regional project leaves out the models that are pinned elsewhere, which the run does not list.
+  const callable = run.region === "global" ? models : models.filter((name) => route.includes(name));
+  const [tried, wanted] = [route, callable].map((names) => (strategy === "ordered" ? names : names.toSorted()));
   return (
-    id === promotion.subject &&
-    run.routing_policy_id === id &&
-    auto?.route.every((name) => models.includes(name)) === true
+    id === promotion.subject && run.routing_policy_id === id && route.length > 0 && digestOf(tried) === digestOf(wanted)
   );
 }
 
