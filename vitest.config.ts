@@ -60,7 +60,7 @@ export const workerProject = {
 
 /** `npm run test:slow` has the tests that wait out faults, and those that start many processes. */
 const SLOW = {
-  api: ["test/api/faults/*.test.ts", "test/api/suites/random-changes.test.ts"],
+  api: ["test/api/faults/*.test.ts", "test/api/suites/{promotion-approvals,random-changes}.test.ts"],
   node: [
     "test/node/{action,contract-example,crash,demo,deploy,guides,launcher,publish-guide,monitor-restart,reference,restore}.test.ts",
     "test/node/{*-command,*-commands,run-application}.test.ts",
