@@ -1,14 +1,13 @@
 // Whether a monitor's period costs what its sample does, whatever the traffic: 10,000 logs against 1,000,000.
 // The logs are really imported, so that a sample is spread over as many objects as it would be. That takes the time.
 
-import { MAX_IMPORT_ROWS } from "../src/core/limits.ts";
 import { medianMs, printTable } from "./support/measure.ts";
 import { type Rig, startRig } from "./support/rig.ts";
 
 const ROUNDS = 15;
 
 /** Imports the logs. For each way of scoring, gives the function that runs one period over all of them. */
-async function periodsOver({ api, pin }: Rig, logs: number) {
+async function periodsOver({ api, pin }: Rig, imports: number, rowsEach: number) {
   await api.patch("/v1/workspace", { body: { request_logging: true } });
   const criterion = await api.criteria.create({
     name: "right",
@@ -29,8 +28,8 @@ async function periodsOver({ api, pin }: Rig, logs: number) {
       if (state !== "ok") throw new Error(reason);
     });
   }
-  for (let first = 0; first < logs; first += MAX_IMPORT_ROWS) {
-    const rows = Array.from({ length: MAX_IMPORT_ROWS }, (_, n) => ({
+  for (let first = 0; first < imports * rowsEach; first += rowsEach) {
+    const rows = Array.from({ length: rowsEach }, (_, n) => ({
       messages: [{ role: "user" as const, content: `Where is parcel ${first + n}?` }],
       response: "[[say:pass]]",
     }));
@@ -39,12 +38,21 @@ async function periodsOver({ api, pin }: Rig, logs: number) {
   return periods;
 }
 
-await using smallRig = await startRig();
 await using largeRig = await startRig();
-const [large, small] = [await periodsOver(largeRig, 1_000_000), await periodsOver(smallRig, 10_000)];
+await using spreadRig = await startRig();
+await using packedRig = await startRig();
+// A sample takes one read for each object that it touches, and each import is an object. An exporter sends on a timer,
+// so light traffic comes in small batches. Ten full imports are the cheapest that 10,000 logs can be.
+const [large, spread, packed] = await Promise.all([
+  periodsOver(largeRig, 1000, 1000),
+  periodsOver(spreadRig, 1000, 10),
+  periodsOver(packedRig, 10, 1000),
+]);
 const rows = [];
-for (const [scoring, inSmall] of small) {
-  const [smallMs = 0, largeMs = 0] = await medianMs([inSmall, large.get(scoring) ?? inSmall], ROUNDS);
-  rows.push({ scoring, "10,000 logs": smallMs, "1,000,000 logs": largeMs, ratio: largeMs / smallMs });
+for (const [scoring, inLarge] of large) {
+  const works = [inLarge, spread.get(scoring) ?? inLarge, packed.get(scoring) ?? inLarge];
+  const [largeMs = 0, spreadMs = 0, packedMs = 0] = await medianMs(works, ROUNDS);
+  for (const [batches, ms] of Object.entries({ "1,000 batches": spreadMs, "10 batches": packedMs }))
+    rows.push({ scoring, "10,000 logs in": batches, ms, "1,000,000 logs, ms": largeMs, ratio: largeMs / ms });
 }
-printTable("Median milliseconds for a period of 500 samples, from its end to its decision", rows);
+printTable("The median period of 500 samples, from its end to its decision", rows);

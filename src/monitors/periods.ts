@@ -194,7 +194,7 @@ export async function withResult(tenant: Tenant, row: MonitorRow): Promise<Monit
 async function resultOf(tenant: Tenant, row: MonitorRow): Promise<Outcome | null> {
   if (!row.running) return null;
   const run = await findRow(tenant, runs, row.running.run_id);
-  if (!run) return refusal("Its run was deleted before its result was read.");
+  if (!run || run.deleted !== null) return refusal("Its run was deleted before its result was read.");
   if (!isIntact(tenant, run)) return refusal(tamperedRun(run.id).message, "Its run does not match its seal.");
   if (run.status === "RUNNING") return null;
   const outcome = outcomeOf(stateOf(run));

@@ -17,7 +17,7 @@ export interface Outcome {
   /** Whether it fails at the strict level too. */
   failsStrictly: boolean;
   reason: string;
-  /** A sentence for the webhook. `reason` is not sent, as it may quote a log's metadata or a provider's error. */
+  /** A sentence for the webhook. `reason` is not sent, as it may quote a provider's error. */
   summary: string;
   checks: PeriodCheck[];
 }
@@ -30,11 +30,15 @@ export function refusal(reason: string, summary = reason): Outcome {
 export function outcomeOf(run: GateInput): Outcome {
   const gate = decideGate(run);
   const decision = gate.decision === "pending" ? "refused" : gate.decision;
+  const summary = summaryOf(run, gate);
+  // A slice's value is a log's metadata, and the history outlives the logs and the run.
+  const reason =
+    decision !== "pass" && gravest(gate.checks)?.slice ? `${summary} Its run names the slice.` : gate.reason;
   return {
     decision,
     failsStrictly: decision === "fail" && decideGate({ ...run, level: STRICT }).decision === "fail",
-    reason: run.error ? `Its run ended in an error (${run.error.code}): ${run.error.message}` : gate.reason,
-    summary: summaryOf(run, gate),
+    reason: run.error ? `Its run ended in an error (${run.error.code}): ${run.error.message}` : reason,
+    summary,
     checks: gate.checks
       .filter(({ slice }) => slice === null)
       .slice(0, CHECKS_KEPT)

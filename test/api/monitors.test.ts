@@ -4,7 +4,7 @@ import { MAX_MONITORS, MONITOR_HISTORY } from "../../src/core/limits.ts";
 import { expectError, newWorkspace } from "../support/api.ts";
 import { allRows } from "../support/audit.ts";
 import { verifyOffline } from "../support/bundles.ts";
-import { calibratedCriterion, samplesOf, unique } from "../support/evals.ts";
+import { samplesOf, settled, unique } from "../support/evals.ts";
 import {
   CONTENT,
   FAILING,
@@ -111,25 +111,20 @@ describe("a monitor's periods", () => {
     expect((await api.patch(monitor.path, { run: RUN })).body.state).toBe("alerting");
   });
 
-  it("is broken by a changed judge or a provider that refuses, and keeps its alert meanwhile", async (context) => {
-    const api = await newWorkspace({ logging: true });
-    const { id: criterion_id } = await calibratedCriterion(api, "judge-tpr95-tnr95", { labels: 100 });
-    const run = { baseline_model: "__stored__", criterion_id, gate: { min_pass_rate: 0.6 } };
-    const monitor = await newMonitor(context, api, { run });
-    const period = async () => {
-      await monitor.traffic(0);
-      return monitor.hour();
-    };
-    const { state, alerting_since } = await period();
-    expect(state).toBe("alerting");
+  it("keeps its history and its alert when its runs are deleted, even before one is read", async (context) => {
+    const { api, monitor } = await monitored(context);
+    await monitor.traffic(FAILING_STRICTLY);
+    const { alerting_since } = await monitor.hour();
+    const [first] = await monitor.periods();
+    await monitor.traffic(PASSING);
+    await monitor.skip(60);
+    await monitor.cron();
+    const unread = await settled(api, (await monitor.get()).running_run_id);
+    for (const id of [first.run_id, unread.id]) expect((await api.delete(`/v1/evals/${id}`)).status).toBe(200);
 
-    await api.pin("judge", "judge-broke");
-    expect(await period()).toMatchObject({ state: "broken", alerting_since, reason: expect.stringMatching(/calibr/) });
-    await api.patch(monitor.path, { run: { ...run, gate: { min_observed_pass_rate: 0.6 } } });
-    expect(await period()).toMatchObject({ state: "broken", reason: expect.stringMatching(/ended in an error/) });
-    expect((await monitor.periods()).map(({ run_id }) => run_id !== null)).toEqual([true, false, true]);
-    const [, broken, ...others] = await monitor.alerts();
-    expect([broken.text, others]).toEqual([expect.stringMatching(/judge_not_trusted.*alert still stands/), []]);
+    const { body } = await api.get(`${monitor.path}?wait=1`);
+    expect(body).toMatchObject({ state: "broken", alerting_since, reason: expect.stringMatching(/deleted/) });
+    expect(await monitor.periods()).toMatchObject([first, { run_id: unread.id, decision: "refused" }]);
   });
 
   it("keeps only its latest periods", async (context) => {
@@ -179,15 +174,15 @@ describe("a monitor's webhook", () => {
     await vi.waitFor(async () => expect(await elsewhere.requests()).toHaveLength(1), 20_000);
   });
 
-  it("is not told a log's metadata when a slice fails", async (context) => {
+  it("is not told a log's metadata when a slice fails, and nor is the history", async (context) => {
     const gate = { scores: { assertions: { min: 0.3, each_slice: true } } };
     const { monitor } = await monitored(context, { run: { ...RUN, slice_by: ["customer"], gate } });
     await monitor.traffic(50, 50, { metadata: { customer: "other" } });
     await monitor.traffic(0, 40, { metadata: { customer: CONTENT } });
-    expect((await monitor.hour()).reason).toContain(CONTENT);
+    const kept = [await monitor.hour(), await monitor.periods()];
     const alerts = await monitor.alerts();
     expect(alerts[0].text).toMatch(/in a slice of "customer"/);
-    expect(JSON.stringify(alerts)).not.toContain(CONTENT);
+    expect(JSON.stringify([alerts, kept])).not.toContain(CONTENT);
   });
 });
 

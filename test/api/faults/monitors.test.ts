@@ -6,7 +6,7 @@ import { recoverRuns } from "../../../src/engine/recovery.ts";
 import { newWorkspace } from "../../support/api.ts";
 import { allRows } from "../../support/audit.ts";
 import { intercept } from "../../support/bindings.ts";
-import { range, settled } from "../../support/evals.ts";
+import { calibratedCriterion, range, settled } from "../../support/evals.ts";
 import { injected, isCommitOf, PATIENCE_MS, until } from "../../support/faults.ts";
 import { FAILING_STRICTLY, newMonitor, PASSING, RUN } from "../../support/monitors.ts";
 
@@ -213,6 +213,27 @@ describe("a run in progress", () => {
     await monitor.cron();
     expect(await monitor.get()).toMatchObject({ state: "broken", reason: expect.stringMatching(/seal/) });
   });
+});
+
+it("a changed judge or a provider that refuses breaks a monitor, which keeps its alert meanwhile", async (context) => {
+  const api = await newWorkspace({ logging: true });
+  const { id: criterion_id } = await calibratedCriterion(api, "judge-tpr95-tnr95", { labels: 100 });
+  const run = { baseline_model: "__stored__", criterion_id, gate: { min_pass_rate: 0.6 } };
+  const monitor = await newMonitor(context, api, { run });
+  const period = async () => {
+    await monitor.traffic(0);
+    return monitor.hour();
+  };
+  const { state, alerting_since } = await period();
+  expect(state).toBe("alerting");
+
+  await api.pin("judge", "judge-broke");
+  expect(await period()).toMatchObject({ state: "broken", alerting_since, reason: expect.stringMatching(/calibr/) });
+  await api.patch(monitor.path, { run: { ...run, gate: { min_observed_pass_rate: 0.6 } } });
+  expect(await period()).toMatchObject({ state: "broken", reason: expect.stringMatching(/ended in an error/) });
+  expect((await monitor.periods()).map(({ run_id }) => run_id !== null)).toEqual([true, false, true]);
+  const [, broken, ...others] = await monitor.alerts();
+  expect([broken.text, others]).toEqual([expect.stringMatching(/judge_not_trusted.*alert still stands/), []]);
 });
 
 describe("a webhook that is down", () => {
