@@ -12,6 +12,7 @@ import { checkDueMonitors } from "./monitors/periods.ts";
 import { deliverDueAlerts } from "./monitors/webhooks.ts";
 import type { Env } from "./platform/env.ts";
 import { logFault, withholdErrorMessages } from "./platform/errors.ts";
+import { QueryBudget } from "./platform/query-budget.ts";
 import { sweepPendingRecords } from "./platform/record-files.ts";
 import { sweepOverrides } from "./publishing/overrides.ts";
 import { sweepDeletedRuns } from "./retention/deleted-runs.ts";
@@ -23,14 +24,21 @@ export { AuditLog, ModelRelay, RunCoordinator };
 withholdErrorMessages(AuditLog);
 withholdErrorMessages(RunCoordinator);
 
-/** Each finishes what a crash may have cut short. */
+/** The cron's work, in order. A backlog of an earlier job slows the later ones. */
 const CHORES = [
+  // These finish what a crash may have cut short.
   drainAllOutboxes,
   recoverRuns,
   sweepErasedLogs,
   sweepDatasets,
   sweepPendingRecords,
   saveUnsavedUsage,
+  // A slow webhook holds up what follows it, which can all wait.
+  checkDueMonitors,
+  deliverDueAlerts,
+  applyRetention,
+  sweepDeletedRuns,
+  // Last, because a template with many suites may need more queries than are left.
   sweepOverrides,
 ];
 
@@ -38,8 +46,8 @@ export default {
   fetch: app.fetch,
   queue: consume,
   async scheduled(_, env) {
-    // A slow webhook would hold up the rest, and only retention can wait.
-    for (const chore of [...CHORES, checkDueMonitors, deliverDueAlerts, applyRetention, sweepDeletedRuns])
-      await chore(env).catch((error: unknown) => logFault("chore_failed", error));
+    const budget = new QueryBudget(env);
+    for (const chore of CHORES)
+      await chore(budget.nextShare()).catch((error: unknown) => logFault("chore_failed", error));
   },
 } satisfies ExportedHandler<Env, TaskMessage>;

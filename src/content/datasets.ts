@@ -12,6 +12,7 @@ import { folderPath, loadDataset, writeCases } from "../platform/dataset-store.t
 import type { Env } from "../platform/env.ts";
 import { ApiError, invalid, logFault } from "../platform/errors.ts";
 import { fromNow, newId, now } from "../platform/ids.ts";
+import { isShareSpent } from "../platform/query-budget.ts";
 import { byId, findRow, rowExists } from "../platform/rows.ts";
 import { datasets, type LooseFolder, looseFolders } from "../platform/schema/content.ts";
 import { projects } from "../platform/schema/tenancy.ts";
@@ -146,6 +147,7 @@ export async function sweepDatasets(env: Env): Promise<void> {
     .where(lte(looseFolders.sweep_at, now()))
     .limit(FOLDERS_PER_SWEEP);
   for (const folder of due) {
+    if (isShareSpent(env)) return;
     const { workspace_id, storage_id } = folder;
     await eraseFolder(tenantOf(env, workspace_id), folder).catch((error) =>
       logFault("dataset_sweep_failed", error, { storage_id }),

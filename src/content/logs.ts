@@ -6,6 +6,7 @@ import { ContentStore } from "../platform/content-store.ts";
 import type { Env } from "../platform/env.ts";
 import { invalid, logFault, notFound } from "../platform/errors.ts";
 import { type LogContent, logsThatFit, readLogs } from "../platform/log-store.ts";
+import { isShareSpent } from "../platform/query-budget.ts";
 import { eraseRecords } from "../platform/record-files.ts";
 import { findRow, inList, matching, type Page } from "../platform/rows.ts";
 import type { LogRow } from "../platform/schema/content.ts";
@@ -72,7 +73,6 @@ export async function presentLogs(tenant: Tenant, rows: LogRow[]): Promise<Log[]
   });
 }
 
-/** Each takes a few of the invocation's queries. */
 const ERASURES_PER_SWEEP = 50;
 
 /**
@@ -86,7 +86,10 @@ export async function eraseLog(context: ActorContext, id: string): Promise<void>
   const ofLog = and(eq(pendingErasures.workspace_id, context.workspaceId), eq(pendingErasures.log_id, id));
   const pending = await context.db.select().from(pendingErasures).where(ofLog);
   if (!log && pending.length === 0) throw notFound("log", id);
-  for (const erasure of pending) await eraseText(context, erasure);
+  for (const erasure of pending) {
+    await erasureOfLogs(context, [erasure.log_seq]).sweep();
+    await eraseText(context, erasure);
+  }
 }
 
 type Erased = Pick<LogRow, "seq" | "region" | "content_ref">;
@@ -94,9 +97,7 @@ type PendingErasure = typeof pendingErasures.$inferSelect;
 
 /** Erases logs of one project, under one audit event. The cron deletes the runs' copies. */
 export async function eraseLogs(context: ActorContext, rows: Erased[], event: AuditEvent): Promise<void> {
-  const { log_seq, region, refs } = await withdraw(context, rows, "", event);
-  await eraseRecords(new ContentStore(context, region), refs);
-  await context.db.delete(pendingErasures).where(eq(pendingErasures.log_seq, log_seq));
+  await eraseText(context, await withdraw(context, rows, "", event));
 }
 
 async function withdraw(context: ActorContext, rows: Erased[], log_id: string, event: AuditEvent) {
@@ -137,13 +138,13 @@ async function erasureOfLabels(tenant: Tenant, logSeqs: number[]) {
 /** Safe to repeat. */
 async function eraseText(tenant: Tenant, { log_seq, region, refs }: PendingErasure): Promise<void> {
   await eraseRecords(new ContentStore(tenant, region), refs);
-  await erasureOfLogs(tenant, [log_seq]).sweep();
   await tenant.db.delete(pendingErasures).where(eq(pendingErasures.log_seq, log_seq));
 }
 
-/** Finishes the erasures that were cut short, in every workspace. */
+/** Finishes the erasures that were cut short, in every workspace. `recoverRuns` deletes the runs' copies. */
 export async function sweepErasedLogs(env: Env): Promise<void> {
   for (const erasure of await database(env).select().from(pendingErasures).limit(ERASURES_PER_SWEEP)) {
+    if (isShareSpent(env)) return;
     await eraseText(tenantOf(env, erasure.workspace_id), erasure).catch((error: unknown) =>
       logFault("log_sweep_failed", error, { workspace: erasure.workspace_id }),
     );

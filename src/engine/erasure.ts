@@ -17,12 +17,15 @@ import { itemAt, TaskGrid } from "./task-grid.ts";
 export interface RunErasure extends Required<Pick<Mutation, "guard" | "writes">> {
   /** Throws a 409 if a run in progress stands in the way. */
   check(): Promise<void>;
-  /** Deletes the copies now. If this is cut short, the cron does it. */
+  /** Deletes the copies now. If this is cut short, or they are in very many runs, the cron does the rest. */
   sweep(): Promise<void>;
 }
 
 /** The `sweep_at` of a run whose copies are yet to be deleted. It is always due, so the next cron finds it. */
 export const ERASURE_DUE = new Date(0).toISOString();
+
+/** Each run takes up to three of the invocation's queries. */
+export const SWEEPS_AT_ONCE = 200;
 
 function erasure(tenant: Tenant, which: SQL, content: "erased" | "partly_erased"): RunErasure {
   const { db, workspaceId } = tenant;
@@ -58,7 +61,9 @@ function erasure(tenant: Tenant, which: SQL, content: "erased" | "partly_erased"
       const unswept = await db
         .select()
         .from(runs)
-        .where(and(affected, sql`${runs.sweep_at} is not null`));
+        .where(and(affected, sql`${runs.sweep_at} is not null`))
+        .orderBy(ne(runs.sweep_at, ERASURE_DUE))
+        .limit(SWEEPS_AT_ONCE);
       for (const row of unswept) await finishErasure(tenant, row);
     },
   };

@@ -4,14 +4,12 @@ import { PLATFORM } from "../core/limits.ts";
 import type { Env } from "../platform/env.ts";
 import { logFault } from "../platform/errors.ts";
 import { now } from "../platform/ids.ts";
+import { isShareSpent } from "../platform/query-budget.ts";
 import { type RunRow, runs } from "../platform/schema/runs.ts";
 import { database, tenantOf } from "../platform/tenant.ts";
-import { ERASURE_DUE, finishErasure, sweepRun } from "./erasure.ts";
+import { ERASURE_DUE, finishErasure, SWEEPS_AT_ONCE, sweepRun } from "./erasure.ts";
 import { coordinatorOf, refOf } from "./protocol.ts";
 import type { RunRef } from "./run-row.ts";
-
-/** Each takes up to three of the invocation's queries. */
-const SWEEPS_PER_MINUTE = 200;
 
 export function runningRuns(env: Env): Promise<(RunRef & { resumes: number })[]> {
   return database(env)
@@ -24,10 +22,11 @@ export function runningRuns(env: Env): Promise<(RunRef & { resumes: number })[]>
 export async function recoverRuns(env: Env): Promise<void> {
   await forEachRun(await runningRuns(env), "wake_failed", (run) => coordinatorOf(env, run).wake(refOf(run)));
   const isDue = and(lte(runs.sweep_at, now()), isNull(runs.deleted));
-  const due = await database(env).select().from(runs).where(isDue).limit(SWEEPS_PER_MINUTE);
-  await forEachRun(due, "sweep_failed", (row) =>
-    row.sweep_at === ERASURE_DUE ? finishErasure(tenantOf(env, row.workspace_id), row) : finalSweep(env, row),
-  );
+  const due = await database(env).select().from(runs).where(isDue).limit(SWEEPS_AT_ONCE);
+  await forEachRun(due, "sweep_failed", async (row) => {
+    if (isShareSpent(env)) return;
+    await (row.sweep_at === ERASURE_DUE ? finishErasure(tenantOf(env, row.workspace_id), row) : finalSweep(env, row));
+  });
 }
 
 async function forEachRun<Run extends RunRef>(all: Run[], fault: string, act: (run: Run) => Promise<void>) {

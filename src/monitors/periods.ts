@@ -22,6 +22,7 @@ import { isIntact, stateOf, tamperedRun } from "../engine/run-row.ts";
 import type { Env } from "../platform/env.ts";
 import { ApiError, invalid, isConflict, logFault } from "../platform/errors.ts";
 import { fromNow, newId, now, SERVER_ACTOR } from "../platform/ids.ts";
+import { isShareSpent } from "../platform/query-budget.ts";
 import { findRow, rowExists } from "../platform/rows.ts";
 import { type MonitorRow, monitorPeriods, monitors } from "../platform/schema/monitors.ts";
 import { runs } from "../platform/schema/runs.ts";
@@ -59,6 +60,7 @@ export async function checkDueMonitors(env: Env): Promise<void> {
     .orderBy(monitors.wake_at)
     .limit(MONITORS_PER_MINUTE);
   for (const { workspace_id, seq } of due) {
+    if (isShareSpent(env)) return;
     await wake({ ...tenantOf(env, workspace_id), actor: SERVER_ACTOR }, seq).catch((error: unknown) =>
       logFault("monitor_check_failed", error, { workspace: workspace_id, monitor: seq }),
     );

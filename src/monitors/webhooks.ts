@@ -15,6 +15,7 @@ import {
 import type { Env } from "../platform/env.ts";
 import { logFault } from "../platform/errors.ts";
 import { fromNow, newId, now } from "../platform/ids.ts";
+import { isShareSpent } from "../platform/query-budget.ts";
 import { rowExists } from "../platform/rows.ts";
 import { type MonitorRow, type MonitorStatus, monitorAlerts, monitors } from "../platform/schema/monitors.ts";
 import { cipherKey, decrypt, encrypt } from "../platform/seal.ts";
@@ -123,7 +124,7 @@ export async function deliverDueAlerts(env: Env): Promise<void> {
 /** Sends up to `most` of a monitor's alerts that are due, oldest first. It never throws: the cron tries again. */
 export async function deliverAlerts(tenant: Tenant, monitorSeq: number, most = 1): Promise<void> {
   try {
-    for (let sent = 0; sent < most && (await deliverOldest(tenant, monitorSeq)); ) sent++;
+    for (let sent = 0; sent < most && !isShareSpent(tenant.env) && (await deliverOldest(tenant, monitorSeq)); ) sent++;
   } catch (error) {
     logFault("alert_delivery_failed", error, { workspace: tenant.workspaceId, monitor: monitorSeq });
   }

@@ -7,6 +7,7 @@ import { ContentStore } from "./content-store.ts";
 import type { Env } from "./env.ts";
 import { ApiError, logFault } from "./errors.ts";
 import { DEFAULT_WORKSPACE_ID, fromNow, newId, now } from "./ids.ts";
+import { isShareSpent } from "./query-budget.ts";
 import { pendingPacks } from "./schema/content.ts";
 import { database, type Tenant, tenantOf } from "./tenant.ts";
 
@@ -208,6 +209,7 @@ export async function sweepPendingRecords(env: Env): Promise<void> {
 
 async function discard(env: Env, pending: (typeof pendingPacks.$inferSelect)[]): Promise<void> {
   for (const { prefix, workspace_id, region } of pending) {
+    if (isShareSpent(env)) return;
     try {
       await new ContentStore(tenantOf(env, workspace_id), region).deleteAll(prefix);
       await database(env).delete(pendingPacks).where(eq(pendingPacks.prefix, prefix));

@@ -7,6 +7,7 @@ import { loadRouting, servedUnder } from "../gateway/serving.ts";
 import type { Env } from "../platform/env.ts";
 import { isConflict } from "../platform/errors.ts";
 import { now, SERVER_ACTOR } from "../platform/ids.ts";
+import { isShareSpent } from "../platform/query-budget.ts";
 import { byId } from "../platform/rows.ts";
 import { templates } from "../platform/schema/publishing.ts";
 import { loadTemplateVersion } from "../platform/template-store.ts";
@@ -52,5 +53,8 @@ export async function sweepOverrides(env: Env): Promise<void> {
     .where(lte(templates.overridden_at, now()))
     .orderBy(sql`random()`)
     .limit(TEMPLATES_PER_MINUTE);
-  for (const { workspace_id, id } of due) await clearOverrides(tenantOf(env, workspace_id), id);
+  for (const { workspace_id, id } of due) {
+    if (isShareSpent(env)) return;
+    await clearOverrides(tenantOf(env, workspace_id), id);
+  }
 }

@@ -15,6 +15,7 @@ import { isIntact, loadUncheckedRun, sealRun, specOf } from "../engine/run-row.t
 import type { Env } from "../platform/env.ts";
 import { ApiError, logFault } from "../platform/errors.ts";
 import { now } from "../platform/ids.ts";
+import { isShareSpent } from "../platform/query-budget.ts";
 import { firstPage, inList } from "../platform/rows.ts";
 import { approvals, reports } from "../platform/schema/publishing.ts";
 import { type RunRow, runLogs, runReuses, runs } from "../platform/schema/runs.ts";
@@ -123,6 +124,7 @@ export async function sweepDeletedRuns(env: Env): Promise<void> {
   const rows = await db.select().from(runs).where(inList(runs.seq, seqs));
   const byWorkspace = [...Map.groupBy(rows, (row) => row.workspace_id)];
   for (const [workspace, ofWorkspace] of byWorkspace.slice(0, RETENTION.projectsPerMinute)) {
+    if (isShareSpent(env)) return;
     await tidy(tenantOf(env, workspace), ofWorkspace).catch((error: unknown) =>
       logFault("deleted_run_sweep_failed", error, { workspace }),
     );
@@ -137,7 +139,7 @@ async function tidy(tenant: Tenant, rows: RunRow[]): Promise<void> {
     await files.deleteAll(files.root);
     // Until then a consumer may still store a transcript, and report what it spent to the coordinator.
     const quietAt = after(row.finished_at ?? row.created_at, PLATFORM.queueInvocationMs);
-    if (quietAt) return [row.seq, quietAt, row.seal];
+    if (quietAt) return [row.seq, quietAt];
     await coordinatorOf(tenant.env, row).forget();
     const frozen = remainsOf(row);
     // While `reuse` could take from an earlier run, it must see that this one came after.
@@ -149,7 +151,7 @@ async function tidy(tenant: Tenant, rows: RunRow[]): Promise<void> {
       .update(runs)
       .set({
         sweep_at: sql`given.value ->> 1`,
-        seal: sql`given.value ->> 2`,
+        seal: sql`ifnull(given.value ->> 2, ${runs.seal})`,
         frozen: sql`ifnull(given.value ->> 3, ${runs.frozen})`,
         blocks: sql`iif(given.value ->> 3 is null, ${runs.blocks}, '[]')`,
       })

@@ -9,7 +9,8 @@ import { erasureOfRuns } from "../engine/erasure.ts";
 import type { Env } from "../platform/env.ts";
 import { isConflict, logFault } from "../platform/errors.ts";
 import { now, SERVER_ACTOR } from "../platform/ids.ts";
-import { firstPage, inList, insertRows } from "../platform/rows.ts";
+import { isShareSpent } from "../platform/query-budget.ts";
+import { firstPage, inList } from "../platform/rows.ts";
 import { logs } from "../platform/schema/content.ts";
 import { runLogs, runs } from "../platform/schema/runs.ts";
 import { projects, retentionProgress } from "../platform/schema/tenancy.ts";
@@ -57,16 +58,13 @@ export async function applyRetention(env: Env): Promise<void> {
       resultsBefore: daysAgo(days + RETENTION.furtherDaysOfResults),
     }),
   );
-  // Noted first, so that a project whose turn crashes does not hold up the others.
-  await insertRows(
-    { db },
-    retentionProgress,
-    turns.map(({ progress }) => progress),
-  ).onConflictDoUpdate({
-    target: retentionProgress.project_seq,
-    set: { turn_at: sql`excluded.turn_at` },
-  });
   for (const turn of turns) {
+    if (isShareSpent(env)) return;
+    // Noted first, so that a project whose turn crashes does not hold up the others.
+    await db
+      .insert(retentionProgress)
+      .values(turn.progress)
+      .onConflictDoUpdate({ target: retentionProgress.project_seq, set: { turn_at: turn.progress.turn_at } });
     for (const step of STEPS) {
       await step(turn).catch((error: unknown) => {
         // A run that has just started may be using the content.

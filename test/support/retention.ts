@@ -73,3 +73,11 @@ export async function tableSizes() {
 }
 
 export const runRows = ({ id }) => query("select * from runs where workspace_id = ? order by seq", id);
+
+export const daysAgo = (days) => new Date(Date.now() - days * DAY_MS).toISOString();
+export const logRow = (word, days = 0) => ({
+  request_id: word,
+  created_at: daysAgo(days),
+  messages: [{ role: "user", content: `About ${word}?` }],
+  response: "Yes. [[say:pass]]",
+});

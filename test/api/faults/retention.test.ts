@@ -1,23 +1,16 @@
 import { env } from "cloudflare:workers";
 import { describe, expect, it, vi } from "vitest";
-import { DAY_MS, RETENTION } from "../../../src/core/limits.ts";
+import { RETENTION } from "../../../src/core/limits.ts";
 import { expectError, newWorkspace } from "../../support/api.ts";
 import { allRows } from "../../support/audit.ts";
 import { intercept } from "../../support/bindings.ts";
 import { verifyOffline } from "../../support/bundles.ts";
 import { calibratedCriterion, newCriterion, range, runEval, samplesOf, settled } from "../../support/evals.ts";
 import { holdBack, injected, isCallTo, newTrial, PATIENCE_MS, until } from "../../support/faults.ts";
-import { age, cron, retain, runRows, tableSizes } from "../../support/retention.ts";
+import { age, cron, daysAgo, logRow, retain, runRows, tableSizes } from "../../support/retention.ts";
 import { storedText } from "../../support/storage.ts";
 import { controlledProject } from "../../support/suites.ts";
 
-const daysAgo = (days) => new Date(Date.now() - days * DAY_MS).toISOString();
-const logRow = (word, days = 0) => ({
-  request_id: word,
-  created_at: daysAgo(days),
-  messages: [{ role: "user", content: `About ${word}?` }],
-  response: "Yes. [[say:pass]]",
-});
 const logIds = async (api) => (await api.get("/v1/logs")).body.data.map(({ id }) => id).sort();
 const OVER_LOGS = { baseline_model: "__stored__", assertions: [{ type: "completed" }] };
 const chat = (api, model) => api.post("/v1/chat/completions", { model, messages: [{ role: "user", content: "Hi" }] });
