@@ -19,7 +19,7 @@ async function workspaceWithSuite() {
 test("a threshold of 0.8 is questioned, a refusal is shown at its field, and a double click starts one run", async () => {
   const { api, key, upload } = await newWorkspace({ echo: "echo" });
   const [dataset] = [await upload(questions(2)), await upload(questions(3))];
-  const page = await openDashboard(key, "/runs", { refusals: [404] });
+  const page = await openDashboard(key, "/runs", { refusals: [400, 404] });
   await press(page, "New run");
   await expectText(page.getByLabel("From"), /cases\.json \(3 cases, .*cases\.json \(2 cases, /);
   await page.getByLabel("From").selectOption(dataset.id);
@@ -35,6 +35,9 @@ test("a threshold of 0.8 is questioned, a refusal is shown at its field, and a d
   await tab.close();
 
   await page.getByRole("combobox", { name: "Baseline" }).fill("echo");
+  await page.getByLabel("Stop early").check();
+  await expectText(page.getByRole("group", { name: "Time and cost" }), "once its thresholds are decided. Set one.");
+  await page.getByLabel("Stop early").uncheck();
   await page.getByLabel("Assertion pass rate").fill("0.8");
   await expectText(page.getByRole("status", { name: "Estimate" }), "2 samples");
   await press(page, "Start the run");

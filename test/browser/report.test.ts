@@ -100,6 +100,7 @@ test("no state short of a pass looks like one, and a null is never a 0", async (
   for (const [headline, { id, results }] of Object.entries(states)) {
     await visit(page, `/runs/${id}`);
     await expectText(region(page, "Decision"), headline);
+    if (!results) await expectText(region(page, "Decision"), /\d of \d steps/);
     if (results) await expectText(region(page, "Pass rate"), "Corrected Judge not calibrated");
     expect(await page.locator("[data-tone=good]").count(), headline).toBe(0);
     await expectAccessible(page);

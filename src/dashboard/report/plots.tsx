@@ -75,14 +75,12 @@ function Rates({ run, results, checks, scorer }: PlotsProps & { scorer: Scorer }
       };
     });
   });
-  const isShare = tests.some(({ reason }) => reason.includes("no allowance for sampling error"));
   const notes = [
     meaningOf(scorer),
     run.lower_is_better.includes(scorer.name) && "Lower is better.",
     scores[0]?.left_out && `It does not apply to ${count(scores[0].left_out)} of the samples.`,
     untestedScores(run).includes(scorer.name) && "It has no threshold.",
     intervalsNote(tests),
-    isShare && "The threshold tests the score itself, not its interval.",
     ofSlices.length > 0 && "It must hold in every slice too, and a colour is that of the worst.",
     isByPeople && "The gate goes by people's labels.",
   ];

@@ -113,9 +113,11 @@ export function toneOf(checks: GateCheck[]): Tone | undefined {
   return worst && DECISIONS[worst.decision].tone;
 }
 
-/** A retry, an early stop and a second round of labels are tested at a stricter level. */
+/** What a plot's lines mean. A retry, an early stop and a second round of labels are tested at a stricter level. */
 export function intervalsNote(checks: GateCheck[]): string {
   const levels = checks.flatMap(({ ci, confidence }) => (ci && confidence > 0.95 ? intervalName({ confidence }) : []));
-  if (levels.length === 0) return "Lines are 95% intervals.";
-  return `A tested figure has a ${[...new Set(levels)].join(" or a ")}, and any other a 95% interval.`;
+  const isShare = checks.some(({ reason }) => reason.includes("no allowance for sampling error"));
+  const share = isShare ? " The threshold tests the score itself, not its interval." : "";
+  if (levels.length === 0) return `Lines are 95% intervals.${share}`;
+  return `A tested figure has a ${[...new Set(levels)].join(" or a ")}, and any other a 95% interval.${share}`;
 }

@@ -126,7 +126,7 @@ function gateOf(draft: RunDraft, known: Known): Thresholds | undefined {
       const name = known.judges.find((judge) => judge.id === id)?.name ?? id;
       own.set(name, { min_pass_rate, min_observed_pass_rate, noninferiority_margin });
     }
-    own.set("assertions", { min: min_assertion_pass_rate });
+    if (min_assertion_pass_rate !== undefined) own.set("assertions", { min: min_assertion_pass_rate });
     for (const name of exactScoresOf(draft, known)) own.set(name, { ...own.get(name), noninferiority_margin });
   }
   const scores = [...own]
