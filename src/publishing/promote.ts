@@ -94,8 +94,12 @@ function faultOn(context: ActorContext, { change }: Candidate, { after }: Case, 
 
 async function standingsOf(context: ActorContext, candidate: Candidate, each: Case): Promise<Standing[]> {
   const { id, published_version } = each.template;
-  const neverRan = (suite: SuiteRow) =>
-    `Suite ${suite.id} has not run version ${published_version} of ${id} on this change. Run it with ${JSON.stringify(candidate.runBody)}.`;
+  function neverRan(suite: SuiteRow): string {
+    const followsOther =
+      candidate.change.kind === "model" && ![null, each.after.policy?.id].includes(suite.routing_policy_id);
+    const remedy = followsOther ? "Set its routing_policy_id to null, since that is not the project's, and run" : "Run";
+    return `Suite ${suite.id} has not run version ${published_version} of ${id} on this change. ${remedy} it with ${JSON.stringify(candidate.runBody)}.`;
+  }
   return Promise.all(
     each.bearing.map(async (suite) => {
       const run = await candidate.latestRun(suite, published_version);

@@ -280,8 +280,13 @@ describe("a staged pin", () => {
   });
 
   it("is not promoted on the answers of auto's fallback", async () => {
-    const { stage, promote, report } = await servedTemplate({ suite: { models: ["auto"] } });
+    const { admin, stage, promote, report } = await servedTemplate({ suite: { models: ["auto"] } });
     await stage("gpt", "any", await refusing());
+    await admin.patch(SUITE, {
+      routing_policy_id: (await admin.create("/v1/routing_policies", { models: ["gemini"] })).id,
+    });
+    expectError(await promote("gpt", await report({ staged: true })), 412, /Set its routing_policy_id to null/);
+    await admin.patch(SUITE, { routing_policy_id: null });
     const tested = await report({ staged: true });
     expect(tested.passed).toBe(true);
     expectError(await promote("gpt", tested), 412, /gpt has not passed suite evs_s/);
