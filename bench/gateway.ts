@@ -40,32 +40,35 @@ using portkey = await startPortkey(rig.provider.url);
 const model = await rig.pin("writer-p80");
 const prose = readFileSync(new URL("../LICENSE", import.meta.url), "utf8");
 
-/** The same call made directly, and through the pass-through, Portkey and Assay. */
-function fourWays(kb: number, stream: boolean) {
+/** The same call made directly, and through the pass-through, Assay and Portkey, which waits 25 ms in a stream. */
+function eachWay(kb: number, stream = false) {
   const content = prose.repeat(kb).slice(0, kb * 1024);
   const body = JSON.stringify({ model, messages: [{ role: "user", content }], stream });
-  return [rig.provider.url, passThrough.url, portkey.url, `${rig.server.url}/v1`].map((url) => async () => {
+  const urls = [rig.provider.url, passThrough.url, `${rig.server.url}/v1`, ...(stream ? [] : [portkey.url])];
+  return urls.map((url) => async () => {
     const headers = url === portkey.url ? portkey.headers : {};
     const reply = await send("POST", `${url}/chat/completions`, rig.server.adminKey, body, headers);
     if (reply.includes('"error"')) throw new Error(reply);
   });
 }
 
-await medianMs(fourWays(1, false), WARM_UP_CALLS);
+await medianMs(eachWay(1), WARM_UP_CALLS);
 const rows = [];
 // Portkey neither redacts nor stores anything. Assay always stores a call's usage before its reply ends.
-for (const [redact_pii, request_logging] of [
-  [false, false],
-  [true, false],
-  [true, true],
-] as const) {
-  await rig.api.patch("/v1/workspace", { body: { request_logging } });
-  await rig.api.patch("/v1/projects/{id}", { params: { id: "prj_default" }, body: { redact_pii } });
+const SETTINGS = [
+  { redaction: false, logging: false, stream: false },
+  { redaction: true, logging: false, stream: false },
+  { redaction: true, logging: false, stream: true },
+  { redaction: true, logging: true, stream: false },
+];
+for (const settings of SETTINGS) {
+  await rig.api.patch("/v1/workspace", { body: { request_logging: settings.logging } });
+  await rig.api.patch("/v1/projects/{id}", { params: { id: "prj_default" }, body: { redact_pii: settings.redaction } });
   for (const kb of [1, 100]) {
-    const [direct = 0, ...others] = await medianMs(fourWays(kb, false), CALLS);
-    const [bare = 0, theirs = 0, ours = 0] = others.map((ms) => ms - direct);
-    const added = { "pass-through": bare, Portkey: theirs, Assay: ours, "Assay / Portkey": ours / theirs };
-    rows.push({ redaction: redact_pii, logging: request_logging, "prompt KB": kb, ...added });
+    const [direct = 0, ...others] = await medianMs(eachWay(kb, settings.stream), CALLS);
+    const [bare = 0, ours = 0, theirs] = others.map((ms) => ms - direct);
+    const added = { "pass-through": bare, Assay: ours, ...(theirs && { Portkey: theirs, ratio: ours / theirs }) };
+    rows.push({ ...settings, "prompt KB": kb, ...added });
   }
 }
 printTable(`Median milliseconds added to the last byte, against Portkey ${PORTKEY_VERSION}`, rows);

@@ -81,6 +81,8 @@ const liquid = new Liquid({
   lenientIf: true,
   jsTruthy: true,
   memoryLimit: MAX_PROMPT_LENGTH,
+  // Asking the system for its own loads the data of every locale, which slows each start.
+  locale: "en-US",
 });
 for (const name of Object.keys(liquid.tags)) if (!TAGS.includes(name)) delete liquid.tags[name];
 for (const name of Object.keys(liquid.filters)) if (!FILTERS.includes(name)) delete liquid.filters[name];

@@ -4,6 +4,7 @@ import { compileTemplate } from "../core/templates.ts";
 import { invalid } from "../platform/errors.ts";
 import { now } from "../platform/ids.ts";
 import type { NewLog } from "../platform/log-store.ts";
+import { readAhead } from "../platform/read-ahead.ts";
 import { requireSameProject } from "../platform/rows.ts";
 import { cachedSetting } from "../platform/settings-cache.ts";
 import { loadTemplate, loadTemplateVersion } from "../platform/template-store.ts";
@@ -199,11 +200,10 @@ function requireSendable(params: Params): void {
   }
 }
 
-async function readSettings(tenant: Tenant, projectId: string, model: string) {
-  const [workspace, project] = await Promise.all([
-    loadWorkspace(tenant),
-    loadProject(tenant, projectId, "X-Assay-Project"),
-  ]);
+async function readSettings(caller: Tenant, projectId: string, model: string) {
+  const tenant = await readAhead(caller, { project_id: projectId, arms: [model] });
+  const workspace = await loadWorkspace(tenant);
+  const project = await loadProject(tenant, projectId, "X-Assay-Project");
   const { models, policyId } = await resolveModels(tenant, project, model);
   const settings = {
     project,

@@ -12,7 +12,7 @@ export interface Tenant {
   env: Env;
   db: DrizzleD1Database;
   workspaceId: string;
-  /** Rows of this workspace that were read ahead, by table. Lookups try them first; see runs/read-ahead.ts. */
+  /** Rows of this workspace that were read ahead, by table. Lookups try them first; see read-ahead.ts. */
   known?: ReadonlyMap<SQLiteTable, readonly unknown[]>;
 }
 

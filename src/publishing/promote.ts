@@ -8,6 +8,7 @@ import { MAX_PROMOTION_CHECKS } from "../core/limits.ts";
 import type { ApprovalRequest, Promotion } from "../core/report/approval.ts";
 import type { Report } from "../core/report/report.ts";
 import { AUTO, type ModelPin } from "../core/run/model-pin.ts";
+import { RUBRIC_PREFIX } from "../core/schemas/runs.ts";
 import type { Clearance, ClearedPin } from "../core/schemas/serving.ts";
 import { specOf } from "../engine/run-row.ts";
 import { pinDigest } from "../gateway/pins.ts";
@@ -17,7 +18,6 @@ import type { SuiteRow } from "../platform/schema/publishing.ts";
 import type { RunRow } from "../platform/schema/runs.ts";
 import { loadTemplateVersion } from "../platform/template-store.ts";
 import type { ActorContext } from "../platform/tenant.ts";
-import { RUBRIC_PREFIX } from "../runs/setup.ts";
 import {
   type Affected,
   affectedBy,

@@ -5,7 +5,7 @@ import type { Message } from "../core/chat.ts";
 import { quoted } from "../core/gate/wording.ts";
 import { type ModelPin, STORED } from "../core/run/model-pin.ts";
 import type { Arm, RunSpec, SystemMode } from "../core/run/spec.ts";
-import type { ArmRequest } from "../core/schemas/runs.ts";
+import { type ArmRequest, RUBRIC_PREFIX } from "../core/schemas/runs.ts";
 import { type Assertion, checkAssertions, checkScripts } from "../core/scorers/assertions.ts";
 import type { Scorer } from "../core/scorers/scorers.ts";
 import type { Variables } from "../core/templates.ts";
@@ -21,8 +21,6 @@ import { runScript } from "../platform/scripts.ts";
 import { seal } from "../platform/seal.ts";
 import { loadTemplateVersion } from "../platform/template-store.ts";
 import type { Tenant } from "../platform/tenant.ts";
-
-export const RUBRIC_PREFIX = "rubric_";
 
 /** `score` is the name of its score, where that is not its own. */
 export type NamedCriterion = CriterionRow & { score?: string };

@@ -5,9 +5,9 @@ import { countRoundTrips } from "../support/round-trips.ts";
 
 it("waits for few round trips to D1 in a row", async () => {
   expect(await countRoundTrips()).toEqual({
-    "a cold chat call": 3,
+    "a cold chat call": 2,
     "a warm chat call": 0,
-    "a chat call with a new template and policy": 5,
+    "a chat call with a new template and policy": 3,
     "a warm chat call with them": 0,
     "starting a run": 4,
     "starting a run with a template, a policy and a calibrated judge": 4,

@@ -63,6 +63,8 @@ const ArmRequest = z.union(
 );
 export type ArmRequest = z.infer<typeof ArmRequest>;
 
+export const RUBRIC_PREFIX = "rubric_";
+
 const RequestedFilters = z
   .strictObject({
     dataset_id: Name.describe("A dataset on the server, in place of logs."),
