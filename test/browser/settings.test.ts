@@ -64,11 +64,11 @@ test("an admin issues and revokes a key, turns logging off, and switches project
   await press(page, "Edit Europe");
   await page.getByLabel("Evals required").check();
   await page.getByLabel("Retention").fill("3");
-  await page.getByLabel("Erase what is already older than 3 days").check();
+  await page.getByLabel("erases what is older than 3 days").check();
   await page.getByLabel("Retention").fill("30");
   await press(page, "Save");
   expect(await page.locator("input:invalid").count()).toBe(1);
-  await page.getByLabel("Erase what is already older than 30 days").check();
+  await page.getByLabel("erases what is older than 30 days").check();
   await press(page, "Save");
   await expectText(region(page, "Projects"), /Europe \S+ eu On On Off On 30 days/);
   await page.getByRole("combobox", { name: "Project" }).selectOption({ label: "Europe" });

@@ -16,7 +16,8 @@ const MOST_ARMS = 9;
 
 /** A chart for each score of some runs, which are given newest first. */
 export function History({ runs }: { runs: Run[] }) {
-  const finished = runs.filter(({ results }) => results);
+  // A staged run measured something that was not live.
+  const finished = runs.filter(({ results, suite }) => results && !suite?.staged);
   const [pointedId, setPointedId] = useState<string>();
   const pointed = finished.find(({ id }) => id === pointedId) ?? finished[0];
   if (!pointed || finished.length < 2) return null;

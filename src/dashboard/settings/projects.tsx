@@ -11,11 +11,16 @@ import { numberOf } from "../ui/format.ts";
 import { Captioned, Section } from "../ui/layout.tsx";
 import { Paged } from "../ui/loaded.tsx";
 import { ModelPicker } from "../ui/pickers.tsx";
+import { Notice } from "../ui/status.tsx";
 import { REGIONS } from "./model-form.tsx";
 
 const SAFEGUARDS = [
   ["dual_control", "Dual control", "A second person must approve each publish."],
-  ["evals_required", "Evals required", "Only a version that passed its suites can be published."],
+  [
+    "evals_required",
+    "Evals required",
+    "A template is published and served only with the version and models that passed.",
+  ],
   ["spot_check_required", "Spot checks", "A certified run or a judged suite passes only on people's labels."],
   ["redact_pii", "Redaction", "Personal data leaves for a provider only as placeholders."],
 ] as const;
@@ -103,6 +108,9 @@ function ProjectForm({ project, onDone }: { project?: Project; onDone(): void })
           {...form.getInputProps("pii_terms")}
         />
       )}
+      {project && ["redact_pii", "pii_terms"].some(form.isDirty) && (
+        <Notice>A change of redaction voids this project's calibrations and its suites' passes.</Notice>
+      )}
       <ModelPicker
         label="Judging model"
         description="For a rubric, where the run or the suite names none."
@@ -122,7 +130,7 @@ function ProjectForm({ project, onDone }: { project?: Project; onDone(): void })
           key={days}
           required
           color="red.9"
-          label={`Erase what is already older than ${counted(days, "day")}`}
+          label={`I understand that saving erases what is older than ${counted(days, "day")}`}
           description="This starts within minutes, and cannot be undone."
         />
       )}
