@@ -110,6 +110,31 @@ it.for([
       ]),
     },
   ],
+  [
+    "Anthropic's client, which has its own name for the finish reason",
+    {
+      ...{ ...GEN_AI, ...CURRENT, "anthropic.message.stop_reason": "max_tokens" },
+      "gen_ai.output.messages": [said("assistant", "At the")],
+    },
+  ],
+  [
+    "an answer among the provider's markers and its own tool's call",
+    {
+      ...{ ...GEN_AI, ...CURRENT, ...CUT },
+      "gen_ai.output.messages": [
+        {
+          role: "assistant",
+          parts: [
+            { type: "custom", kind: "anthropic.message_start" },
+            { type: "anthropic_redacted_thinking" },
+            { type: "tool_call", id: "s1", name: "web_search", arguments: {} },
+            { type: "tool_call_response", id: "s1", response: [] },
+            { type: "text", content: "At the" },
+          ],
+        },
+      ],
+    },
+  ],
   ["OpenInference's messages", openInference(MESSAGES, { "llm.finish_reason": "length" })],
   [
     "OpenInference's, with the finish reason only in the reply",
@@ -132,6 +157,7 @@ it("orders flattened messages by number, however they arrive", async () => {
 
 it.for([
   { "gen_ai.tool.definitions": json([{ type: "function", ...FIND }]) },
+  { "gen_ai.tool.definitions": json([{ ...FIND, parameters: undefined, inputSchema: FIND.parameters }]) },
   flatten("llm.request.functions.0", { ...FIND, parameters: json(FIND.parameters) }),
   openInference(MESSAGES, {
     "llm.tools.0.tool.json_schema": json({ ...FIND, parameters: undefined, input_schema: FIND.parameters }),
@@ -158,6 +184,9 @@ it("reads a call to Anthropic, with its system prompt among the parameters", asy
   const turns = [MESSAGES[1], MESSAGES[2], { ...MESSAGES[3], role: "user" }];
   const params = json({ max_tokens: 9, system: "Be brief.", container: "c" });
   expect((await read(openInference(turns, { "llm.invocation_parameters": params }))).messages).toEqual(MESSAGES);
+  const words = { "llm.input_messages.3.message.contents.1.message_content.text": "And 8?" };
+  const { messages } = await read(openInference([MESSAGES[0], ...turns], words));
+  expect(messages).toEqual([...MESSAGES, { role: "user", content: "And 8?" }]);
 });
 
 const FORCED = { type: "function", function: { name: "find" } };
@@ -239,6 +268,20 @@ describe("a call that would be logged wrongly is rejected", () => {
       { droppedAttributesCount: 1 },
     ],
     ["lost events", GEN_AI, /EVENT_COUNT_LIMIT/, { events, droppedEventsCount: 1 }],
+    ["content that Anthropic's client cut", { ...chat(), "anthropic.content.truncated": true }, /MAX_CONTENT_BYTES/],
+    ["Anthropic's client without content", { ...GEN_AI, "anthropic.message.stop_reason": "end_turn" }, /CONTENT_MODE/],
+    ["the AI SDK's older form", { ...GEN_AI, "ai.prompt.messages": "[]" }, /registerTelemetry/],
+    [
+      "one result of two",
+      openInference(MESSAGES.with(2, { ...MESSAGES[2], tool_calls: [{ ...CALL, id: "c0" }, CALL] })),
+      /left out/,
+    ],
+    [
+      "a document that is only in the request",
+      openInference(MESSAGES, { "input.value": json({ messages: [{ content: [{ type: "document", source: {} }] }] }) }),
+      /left out/,
+    ],
+    ["a compacted prompt", input({ parts: [{ type: "custom", kind: "openai.compaction" }] }), /not text, an image/],
     ["a stored conversation", invoked({ previous_response_id: "resp_1" }), /previous_response_id/],
     ["a stored file", input({ role: "user", parts: [{ type: "file", file_id: "f" }] }), /not text, an image/],
     ["an unknown role", input(said("critic", "Hi")), /messages\[0\].role/],

@@ -14,6 +14,17 @@ const OPERATIONS = new Set<unknown>(["chat", "text_completion", "generate_conten
 const REMEDY =
   "The span lacks the prompt or the answer. Set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=span_only and OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental. If the instrumentation writes content only as log events, copy them to the span, as docs/guides/send-traces.md shows.";
 
+const ANTHROPIC_REMEDY =
+  "The span lacks the prompt or the answer. Set ANTHROPIC_OPEN_TELEMETRY_TRACES_CONTENT_MODE=content. Stream with messages.stream(), since Anthropic's client may not record the answer of create().";
+const AI_SDK_REMEDY =
+  "The span is in the AI SDK's older form. From version 7, call registerTelemetry(new OpenTelemetry()), with @ai-sdk/otel.";
+
+/** Two clients trace themselves, and neither reads OpenTelemetry's settings for content. */
+function remedyOf(attributes: Attributes): string {
+  if (attributes.has("anthropic.message.stop_reason")) return ANTHROPIC_REMEDY;
+  return attributes.has("ai.prompt.messages") ? AI_SDK_REMEDY : REMEDY;
+}
+
 /** Under OpenAI's names, by the end of `gen_ai.request.*`. */
 const PARAMS = Object.entries({
   max_tokens: "max_tokens",
@@ -35,6 +46,9 @@ export function isGenAiCall({ attributes }: Span): boolean {
 
 export function readGenAi(span: Span, budget: ValueBudget): TracedCall {
   const { attributes } = span;
+  if (attributes.get("anthropic.content.truncated")) {
+    throw new InputError("The span's content was cut short. Raise ANTHROPIC_OPEN_TELEMETRY_TRACES_MAX_CONTENT_BYTES.");
+  }
   const events = span.events.flatMap(({ name, attributes }) =>
     name.startsWith("gen_ai.") ? { name, attributes: withBody(attributes, budget) } : [],
   );
@@ -69,9 +83,12 @@ export function readGenAi(span: Span, budget: ValueBudget): TracedCall {
     tools: definitions ? itemsOf(definitions) : flatTools(attributes, budget),
     params: paramsOf(attributes, budget),
     model: attributes.get("gen_ai.request.model") ?? attributes.get("gen_ai.response.model"),
-    finishReason: fieldsOf(answer.at(-1)).finish_reason || itemsOf(attributes.get("gen_ai.response.finish_reasons"))[0],
+    finishReason:
+      fieldsOf(answer.at(-1)).finish_reason ||
+      itemsOf(attributes.get("gen_ai.response.finish_reasons"))[0] ||
+      attributes.get("anthropic.message.stop_reason"),
     usage: { input_tokens: tokens("input", "prompt"), output_tokens: tokens("output", "completion") },
-    remedy: REMEDY,
+    remedy: remedyOf(attributes),
   };
 }
 

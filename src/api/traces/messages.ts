@@ -32,7 +32,13 @@ const ROLES = new Map<unknown, string>([
 const TEXT_PARTS = new Set<unknown>(["text", "input_text", "output_text", "refusal"]);
 const OPENAI_PARTS = new Set<unknown>(["image_url", "input_audio"]);
 /** What the provider did on the way to an answer. A run neither grades it nor sends it again. */
-const WORKINGS = new Set<unknown>(["reasoning", "thinking", "server_tool_call", "server_tool_call_response"]);
+const WORKINGS = new Set<unknown>([
+  ...["reasoning", "thinking", "anthropic_redacted_thinking"],
+  ...["server_tool_call", "server_tool_call_response"],
+]);
+
+/** The AI SDK marks a provider's events with `custom` parts. Only a compaction stands for some of the prompt. */
+const isMarker = ({ type, kind }: Fields) => type === "custom" && typeof kind === "string" && !/compaction/.test(kind);
 
 export function isWorkings({ role, parts }: Fields): boolean {
   return (
@@ -82,6 +88,13 @@ function partsOf({ parts, content, refusal, tool_calls }: Fields): unknown[] {
   return [...itemsOf(parts ?? content ?? refusal), ...calls];
 }
 
+/** A call whose result is in the same message was run by the provider, so both are among its workings. */
+function withoutHostedCalls(parts: unknown[]): unknown[] {
+  const idsOf = (type: string) => new Set(parts.map(fieldsOf).flatMap((part) => (part.type === type && part.id) || []));
+  const hosted = idsOf("tool_call").intersection(idsOf("tool_call_response"));
+  return parts.filter((part) => !hosted.has(fieldsOf(part).id ?? ""));
+}
+
 /** One entry may hold several tools' results, and each is a message of its own. */
 function messagesOf(entry: Fields, defaultRole: Message["role"]): Message[] {
   const role = (ROLES.get(entry.role) ?? (entry.role || defaultRole)) as Message["role"];
@@ -91,7 +104,7 @@ function messagesOf(entry: Fields, defaultRole: Message["role"]): Message[] {
   const results: Message[] = [];
   const content: ContentPart[] = [];
   const calls: ToolCall[] = [];
-  for (const item of partsOf(entry)) {
+  for (const item of withoutHostedCalls(partsOf(entry))) {
     const part = typeof item === "string" ? { type: "text", text: item } : fieldsOf(item);
     // Where there are both, `id` is of the Responses API's item, and not the one that a result refers to.
     const id = part.call_id ?? part.id;
@@ -100,7 +113,7 @@ function messagesOf(entry: Fields, defaultRole: Message["role"]): Message[] {
     else if (TEXT_PARTS.has(part.type) || (!part.type && part.text)) {
       const text = part.content ?? part.text ?? part.refusal;
       if (text) content.push({ type: "text", text: textOf(text) });
-    } else if (!WORKINGS.has(part.type)) content.push(mediaOf(part));
+    } else if (!WORKINGS.has(part.type) && !isMarker(part)) content.push(mediaOf(part));
   }
   if (results.length > 0 && content.length + calls.length === 0) return results;
   const message = given({
@@ -137,10 +150,17 @@ function mediaOf(part: Fields): ContentPart {
   throw new InputError("A message has a part that is not text, an image, a PDF or a tool's call. Import such calls.");
 }
 
-/** A function in OpenAI's chat form, from that, the Responses API's, Anthropic's or GenAI's. Undefined for a hosted tool. */
+/** A function in OpenAI's chat form, from that, the Responses API's, Anthropic's, GenAI's or the AI SDK's. Undefined for a hosted tool. */
 export function toolOf(definition: unknown): Fields | undefined {
   const { type, function: declared = definition } = fieldsOf(definition);
-  const { name, description, input_schema, parameters = input_schema, strict } = fieldsOf(declared);
+  const {
+    name,
+    description,
+    input_schema,
+    inputSchema,
+    parameters = input_schema ?? inputSchema,
+    strict,
+  } = fieldsOf(declared);
   if (!name || (type && type !== "function" && !input_schema)) return undefined;
   const optional = {
     description: description || undefined,

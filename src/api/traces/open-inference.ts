@@ -1,4 +1,5 @@
 // OpenInference's conventions, which flatten each message into attributes such as `llm.input_messages.0.message.role`.
+import { InputError } from "../../core/input.ts";
 import type { TracedCall } from "./messages.ts";
 import {
   type Attributes,
@@ -27,7 +28,8 @@ export function readOpenInference({ attributes }: Span, budget: ValueBudget): Tr
   const invocation = budget.parse(attributes.get("llm.invocation_parameters"));
   const { tools: declared, ...params } = fieldsOf(invocation);
   const tools = flatList(attributes, "llm.tools").map((tool) => budget.parseAttribute(tool, "tool.json_schema"));
-  const prompt = flatList(attributes, "llm.input_messages").map(messageOf);
+  const prompt = flatList(attributes, "llm.input_messages").flatMap(promptMessagesOf);
+  requireWholePrompt(prompt, attributes);
   const answer = flatList(attributes, "llm.output_messages").map(messageOf);
   const hasSystem = prompt.some(({ role }) => role === "system");
   return {
@@ -57,6 +59,17 @@ function requireWholeValues(attributes: Attributes): void {
   }
 }
 
+/** Of a call to Anthropic, the instrumentation may record one tool's result a turn, and no document. */
+function requireWholePrompt(prompt: Fields[], attributes: Attributes): void {
+  const calls = prompt.flatMap(({ tool_calls }) => itemsOf(tool_calls)).length;
+  const results = prompt.filter(({ role, tool_call_id }) => role === "tool" || tool_call_id).length;
+  const request = attributes.get("input.value");
+  const hasDocument = typeof request === "string" && /"type": ?"document", ?"source"/.test(request);
+  if (hasDocument || (results > 0 && results < calls)) {
+    throw new InputError("The instrumentation left out a document or a tool's result. Import such calls.");
+  }
+}
+
 const isJson = (attributes: Attributes, side: string) => attributes.get(`${side}.mime_type`) === "application/json";
 
 /** Without it, an answer that met its limit would count as having ended normally. */
@@ -64,6 +77,14 @@ function finishReasonOfReply(attributes: Attributes, budget: ValueBudget): unkno
   if (!isJson(attributes, "output")) return undefined;
   const { choices, stop_reason, incomplete_details } = fieldsOf(budget.parse(attributes.get("output.value")));
   return fieldsOf(itemsOf(choices)[0]).finish_reason ?? stop_reason ?? fieldsOf(incomplete_details).reason;
+}
+
+/** In Anthropic's API, one message may hold a tool's result and then the user's own words. */
+function promptMessagesOf(message: Attributes): Fields[] {
+  const { tool_call_id, ...said } = messageOf(message);
+  const result = message.get("message.content");
+  const hasBoth = said.role === "user" && tool_call_id && result !== undefined && said.content !== result;
+  return hasBoth ? [{ role: "tool", tool_call_id, content: result }, said] : [{ ...said, tool_call_id }];
 }
 
 function messageOf(message: Attributes): Fields {
