@@ -8,7 +8,7 @@ import type { SpotSummary } from "../spot/sample.ts";
 import type { Level } from "../stats/intervals.ts";
 import { levelOfBest, NORMAL, STRICT } from "../stats/intervals.ts";
 import { basisOf, type Check, checksOf, PARAMETER_NAMES } from "./checks.ts";
-import { assumptionOf, evaluate } from "./evaluate.ts";
+import { assumptionsOf, evaluate } from "./evaluate.ts";
 import type { Gate, GateCheck, PromotionCheck } from "./schema.ts";
 import { restsOnSpotCheck } from "./spot-check.ts";
 import { armName, counted, gravest, intervalName, judgeUnchecked, quoted, retryRule } from "./wording.ts";
@@ -72,7 +72,10 @@ export function decideGate(input: GateInput, { model, ...requested }: GateReques
         ? [`${unmet} of ${checks.length} checks did not pass.`, decisive.reason]
         : [
             `All ${checks.length} checks passed, on ${counted(tally.sample_count, "sample")}.`,
-            ...new Set(thresholds.map((check) => assumptionOf(check, spec, basis(check)))),
+            assumptionsOf(
+              spec,
+              thresholds.map((check) => [check, basis(check)]),
+            ),
             ...(checks.some((check) => check.basis === "calibration") ? [judgeUnchecked(spec)] : []),
           ];
   return gate(decisive.decision, [...summary, ...caveats(spec, tally, model, level)].join(" "), checks);

@@ -52,7 +52,7 @@ export function evaluate(check: Check, subject: Subject): GateCheck[] {
   const method = { basis: basisOf(check), measure: measureOf(check), confidence: level.confidence };
   const made = { ...filing, ...method, ...finding };
   const { decision, basis } = made;
-  const assumption = decision === "refused" ? "" : ` ${assumptionOf(check, spec, basis)}`;
+  const assumption = decision === "refused" ? "" : ` ${assumptionsOf(spec, [[check, basis]])}`;
   const advice = decision === "pass" && basis === "calibration" ? ` ${judgeUnchecked(spec)}` : "";
   return [{ ...made, reason: made.reason + assumption + advice }];
 }
@@ -81,18 +81,26 @@ function isPlainShare({ test, bound, required }: Check, { whole_dataset }: RunSp
   return test === "share" && (whole_dataset || required === (bound === "min" ? 1 : 0));
 }
 
-export function assumptionOf(check: Check, spec: RunSpec, basis: GateCheck["basis"]): string {
-  if (basis !== "spot_check" && isPlainShare(check, spec)) {
-    const judge = basis === "judge" ? ", and takes the judge's verdicts as right" : "";
-    return `The threshold tests these cases alone, with no allowance for sampling error${judge}.`;
-  }
-  const judge = {
-    exact: "",
-    judge: ", and a judge that makes no mistakes",
-    calibration: ", and that the judge errs on each arm as it did on its labels",
-    spot_check: ", and that the labels are right",
-  };
-  return `The test assumes that different prompts are independent samples${judge[basis]}.`;
+const ASSUMED_OF_JUDGE = {
+  exact: "",
+  judge: ", and a judge that makes no mistakes",
+  calibration: ", and that the judge errs on each arm as it did on its labels",
+  spot_check: ", and that the labels are right",
+};
+
+/** What these checks take for granted, with each assumption said once. */
+export function assumptionsOf(spec: RunSpec, checks: [Check, GateCheck["basis"]][]): string {
+  const { plain = [], tested = [] } = Object.groupBy(checks, ([check, basis]) =>
+    basis !== "spot_check" && isPlainShare(check, spec) ? "plain" : "tested",
+  );
+  const verdicts = plain.some(([, basis]) => basis === "judge") ? ", and takes the judge's verdicts as right" : "";
+  const judge = [...new Set(tested.map(([, basis]) => ASSUMED_OF_JUDGE[basis]))].join("");
+  return [
+    plain.length > 0 && `The threshold tests these cases alone, with no allowance for sampling error${verdicts}.`,
+    tested.length > 0 && `The test assumes that different prompts are independent samples${judge}.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
 }
 
 /** A check that the run cannot support. It still shows the figure, where there is one. */

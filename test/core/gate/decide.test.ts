@@ -20,6 +20,13 @@ test("a reason calls the stored answers that, and its check keeps their label", 
   expect(checks[0].model).toBe("__stored__");
 });
 
+test("a pass of several checks says each assumption once", () => {
+  const { reason } = passing(800, 200).gate({ min_pass_rate: 0.7, min_observed_pass_rate: 0.7 });
+  expect(reason.match(/The test assumes/g)).toHaveLength(1);
+  expect(reason).toContain("a judge that makes no mistakes");
+  expect(reason).toContain("as it did on its labels");
+});
+
 describe("a rate", () => {
   test.each([
     [{ min_pass_rate: 0.7 }, "pass", "meets the required 0.7"],
