@@ -10,7 +10,7 @@ import { type RunRow, runLogs, runReuses, runs } from "../platform/schema/runs.t
 import { spotChecks, spotItems } from "../platform/schema/spot-checks.ts";
 import type { Tenant } from "../platform/tenant.ts";
 import { RunFiles } from "./run-files.ts";
-import { specOf } from "./run-row.ts";
+import { firstRuns, specOf } from "./run-row.ts";
 import { itemAt, TaskGrid } from "./task-grid.ts";
 
 /** The part of an erasure that reaches runs' copies. Commit it with the rest, then call `sweep`. */
@@ -58,12 +58,8 @@ function erasure(tenant: Tenant, which: SQL, content: "erased" | "partly_erased"
         );
     },
     async sweep() {
-      const unswept = await db
-        .select()
-        .from(runs)
-        .where(and(affected, sql`${runs.sweep_at} is not null`))
-        .orderBy(ne(runs.sweep_at, ERASURE_DUE))
-        .limit(SWEEPS_AT_ONCE);
+      const isUnswept = and(affected, sql`${runs.sweep_at} is not null`);
+      const unswept = await firstRuns(db, isUnswept, SWEEPS_AT_ONCE, ne(runs.sweep_at, ERASURE_DUE));
       for (const row of unswept) await finishErasure(tenant, row);
     },
   };

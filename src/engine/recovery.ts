@@ -9,7 +9,7 @@ import { type RunRow, runs } from "../platform/schema/runs.ts";
 import { database, tenantOf } from "../platform/tenant.ts";
 import { ERASURE_DUE, finishErasure, SWEEPS_AT_ONCE, sweepRun } from "./erasure.ts";
 import { coordinatorOf, refOf } from "./protocol.ts";
-import type { RunRef } from "./run-row.ts";
+import { firstRuns, type RunRef } from "./run-row.ts";
 
 export function runningRuns(env: Env): Promise<(RunRef & { resumes: number })[]> {
   return database(env)
@@ -22,7 +22,7 @@ export function runningRuns(env: Env): Promise<(RunRef & { resumes: number })[]>
 export async function recoverRuns(env: Env): Promise<void> {
   await forEachRun(await runningRuns(env), "wake_failed", (run) => coordinatorOf(env, run).wake(refOf(run)));
   const isDue = and(lte(runs.sweep_at, now()), isNull(runs.deleted));
-  const due = await database(env).select().from(runs).where(isDue).limit(SWEEPS_AT_ONCE);
+  const due = await firstRuns(database(env), isDue, SWEEPS_AT_ONCE);
   await forEachRun(due, "sweep_failed", async (row) => {
     if (isShareSpent(env)) return;
     await (row.sweep_at === ERASURE_DUE ? finishErasure(tenantOf(env, row.workspace_id), row) : finalSweep(env, row));

@@ -1,9 +1,10 @@
 import { and, eq, type SQL, sql } from "drizzle-orm";
 import type { GateInput } from "../core/gate/decide.ts";
+import { MAX_LIST_PAGE_BYTES } from "../core/limits.ts";
 import type { RunSpec, RunStatus } from "../core/run/spec.ts";
 import { inlineSystems, liftSpec, liftTally } from "../core/v1/lift.ts";
 import { ApiError, notFound } from "../platform/errors.ts";
-import { byId, loader, rowExists } from "../platform/rows.ts";
+import { byId, firstPage, inList, loader, rowExists } from "../platform/rows.ts";
 import type { RunError } from "../platform/schema/runs.ts";
 import { type RunRow, runs } from "../platform/schema/runs.ts";
 import { isSealed, seal } from "../platform/seal.ts";
@@ -57,6 +58,24 @@ export async function loadUncheckedRun(tenant: Tenant, id: string, param: string
 export function startedRuns({ workspaceId }: Tenant, ...conditions: (SQL | undefined)[]): SQL<number> {
   const which = and(eq(runs.workspace_id, workspaceId), ...conditions);
   return sql<number>`(select total(ifnull(${runs.deleted}, 1)) from ${runs} where ${which})`;
+}
+
+export const RUN_BYTES = sql<number>`octet_length(${runs.frozen}) + ifnull(octet_length(${runs.results}), 0)`;
+
+/** The first rows, of any workspace, that meet the condition. A row may take 2 MB, so there may be fewer than `limit`. */
+export async function firstRuns(db: Tenant["db"], which: SQL | undefined, limit: number, ...order: SQL[]) {
+  const found = await db
+    .select({ seq: runs.seq, bytes: RUN_BYTES })
+    .from(runs)
+    .where(which)
+    .orderBy(...order)
+    .limit(limit);
+  const seqs = firstPage(found, MAX_LIST_PAGE_BYTES).map(({ seq }) => seq);
+  if (seqs.length === 0) return [];
+  return db
+    .select()
+    .from(runs)
+    .where(and(inList(runs.seq, seqs), which));
 }
 
 export async function loadRun(tenant: Tenant, id: string, param: string | null = null): Promise<RunRow> {

@@ -5,26 +5,24 @@
 import { and, eq, inArray, isNotNull, isNull, lte, max, notInArray, or, type SQL, sql } from "drizzle-orm";
 import pLimit from "p-limit";
 import { type AuditEvent, commit } from "../audit/commit.ts";
-import { DAY_MS, MAX_LIST_PAGE_BYTES, PLATFORM, RETENTION, REUSE } from "../core/limits.ts";
+import { DAY_MS, PLATFORM, RETENTION, REUSE } from "../core/limits.ts";
 import type { RunSpec } from "../core/run/spec.ts";
 import { criterionOf } from "../core/scorers/scorers.ts";
 import { ERASURE_DUE, erasureOfRuns } from "../engine/erasure.ts";
 import { coordinatorOf } from "../engine/protocol.ts";
 import { RunFiles } from "../engine/run-files.ts";
-import { isIntact, loadUncheckedRun, sealRun, specOf } from "../engine/run-row.ts";
+import { firstRuns, isIntact, loadUncheckedRun, sealRun, specOf } from "../engine/run-row.ts";
 import type { Env } from "../platform/env.ts";
 import { ApiError, logFault } from "../platform/errors.ts";
 import { now } from "../platform/ids.ts";
 import { isShareSpent } from "../platform/query-budget.ts";
-import { firstPage, inList } from "../platform/rows.ts";
+import { inList } from "../platform/rows.ts";
 import { approvals, reports } from "../platform/schema/publishing.ts";
 import { type RunRow, runLogs, runReuses, runs } from "../platform/schema/runs.ts";
 import { spotChecks, spotItems } from "../platform/schema/spot-checks.ts";
 import { type ActorContext, database, type Tenant, tenantOf } from "../platform/tenant.ts";
 import { BLANK_SPEC } from "../runs/plan.ts";
 import { noteGateChange } from "../runs/spot-checks.ts";
-
-export const RUN_BYTES = sql<number>`octet_length(${runs.frozen}) + ifnull(octet_length(${runs.results}), 0)`;
 
 /** Runs of one group stand in for each other, wherever attempts are counted or the last run is looked for. */
 const SERIES_GROUP = [runs.series, runs.suite_id, runs.criterion_id, sql`${runs.frozen} ->> 'routing_policy_id'`];
@@ -113,15 +111,8 @@ function dependentRows({ db, workspaceId }: Tenant, ids: string[]) {
 
 /** Goes on with the deleted runs whose next step is due, in every workspace. */
 export async function sweepDeletedRuns(env: Env): Promise<void> {
-  const db = database(env);
-  const due = await db
-    .select({ seq: runs.seq, bytes: RUN_BYTES })
-    .from(runs)
-    .where(and(lte(runs.sweep_at, now()), isNotNull(runs.deleted)))
-    .limit(2 * RETENTION.runsPerStep);
-  if (due.length === 0) return;
-  const seqs = firstPage(due, MAX_LIST_PAGE_BYTES).map(({ seq }) => seq);
-  const rows = await db.select().from(runs).where(inList(runs.seq, seqs));
+  const isDue = and(lte(runs.sweep_at, now()), isNotNull(runs.deleted));
+  const rows = await firstRuns(database(env), isDue, 2 * RETENTION.runsPerStep);
   const byWorkspace = [...Map.groupBy(rows, (row) => row.workspace_id)];
   for (const [workspace, ofWorkspace] of byWorkspace.slice(0, RETENTION.projectsPerMinute)) {
     if (isShareSpent(env)) return;

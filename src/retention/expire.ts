@@ -6,6 +6,7 @@ import { commit } from "../audit/commit.ts";
 import { eraseLogs } from "../content/logs.ts";
 import { DAY_MS, MAX_LIST_PAGE_BYTES, MAX_SAMPLES, RETENTION } from "../core/limits.ts";
 import { erasureOfRuns } from "../engine/erasure.ts";
+import { RUN_BYTES } from "../engine/run-row.ts";
 import type { Env } from "../platform/env.ts";
 import { isConflict, logFault } from "../platform/errors.ts";
 import { now, SERVER_ACTOR } from "../platform/ids.ts";
@@ -15,7 +16,7 @@ import { logs } from "../platform/schema/content.ts";
 import { runLogs, runs } from "../platform/schema/runs.ts";
 import { projects, retentionProgress } from "../platform/schema/tenancy.ts";
 import { type ActorContext, database, tenantOf } from "../platform/tenant.ts";
-import { isDeletable, markDeleted, RUN_BYTES } from "./deleted-runs.ts";
+import { isDeletable, markDeleted } from "./deleted-runs.ts";
 import { compactEvalUsage, compactProductionUsage } from "./old-usage.ts";
 
 const HOUR_MS = 3_600_000;

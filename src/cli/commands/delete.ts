@@ -7,7 +7,7 @@ export const deleteCommand = usingServer(
   new Command("delete")
     .summary("Delete runs, and free their space.")
     .description(
-      "Delete runs, with their answers, reports and spot checks. Each still counts as a try, and the audit log keeps its rows. It stops at the first that is refused.",
+      "Delete runs, with their answers, reports and spot checks. Runs that reused their answers lose their content. Each deleted run still counts as a try, and the audit log keeps its rows. It stops at the first that is refused.",
     )
     .argument("<runs...>", "the runs (evr_…)"),
 ).action(async (ids: string[], options: ServerOptions) => {

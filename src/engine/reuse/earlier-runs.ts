@@ -12,7 +12,7 @@ import { type RunRow, runs } from "../../platform/schema/runs.ts";
 import type { Tenant } from "../../platform/tenant.ts";
 import { erasedSamples } from "../erasure.ts";
 import { RunFiles } from "../run-files.ts";
-import { isIntact, specOf } from "../run-row.ts";
+import { isIntact, RUN_BYTES, specOf } from "../run-row.ts";
 import { TaskGrid } from "../task-grid.ts";
 
 export interface KeptSample {
@@ -63,7 +63,7 @@ async function candidates({ db, workspaceId }: Tenant, spec: RunSpec): Promise<R
     .where(and(hasCalled, sql`(${runs.content} = 'erased' or not ${runs.frozen} ->> 'content_kept')`));
   const order = [desc(sql`${runs.frozen} ->> 'dataset_digest' is ${spec.dataset_digest}`), desc(runs.seq)];
   const found = await db
-    .select({ seq: runs.seq, bytes: sql<number>`octet_length(${runs.frozen}) + octet_length(${runs.results})` })
+    .select({ seq: runs.seq, bytes: RUN_BYTES })
     .from(runs)
     .where(and(hasCalled, sql`${runs.seq} > coalesce(${lastGone}, 0)`))
     .orderBy(...order)

@@ -2,7 +2,7 @@
 import { createExecutionContext, createScheduledController } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { expect, it, vi } from "vitest";
-import { MONITORS_PER_MINUTE } from "../../../src/core/limits.ts";
+import { MAX_LIST_PAGE_BYTES, MB, MONITORS_PER_MINUTE } from "../../../src/core/limits.ts";
 import worker from "../../../src/index.ts";
 import { newWorkspace } from "../../support/api.ts";
 import { range, runEval } from "../../support/evals.ts";
@@ -46,6 +46,19 @@ it("erases a log that hundreds of runs have sampled", async (context) => {
   await cron();
   expect(await unswept()).toBe(0);
   expect(await storedText(api.id)).not.toContain("About popular");
+});
+
+it("holds only a page of large runs in memory at a time", async (context) => {
+  const { api, unswept } = await sampledLog(context, 30);
+  const padded = "json_set(frozen, '$.padding', hex(zeroblob(?)))";
+  await execute(`update runs set frozen = ${padded} where workspace_id = ?`, MB / 2, api.id);
+  const page = MAX_LIST_PAGE_BYTES / MB;
+  await api.delete("/v1/logs/popular");
+  expect(await unswept()).toBeGreaterThanOrEqual(30 - page);
+  await cron();
+  expect(await unswept()).toBeGreaterThanOrEqual(30 - 2 * page);
+  for (const _ of range(3)) await cron();
+  expect(await unswept()).toBe(0);
 });
 
 it("gives each of the cron's jobs a turn when all are behind, and finishes them", async (context) => {
