@@ -66,6 +66,7 @@ const invoked = (params) => openInference(MESSAGES, { "llm.invocation_parameters
 it.for([
   ["GenAI's messages as JSON", { ...GEN_AI, ...asJson(CURRENT) }],
   ["GenAI's messages as values", { ...GEN_AI, ...CURRENT }],
+  ["an operation in another spelling", { ...GEN_AI, ...CURRENT, "gen_ai.operation.name": "Chat.completions" }],
   ["GenAI's messages under OpenInference's kind", { ...GEN_AI, ...CURRENT, "openinference.span.kind": "LLM" }],
   ["GenAI's event of details", GEN_AI, [["gen_ai.client.inference.operation.details", asJson(CURRENT)]]],
   [

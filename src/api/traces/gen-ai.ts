@@ -9,7 +9,8 @@ import { given } from "../chat/codec.ts";
 import { isWorkings, type TracedCall } from "./messages.ts";
 import { type Attributes, type Fields, fieldsOf, flatList, itemsOf, type Span, type ValueBudget } from "./span.ts";
 
-const OPERATIONS = new Set<unknown>(["chat", "text_completion", "generate_content", "completion"]);
+/** Other operations are dropped without a word, so this also takes spellings such as `Chat` and `chat.completions`. */
+const OPERATION = /^\s*(chat|text_completion|generate_content|completion)\b/i;
 
 const REMEDY =
   "The span lacks the prompt or the answer. Set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=span_only and OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental. If the instrumentation writes content only as log events, copy them to the span, as docs/guides/send-traces.md shows.";
@@ -41,7 +42,8 @@ const PARAMS = Object.entries({
 
 export function isGenAiCall({ attributes }: Span): boolean {
   const operation = attributes.get("gen_ai.operation.name") ?? attributes.get("llm.request.type");
-  return operation === undefined ? attributes.has("gen_ai.request.model") : OPERATIONS.has(operation);
+  if (operation === undefined) return attributes.has("gen_ai.request.model");
+  return typeof operation === "string" && OPERATION.test(operation);
 }
 
 export function readGenAi(span: Span, budget: ValueBudget): TracedCall {
