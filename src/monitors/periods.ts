@@ -8,6 +8,7 @@ import { digestOf } from "../core/digest.ts";
 import { calibrationFault, checksOf } from "../core/gate/checks.ts";
 import { InputError } from "../core/input.ts";
 import {
+  DAY_MS,
   MAX_FAILED_WAKES,
   MIN_PERIOD_LOGS,
   MONITOR_HISTORY,
@@ -89,6 +90,15 @@ export async function checkNow(context: ActorContext, monitor: MonitorRow): Prom
   return loadMonitor(context, row.id);
 }
 
+/**
+ * The time of the oldest call that the open period takes. A late log counts, but imported history says nothing of
+ * today, and would outnumber today's failures. A day allows for an exporter's backlog and a time that names no zone.
+ */
+function oldestCall({ open_period, every }: MonitorRow): string {
+  const lateness = Math.max(DAY_MS, SILENT_PERIODS * millisecondsOf(every));
+  return new Date(Date.parse(open_period.since) - lateness).toISOString();
+}
+
 async function endPeriod(context: ActorContext, row: MonitorRow, trigger: "scheduled" | "requested"): Promise<void> {
   const { open_period: open, project_id, request } = row;
   const [at, every] = [now(), millisecondsOf(row.every)];
@@ -96,7 +106,13 @@ async function endPeriod(context: ActorContext, row: MonitorRow, trigger: "sched
   const due_at = new Date(Date.parse(row.due_at) + elapsed * every).toISOString();
   const through = Math.max(open.seen_seq, await lastLogSeq(context));
   const countAfter = (after: number, most: number) =>
-    countConversations(context, project_id, request.sample_filters, { after, through }, most);
+    countConversations(
+      context,
+      project_id,
+      request.sample_filters,
+      { after, through, madeSince: oldestCall(row) },
+      most,
+    );
 
   const found = await countAfter(open.after_seq, MIN_PERIOD_LOGS);
   if (found >= MIN_PERIOD_LOGS) {
@@ -112,7 +128,7 @@ async function endPeriod(context: ActorContext, row: MonitorRow, trigger: "sched
   };
   const open_period = { ...open, ...traffic, waiting_logs: found };
   const changes = { open_period, due_at, wake_at: due_at, failed_wakes: 0 };
-  const silence = `No log arrived in ${SILENT_PERIODS} periods in a row. Check the application, and the run's sample_filters.`;
+  const silence = `No log of a recent call arrived in ${SILENT_PERIODS} periods in a row. Check the application, and the run's sample_filters.`;
   const isLogging = (await loadWorkspace(context)).request_logging;
   const fault = isLogging ? open_period.silent >= SILENT_PERIODS && silence : LOGGING_OFF;
   if (fault && fault !== row.status.reason) await record(context, row, refusal(fault), changes);
@@ -136,7 +152,8 @@ async function startRun(context: ActorContext, row: MonitorRow, next: Pick<Monit
     const request = await requestOf(context, row);
     // These make each period a plan of its own. Its samples are new, so it is no retry of a period that did not pass.
     const filters = { monitor_id: row.id, arrived_since: since, arrived_until: until };
-    const launch = await planEval(context, { name: row.name, ...request }, { after, through, filters });
+    const arrivals = { after, through, madeSince: oldestCall(row), filters };
+    const launch = await planEval(context, { name: row.name, ...request }, arrivals);
     requireDecidable(launch.draft);
     const { id: run_id, sample_count } = launch.draft;
     const running = { run_id, request_digest: requestDigest(row) };

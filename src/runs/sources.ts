@@ -79,6 +79,8 @@ export function seeded(seed: number, purpose: string | number): number {
 export interface Arrivals {
   after: number;
   through: number;
+  /** Calls that were made before this time are left out. */
+  madeSince: string;
   filters?: SampleFilters;
 }
 
@@ -89,6 +91,8 @@ function populationOf({ workspaceId }: Tenant, projectId: string, { tag, model }
     matching(logs.tag, tag),
     matching(logs.model, model),
     arrivals && and(gt(logs.seq, arrivals.after), lte(logs.seq, arrivals.through)),
+    // The plus keeps SQLite from the index by time, in which it would pass over earlier periods' logs.
+    arrivals && sql`+${logs.created_at} >= ${arrivals.madeSince}`,
   );
 }
 

@@ -1,6 +1,6 @@
 import { env } from "cloudflare:workers";
 import { describe, expect, it, vi } from "vitest";
-import { MAX_MONITORS, MONITOR_HISTORY } from "../../src/core/limits.ts";
+import { DAY_MS, MAX_MONITORS, MONITOR_HISTORY } from "../../src/core/limits.ts";
 import { expectError, newWorkspace } from "../support/api.ts";
 import { allRows } from "../support/audit.ts";
 import { verifyOffline } from "../support/bundles.ts";
@@ -65,7 +65,7 @@ describe("a monitor's periods", () => {
     await monitor.traffic(0, 30, { tag: "billing" });
     const conversation = await monitor.traffic(5, 5, { tag: "support", conversation_id: "one" });
     expect(await monitor.hour()).toMatchObject({ state: "unknown", waiting_logs: 19, running_run_id: null });
-    first.push(...(await monitor.traffic(1, 1, { tag: "support", created_at: "2020-01-01T00:00:00Z" })));
+    first.push(...(await monitor.traffic(1, 1, { tag: "support", created_at: Date.now() - 0.9 * DAY_MS })));
     expect(await monitor.hour()).toMatchObject({ state: "ok", waiting_logs: null });
 
     const second = await monitor.traffic(25, 25, { tag: "support" });
@@ -79,6 +79,24 @@ describe("a monitor's periods", () => {
     expect(ofFirst.filter((id) => !conversation.includes(id))).toEqual(first);
     expect([periods.length, ofFirst.length, ofSecond]).toEqual([2, 20, second]);
     expect(periods[1].since).toBe(periods[0].created_at);
+  });
+
+  it("takes imported history neither for today's answers nor for traffic", async (context) => {
+    const { monitor } = await monitored(context);
+    const history = () => monitor.traffic(400, 400, { created_at: Date.now() - 1.1 * DAY_MS });
+    await monitor.traffic(FAILING_STRICTLY);
+    await history();
+    expect((await monitor.hour()).state).toBe("alerting");
+    expect(await monitor.periods()).toMatchObject([{ sample_count: 40 }]);
+    const states = [];
+    for (let hours = 0; hours < 3; hours++) states.push((await history().then(monitor.hour)).state);
+    expect(states).toEqual(["alerting", "alerting", "broken"]);
+  });
+
+  it("takes a log that is up to three periods late, if that is over a day", async (context) => {
+    const monitor = await newMonitor(context, await newWorkspace({ logging: true }), { every: "1w" });
+    for (const days of [20, 22]) await monitor.traffic(5, 5, { created_at: Date.now() - days * DAY_MS });
+    expect((await monitor.check()).waiting_logs).toBe(5);
   });
 
   it("is broken after three periods without traffic, or at once without logging", async (context) => {

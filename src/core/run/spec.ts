@@ -106,7 +106,9 @@ export const SampleFilters = z
   .object({ dataset_id: z.string(), tag: z.string(), model: z.string(), since: z.string(), until: z.string() })
   .extend({ spot_check_id: z.string().describe("In a calibration on a spot check's labels.") })
   .extend({
-    monitor_id: z.string().describe("In a monitor's run, which is of the logs that arrived between these two times."),
+    monitor_id: z
+      .string()
+      .describe("In a monitor's run, which is of the recent calls whose logs arrived between these two times."),
     arrived_since: z.string(),
     arrived_until: z.string(),
   })

@@ -61,7 +61,9 @@ export const Monitor = resource("assay.monitor")
     waiting_logs: z
       .int()
       .nullable()
-      .describe(`Set if the last check found under ${MIN_PERIOD_LOGS} logs. Those of one conversation count once.`),
+      .describe(
+        `Set if the last check found under ${MIN_PERIOD_LOGS} logs of recent calls. Those of one conversation count once.`,
+      ),
     has_webhook: z.boolean(),
     webhook_url: z.string().nullable().describe("Null without the scope `admin`."),
     webhook_secret: z.string().nullable().describe("Verifies the signatures. Null without the scope `admin`."),

@@ -65,7 +65,8 @@ export function Setup({ run }: { run: Run }) {
   );
 }
 
-function Source({ dataset_id, tag, model, since, until }: Run["sample_filters"]) {
+function Source(filters: Run["sample_filters"]) {
+  const { dataset_id, tag, model, since = filters.arrived_since, until = filters.arrived_until } = filters;
   if (dataset_id) return <NamedLink id={dataset_id} />;
   const period = [since && `from ${moment(since)}`, until && `until ${moment(until)}`];
   return ["Logs", tag && `tagged ${tag}`, model && `of ${model}`, ...period].filter(Boolean).join(" ");
