@@ -18,6 +18,10 @@ const TRACED_NPM = [
   ...["openai@6.49.0", "@opentelemetry/api@1.10.0", "@opentelemetry/sdk-node@0.303.0"],
   ...["@opentelemetry/instrumentation-openai@0.22.0", "@arizeai/openinference-instrumentation-openai@4.4.6"],
 ];
+const SELF_TRACED_NPM = [
+  ...["@opentelemetry/sdk-node@0.303.0", "@anthropic-ai/sdk@1.25.0", "zod@4.7.2"],
+  ...["ai@7.1.24", "@ai-sdk/anthropic@4.0.129", "@ai-sdk/otel@1.0.185"],
+];
 const TRACED_PYPI = [
   ...["openai==3.77.0", "opentelemetry-sdk==1.46.2", "opentelemetry-exporter-otlp-proto-http==1.46.2"],
   ...["opentelemetry-instrumentation-genai-openai==1.3b0", "openinference-instrumentation-openai==0.1.81"],
@@ -66,4 +70,5 @@ export const LOOPS = {
 export const TRACED = {
   JavaScript: () => [process.execPath, withNpm("npm-traced", TRACED_NPM, "traced.cjs")],
   Python: () => withPypi("pypi-traced", TRACED_PYPI, "traced.py"),
+  selfTraced: () => [process.execPath, withNpm("npm-self-traced", SELF_TRACED_NPM, "self-traced.mjs")],
 };

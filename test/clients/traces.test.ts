@@ -1,4 +1,4 @@
-// Real instrumentations of OpenAI's client and real exporters, set up as docs/guides/send-traces.md says.
+// Real instrumentations and exporters, set up as docs/guides/send-traces.md says.
 import { writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
@@ -76,18 +76,23 @@ async function startScene() {
     const setup = join(scratchFolder(), isNode ? "tracing.cjs" : "tracing.py");
     writeFileSync(setup, edit(blocks(GUIDE, isNode ? "js" : "python")[0]));
     const args = [command, ...(isNode ? ["--require", setup, script] : [script, setup]), JSON.stringify(calls)];
+    return run(args, { NODE_PATH: join(dirname(script), "node_modules"), ...env });
+  }
+
+  /** Runs a command with the guide's variables. */
+  async function run(args, env) {
     const { code, stdout, stderr } = await startProcess(
       "bash",
       ["-c", `${blocks(GUIDE, "sh")[0]}\n"$@"`, "bash", ...args],
       {
-        env: { ASSAY_URL: server.url, ASSAY_API_KEY: secret, NODE_PATH: join(dirname(script), "node_modules"), ...env },
+        env: { ASSAY_URL: server.url, ASSAY_API_KEY: secret, ...env },
       },
     ).ended;
     expect(code, stderr).toBe(0);
     const logs = (await server.call("GET", "/v1/logs?tag=support")).body.data.reverse();
     return { logs, printed: stdout + stderr };
   }
-  return { call: server.call, model, trace };
+  return { call: server.call, model, trace, run };
 }
 
 test.for([
@@ -160,4 +165,23 @@ test.for([
   );
   expect(logs).toEqual([]);
   expect(printed).toMatch(/Partial Success.*"rejectedSpans":"?8.*copy them to the span/);
+});
+
+test.for([
+  ["ai", TOOLS],
+  ["@anthropic-ai/sdk", null],
+])("%s traces itself, and its truncated answer is logged as one", async ([client, tools]) => {
+  const { model, run } = await startScene();
+  const url = await model("claude", { reasoning: "Hm.", text: "Sunny in", finish: "max_tokens" });
+  const env = { ANTHROPIC_OPEN_TELEMETRY_TRACES_CONTENT_MODE: "content", OTEL_LOG_LEVEL: "warn" };
+  const { logs, printed } = await run([...TRACED.selfTraced(), client, url], env);
+  expect(logs, printed).toMatchObject([
+    {
+      messages: [{ role: "user", content: "Weather?" }],
+      response: { content: "Sunny in" },
+      finish_reason: "length",
+      params: { max_tokens: 321 },
+      tools,
+    },
+  ]);
 });
