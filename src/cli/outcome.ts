@@ -110,8 +110,15 @@ function resultLines({ id, name, results, sample_count }: Run): string[] {
   ];
 }
 
+const sentencesOf = (text: string) => text.split(/(?<=\.) (?=[A-Z])/);
+
+/** Checks often share their assumptions and remedy, so each leaves out what the gate's own reason goes on to say. */
 function gateLines({ decision, reason, checks }: Gate): string[] {
-  const each = checks.map((check) => `  [${check.decision}] ${check.reason}`);
+  const saidBelow = new Set(sentencesOf(reason));
+  const each = checks.map((check) => {
+    const own = sentencesOf(check.reason).filter((sentence, at) => at === 0 || !saidBelow.has(sentence));
+    return `  [${check.decision}] ${own.join(" ")}`;
+  });
   const lastWord = ["", `Gate: ${decision.toUpperCase()}. ${reason}`];
   return checks.length > 1 ? ["", ...each, ...lastWord] : lastWord;
 }

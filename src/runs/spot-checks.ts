@@ -216,7 +216,7 @@ export function judgedScorer(spec: RunSpec, name: string | undefined): Scorer {
   if (scorer && !other) return scorer;
   if (judged.length === 0) throw invalid(`No judge scored run ${spec.id}, so there is nothing to spot check.`, "score");
   throw invalid(
-    `Set score to one of the run's judged scores: ${judged.map(({ name }) => quoted(name)).join(", ")}.`,
+    `Set score, or --score in assay label, to one of the run's judged scores: ${judged.map(({ name }) => quoted(name)).join(", ")}.`,
     "score",
   );
 }

@@ -74,7 +74,7 @@ test("a service's faults leave their own cases unscored, and name no address or 
     302: failed(/not followed/),
     html: failed(/not JSON/),
     429: { answer: "429" },
-    shape: failed(/has no answer/),
+    shape: failed(/has nothing at "answer"/),
     null: failed(/has no answer/),
     large: failed(/too large/),
   });

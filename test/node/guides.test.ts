@@ -19,7 +19,19 @@ test("the README's eval tests a service", async () => {
   expect(await follow("../README.md", { cwd, filled })).toContain("Gate: PASS");
 });
 
-test.each(["test-a-prompt", "test-a-rag-service", "trust-a-judge", "from-promptfoo"])("%s", async (guide) => {
+test("test-a-rag-service, whose checks leave what they share to the gate's last line", async () => {
+  const printed = await follow("guides/test-a-rag-service.md");
+  expect(printed).toMatch(/\[pass\] The corrected pass rate of "B".*which meets the required 0\.8\.\n/);
+  expect(printed).toMatch(/Gate: PASS.*The test assumes.*Draw a spot check/);
+});
+
+test("trust-a-judge, whose refusal names the next command", async () => {
+  const printed = await follow("guides/trust-a-judge.md");
+  expect(printed).toContain("Gate: PASS");
+  expect(printed).toMatch(/Gate: REFUSED.*assay label evr_\w+ --out/);
+});
+
+test.each(["test-a-prompt", "from-promptfoo"])("%s", async (guide) => {
   expect(await follow(`guides/${guide}.md`)).toContain("Gate: PASS");
 });
 

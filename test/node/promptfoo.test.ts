@@ -116,7 +116,10 @@ test("a failure on the first prompt fails the command, as one on any other does"
   expect(read("junit.xml")).toContain("<failure");
 
   write("eval.yaml", read("eval.yaml").replace("value: Say", "value: y"));
-  expect((await run("run")).code).toBe(0);
+  expect(await run("run")).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining("The baseline meets the thresholds too"),
+  });
   write("eval.yaml", read("eval.yaml").replace("min_assertion_pass_rate: 1", "noninferiority_margin: 0.1"));
   expect(await run("run")).toMatchObject({ code: 2, stderr: expect.stringContaining("gate_baseline") });
 });

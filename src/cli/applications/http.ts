@@ -167,7 +167,7 @@ function readReply({ status, headers, text }: Reply, paths: Http, variables: Var
   // A misspelt path must not look like an application that retrieved nothing, or called no tool.
   const required = (path: string | undefined) => {
     const value = at(path);
-    if (path !== undefined && value === undefined) throw fault(`The reply has no ${path}:`);
+    if (path !== undefined && value === undefined) throw fault(`The reply has nothing at "${path}":`);
     return value;
   };
   const isJsonString = headers["content-type"]?.includes("json") && text.startsWith('"');

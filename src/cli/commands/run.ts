@@ -106,7 +106,9 @@ async function runRequest(job: Job, models: Models, request: RunRequest, options
 async function questionFor({ client, file }: Job, run: Run, { allowUnderpowered }: RunOptions): Promise<GateQuestion> {
   if (!file.spec.gate_baseline || !run.gate_result || exitCodeOf(run.gate_result, allowUnderpowered) !== 0) return {};
   const question = { model: run.arms[0]?.label };
-  return (await client.evals.gate(run.id, question)).pass ? {} : question;
+  if (!(await client.evals.gate(run.id, question)).pass) return question;
+  note("The baseline meets the thresholds too, as gate_baseline requires.");
+  return {};
 }
 
 function mayNeedRedactionChoice({ file, isShared }: Job): boolean {

@@ -20,7 +20,15 @@ import {
 } from "./findings.ts";
 import type { GateCheck } from "./schema.ts";
 import { restsOnSpotCheck, spotFinding } from "./spot-check.ts";
-import { armName, intervalName, judgeChanged, judgeUnchecked, MEASURE_NAMES, quoted } from "./wording.ts";
+import {
+  armName,
+  howToSpotCheck,
+  intervalName,
+  judgeChanged,
+  judgeUnchecked,
+  MEASURE_NAMES,
+  quoted,
+} from "./wording.ts";
 
 /** Gives nothing for a slice to which the score does not apply. */
 export function evaluate(check: Check, subject: Subject): GateCheck[] {
@@ -139,7 +147,9 @@ function findingOf(test: Test): Finding {
 function judgeFaultOf(test: Test): string | null {
   const { calibration, own, baseline, scorer } = test;
   const fault = calibrationFault(test);
-  if (fault) return `${fault} Then run again: trust is as it stood when the run started.`;
+  if (fault) {
+    return `${fault} Then run again: trust is as it stood when the run started. People's labels can also decide this run. ${howToSpotCheck(test.spec)}`;
+  }
   const names = [...own.judged_by, ...(isPaired(test) ? baseline.judged_by : [])];
   const stranger = unknownModel(calibration, names.length === 0 && own.scored.wins > 0 ? ["(no name)"] : names);
   if (!calibration || stranger === undefined) return null;
