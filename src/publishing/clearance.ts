@@ -2,8 +2,9 @@
 
 import { digestOf } from "../core/digest.ts";
 import { MIN_SHARE_OF_AUTO } from "../core/limits.ts";
+import { testedModels } from "../core/results/tested-models.ts";
 import { AUTO } from "../core/run/model-pin.ts";
-import { named, routeOf } from "../core/run/spec.ts";
+import { routeOf } from "../core/run/spec.ts";
 import type { Clearance, ClearedPin } from "../core/schemas/serving.ts";
 import { specOf, stateOf } from "../engine/run-row.ts";
 import { pinDigest } from "../gateway/pins.ts";
@@ -23,20 +24,10 @@ function testOf({ suite }: Pass): string {
   return digestOf([dataset_digest, metrics.toSorted(), promote_if, assertions, judge_model, max_output_tokens]);
 }
 
-/**
- * A pass of `auto` speaks for its first model alone. The gate counts an answer that a fallback gave in an outage as a
- * failure, but not one that it gave because the first model refused the request, so those must be few.
- */
 function pinsThatAnswered({ suite, run }: Pass): ClearedPin[] {
   if (!run) return [];
   const { spec, tally } = stateOf(run);
-  const names = spec.arms.flatMap((arm, position) => {
-    const [first, ...fallbacks] = suite.models.includes(arm.label) ? routeOf(arm) : [];
-    if (first === undefined || fallbacks.length === 0) return first ?? [];
-    const { served_by = {}, incomplete = {} } = tally?.per_model[position] ?? {};
-    const counted = Object.values(served_by).reduce((sum, count) => sum + count, 0) - (incomplete.fell_back ?? 0);
-    return (named(served_by, first) ?? 0) / counted >= MIN_SHARE_OF_AUTO ? first : [];
-  });
+  const names = testedModels(spec, tally).flatMap(({ label, name }) => (suite.models.includes(label) ? name : []));
   return spec.model_pins.flatMap((pin) => (names.includes(pin.name) ? { name: pin.name, digest: pinDigest(pin) } : []));
 }
 

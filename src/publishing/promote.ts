@@ -7,10 +7,12 @@ import { digestOf } from "../core/digest.ts";
 import { MAX_PROMOTION_CHECKS } from "../core/limits.ts";
 import type { ApprovalRequest, Promotion } from "../core/report/approval.ts";
 import type { Report } from "../core/report/report.ts";
+import { testedModels } from "../core/results/tested-models.ts";
 import { AUTO, type ModelPin } from "../core/run/model-pin.ts";
+import { routeOf } from "../core/run/spec.ts";
 import { RUBRIC_PREFIX } from "../core/schemas/runs.ts";
 import type { Clearance, ClearedPin } from "../core/schemas/serving.ts";
-import { specOf } from "../engine/run-row.ts";
+import { specOf, stateOf } from "../engine/run-row.ts";
 import { pinDigest } from "../gateway/pins.ts";
 import { findPins } from "../gateway/routing.ts";
 import { servedUnder } from "../gateway/serving.ts";
@@ -214,7 +216,10 @@ export async function proposeChange(
   return {
     event: mutation.event,
     refusal: `${promotion.subject} cannot be promoted under evals_required.`,
-    blockers: [standing.blockers, fault ?? (report && !isFree ? offTopic(report, promotion) : [])].flat(),
+    blockers: [
+      standing.blockers,
+      fault ?? (report && !isFree ? offTopic(report, checked, promotion, cases) : []),
+    ].flat(),
     surprise: asked ? surpriseOf(asked, promotion) : null,
     ...{ suites, checked, serves, dualControl, guard },
     live_state: digestOf([promotion.from, affected, serves]),
@@ -224,10 +229,14 @@ export async function proposeChange(
 }
 
 /** The report becomes the evidence, so it must show the change itself. A suite may bear on it in other ways. */
-function offTopic({ id, models }: Report, { kind, subject }: Promotion): string[] {
+function offTopic({ id, run_id }: Report, checked: RunRow[], { kind, subject }: Promotion, cases: Case[]): string[] {
+  const { spec, tally } = stateOf(checked.find((run) => run.id === run_id) as RunRow);
   const wanted = kind === "model" ? subject : AUTO;
-  if (models.some(({ model, route }) => model === wanted || route.includes(wanted))) return [];
-  return [`Report ${id} is of a suite that does not call ${wanted}. Give the report of one that does.`];
+  // A new price may only reorder a route. A new model must have answered, which one of auto's fallbacks has not.
+  const isShown = cases.some(({ needed }) => needed.includes(wanted))
+    ? testedModels(spec, tally).some(({ name }) => name === wanted)
+    : spec.arms.some((arm) => arm.label === wanted || routeOf(arm).includes(wanted));
+  return isShown ? [] : [`Report ${id} is of a run that did not test ${wanted}. Give the report of one that did.`];
 }
 
 function surpriseOf(asked: Promotion, today: Promotion): string | null {

@@ -59,8 +59,11 @@ function PromoteButton({ standings, called, promote }: PromotingProps & { standi
   const { ready, dual_control, suites } = standings;
   const label = dual_control ? "Request approval" : "Make it live";
   const callsIt = ({ models }: Report) => models.some(({ model, route }) => [model, ...route].includes(called));
+  const callsItFirst = ({ models }: Report) => models.some(({ route }) => route[0] === called);
   async function submit(once: Once) {
-    const reply = await promote({ body: { report_id: await reportToCite(api, suites, callsIt) }, ...once });
+    // A run in which it was only a fallback shows a new order, but not a new model's answers.
+    const report_id = (await reportToCite(api, suites, callsItFirst)) ?? (await reportToCite(api, suites, callsIt));
+    const reply = await promote({ body: { report_id }, ...once });
     if (reply.object === "assay.approval") navigate(`/approvals/${reply.id}`);
   }
   return (

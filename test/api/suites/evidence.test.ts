@@ -144,6 +144,36 @@ describe("a promotion's evidence", () => {
     },
   };
 
+  it("is of a run in which a new model answered, and claims no more for a new price", async () => {
+    const priced = (input) => ({ price: { input, output: 0 } });
+    const { admin, author, reviewer, settings, stage, promote, report, approve, request } = await servedTemplate({
+      suite: { models: ["auto"] },
+      async prepare(api) {
+        await Promise.all([api.pin("gpt", "script", priced(1)), api.pin("gemini", "script-other", priced(2))]);
+        await api.create("/v1/routing_policies", { id: "rtp_cheap", models: ["gpt", "gemini"], strategy: "cheapest" });
+        await api.patch("/v1/projects/prj_default", { routing_policy_id: "rtp_cheap" });
+      },
+    });
+    async function proved(asked) {
+      const { id } = (await approve(asked.body)).body;
+      const verdict = await verifyOffline(admin, (await reviewer.get(`/v1/approvals/${id}/evidence`)).body);
+      expect(verdict.failures).toEqual([]);
+      return verdict.proved.join();
+    }
+    await author.create("/v1/evals/suites", { ...settings, id: "evs_fallback", models: ["gemini"] });
+    await approve(await request({ report_id: (await report({}, "evs_fallback")).id }));
+
+    await stage("gemini", "script-new", priced(2));
+    const [ofAuto, own] = [await report({ staged: true }), await report({ staged: true }, "evs_fallback")];
+    expectError(await promote("gemini", ofAuto), 412, /is of a run that did not test gemini/);
+    expect(await proved(await promote("gemini", own))).toMatch(/the run tested that with/);
+
+    await stage("gpt", "script", priced(3));
+    expect(await proved(await promote("gpt", await report({ staged: true })))).toMatch(
+      /only its place in auto's route/,
+    );
+  });
+
   it.each([
     [
       "model",

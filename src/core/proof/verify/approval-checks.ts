@@ -2,6 +2,7 @@ import { digestOf } from "../../digest.ts";
 import { ApprovalRequest, decisionRecord, isSameActor, kindOfRequest, type Promotion } from "../../report/approval.ts";
 import type { Report } from "../../report/report.ts";
 import { buildReport } from "../../report/report.ts";
+import { testedModels } from "../../results/tested-models.ts";
 import { AUTO, pinIdentity } from "../../run/model-pin.ts";
 import { expectedRuling } from "../../v1/rules.ts";
 import type { AuditRow } from "../attestation.ts";
@@ -135,8 +136,12 @@ function change(evidence: Evidence) {
       : `routing policy ${promotion.subject} (${promotion.to.models.join(", ")}), in place of ${promotion.from?.id ?? "none"}`;
   const others = approval.checked_run_ids.filter((id) => id !== approval.run_id);
   const rest = others.length > 0 ? ` The approval also rests on ${others.join(", ")}, whose evidence is separate.` : "";
+  const isAside =
+    promotion.kind === "model" &&
+    !testedModels(evidence.spec, evidence.tally).some(({ name }) => name === promotion.subject);
+  const tested = isAside ? "only its place in auto's route, and not its answers," : "that";
   return {
-    proves: `The approval promoted ${what}, and the run tested that with the published version.${rest}`,
+    proves: `The approval promoted ${what}, and the run tested ${tested} with the published version.${rest}`,
     failures: [
       ...unless(testedChange(evidence, promotion), `The run did not test the promoted ${what}.`),
       ...unless(approval.evals_required, "A promotion is approved only under evals_required."),
