@@ -19,7 +19,7 @@ import { PublishRequest, Readiness, ReadinessQuery, Template } from "../publishi
 import { EvidenceQuery } from "../runs/evidence.ts";
 import { Evidence } from "./evidence.ts";
 import { route } from "./http/route.ts";
-import { showTemplate } from "./templates.ts";
+import { editable, showTemplate } from "./templates.ts";
 
 const ApprovalEvidence = Evidence.extend({
   object: z.literal(APPROVAL_EVIDENCE),
@@ -46,6 +46,7 @@ export const approvalRoutes = [
       path: "/v1/templates/{id}/publish",
       summary: "Publish a version, or ask for its approval",
       idempotent: true,
+      editable,
       scope: "evals:write",
       body: PublishRequest,
       response: Template,

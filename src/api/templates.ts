@@ -35,7 +35,7 @@ export async function showTemplate(
   return { ...(summary as z.infer<typeof TemplateSummary>), messages: visibleMessages(caller, version) };
 }
 
-const editable = { table: templates, schema: Template };
+export const editable = { table: templates, schema: Template };
 
 export const templateRoutes = [
   route(

@@ -54,6 +54,17 @@ describe("If-Match", () => {
     expect((await write(7, "*")).status).toBe(winner.status);
   });
 
+  it("does not publish a version that someone else has added since", async () => {
+    const api = await furnishedWorkspace();
+    await api.patch("/v1/projects/prj_default", { dual_control: false });
+    const path = "/v1/templates/tpl_a";
+    const tag = async () => ({ "if-match": (await api.get(path)).headers.get("etag") });
+    const seen = await tag();
+    await api.create(`${path}/versions`, { prompt: "Two" });
+    expectError(await api.post(`${path}/publish`, {}, seen), 412, /changed since you read it/);
+    expect((await api.post(`${path}/publish`, {}, await tag())).body.published_version).toBe(2);
+  });
+
   it("guards the workspace and a delete, and never matches what does not exist", async () => {
     const api = await furnishedWorkspace();
     const tagOf = async (path) => ({ "if-match": (await api.get(path)).headers.get("etag") });

@@ -82,7 +82,8 @@ export async function idempotently(
   const secret = createHmac("sha256", apiKey).update(key).digest();
   const id = sha256Hex(secret.toString("hex"));
   const thisKey = and(eq(idempotencyKeys.workspace_id, workspace_id), eq(idempotencyKeys.id, id));
-  const digestWith = (content: unknown) => digestOf([request.method, new URL(request.url).pathname, content]);
+  const { pathname, search } = new URL(request.url);
+  const digestWith = (content: unknown) => digestOf([request.method, pathname + search, content]);
   // An upload is known only once it has been read, by the digest in its audit event.
   let digest = body === null ? null : digestWith(body);
 
