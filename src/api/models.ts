@@ -4,12 +4,12 @@ import { validate } from "../core/input.ts";
 import { Deleted, listOf, PageQuery, QueryFlag } from "../core/schemas/fields.ts";
 import { Model, ModelName, NewModel } from "../core/schemas/models.ts";
 import { OverrideQuery } from "../core/schemas/serving.ts";
-import { deletion, loadModel, newPin, pinning, toPin } from "../gateway/pins.ts";
+import { deletion, loadModel, newPin, toPin } from "../gateway/pins.ts";
 import { invalid } from "../platform/errors.ts";
 import { listRows } from "../platform/rows.ts";
 import { type ModelRow, models } from "../platform/schema/models.ts";
 import { commitChange } from "../publishing/changes.ts";
-import { stage, unstage } from "../publishing/staging.ts";
+import { repinning, stage, unstage } from "../publishing/staging.ts";
 import { route } from "./http/route.ts";
 import { promotionRoutes } from "./promotions.ts";
 
@@ -53,7 +53,9 @@ export const modelRoutes = [
       const next = await newPin(caller, name, body);
       if (query.stage) await stage(caller, next);
       else
-        await commitChange(caller, { kind: "model", name, pin: next.pin }, query.override, () => pinning(caller, next));
+        await commitChange(caller, { kind: "model", name, pin: next.pin }, query.override, () =>
+          repinning(caller, next),
+        );
       return show(caller, name);
     },
   ),

@@ -2,7 +2,6 @@
 
 import { lte, sql } from "drizzle-orm";
 import { commit } from "../audit/commit.ts";
-import { AUTO } from "../core/run/model-pin.ts";
 import { loadRouting, servedUnder } from "../gateway/serving.ts";
 import type { Env } from "../platform/env.ts";
 import { isConflict } from "../platform/errors.ts";
@@ -13,6 +12,7 @@ import { templates } from "../platform/schema/publishing.ts";
 import { loadTemplateVersion } from "../platform/template-store.ts";
 import { database, type Tenant, tenantOf } from "../platform/tenant.ts";
 import { clearanceWrite } from "./changes.ts";
+import { isAmong } from "./clearance.ts";
 import { guardEvals } from "./guards.ts";
 import { runIdsOf, standingOfVersion } from "./readiness.ts";
 
@@ -24,14 +24,14 @@ export async function clearOverrides({ env, workspaceId }: Tenant, id: string): 
   const { seq, clearance, overridden_at } = template;
   if (!clearance || !overridden_at) return;
   const routing = await loadRouting(context, template);
-  const { blockers, suites, passed } = await standingOfVersion(context, routing.project, template, version);
-  if (!passed || blockers.length > 0 || suites.some(({ run }) => !run || run.created_at < overridden_at)) return;
+  const { blockers, suites, passed, dropped } = await standingOfVersion(context, routing.project, template, version);
+  if (!passed || blockers.length > 0 || dropped?.models.length) return;
+  if (suites.some(({ run }) => !run || run.created_at < overridden_at)) return;
 
-  // Nobody has approved this, so it may neither add a name that callers can use nor take one away.
-  const serving = servedUnder(clearance, routing).models;
-  const models = passed.models.filter((name) => serving.includes(name));
-  const cleared = { ...passed, models, auto: serving.includes(AUTO) ? passed.auto : null };
-  if (servedUnder(cleared, routing).models.length < serving.length) return;
+  // Nobody has approved this, so it adds no model, and takes away only a fallback that the override let in untested.
+  const pins = clearance.pins.flatMap(({ waived, ...pin }) => (waived && !isAmong(passed.pins, pin) ? [] : pin));
+  const cleared = { ...clearance, id: passed.id, pins, overrides: [] };
+  if (servedUnder(cleared, routing).models.length < servedUnder(clearance, routing).models.length) return;
   const data = { template_version: version.version, checked_run_ids: runIdsOf(suites) };
   const event = { type: "template.override_cleared", subject: id, data };
   await commit(context, { event, guard, writes: [clearanceWrite(context, [{ seq, clearance: cleared }])] }).catch(

@@ -6,11 +6,11 @@ import { loadRun } from "../engine/run-row.ts";
 import { byId } from "../platform/rows.ts";
 import { templates } from "../platform/schema/publishing.ts";
 import type { RunRow } from "../platform/schema/runs.ts";
-import { loadTemplateVersion, type TemplateVersionRow } from "../platform/template-store.ts";
+import { loadTemplateVersion, type TemplateRow, type TemplateVersionRow } from "../platform/template-store.ts";
 import { type ActorContext, loadProject } from "../platform/tenant.ts";
 import { guardEvals } from "./guards.ts";
 import { citing, outdated, type Proposal } from "./proposal.ts";
-import { faultOf, type Standing, standingOfVersion } from "./readiness.ts";
+import { faultOf, type Standing, standingOfVersion, type VersionStanding } from "./readiness.ts";
 import { loadReport } from "./reports.ts";
 import { authorOf } from "./review-warnings.ts";
 import type { PublishRequest } from "./template-schema.ts";
@@ -45,7 +45,7 @@ export async function proposeVersion(
     suites: standing?.suites ?? [],
     checked,
     serves,
-    live_state: digestOf([template.published_version, serves]),
+    live_state: digestOf([template.published_version, serves, standing?.passed?.pins ?? []]),
     dualControl: project.dual_control,
     guard,
     writes: [context.db.update(templates).set(published).where(thisRow)],
@@ -53,7 +53,7 @@ export async function proposeVersion(
       ...{ template, version, report },
       author: authorOf(version),
       evalsRequired: required,
-      warnings: droppedModels(standing?.dropped ?? []),
+      warnings: standing ? droppedModels(template, standing) : [],
     },
   };
 }
@@ -79,8 +79,16 @@ function surpriseRollback(request: ApprovalRequest, published: number | null): s
   return `Version ${published} of ${template_id} was published after this was requested, so approving it would roll back to version ${template_version}.`;
 }
 
-function droppedModels(names: string[]): Warning[] {
-  if (names.length === 0) return [];
-  const message = `Calls that name ${names.join(" or ")} are served today, and will be refused once this version is published, because no suite lists that any more.`;
-  return [{ code: "drops_model", message }];
+function droppedModels({ published_version, clearance }: TemplateRow, { served, dropped }: VersionStanding): Warning[] {
+  if (!served || !dropped) return [];
+  const isUntested = published_version !== null && !clearance;
+  const messages = [
+    isUntested &&
+      `Any model serves this template today. Once this version is published, calls must name ${served.models.join(" or ")}.`,
+    dropped.models.length > 0 &&
+      `Calls that name ${dropped.models.join(" or ")} are served today, and will be refused once this version is published, because no suite lists that any more.`,
+    dropped.auto_route.length > 0 &&
+      `Once this version is published, auto will no longer try ${dropped.auto_route.join(" or ")}. To keep a fallback, list it in every suite.`,
+  ];
+  return messages.flatMap((message) => (message ? { code: "drops_model", message } : []));
 }

@@ -11,7 +11,7 @@ import { findScorer, type Scorer } from "../core/scorers/scorers.ts";
 import { judgedScorers, type SpotSummary } from "../core/spot/sample.ts";
 import { stateOf } from "../engine/run-row.ts";
 import { countUnmet } from "../engine/tries.ts";
-import { loadRouting, servedUnder } from "../gateway/serving.ts";
+import { loadRouting, type Routing, routeUnder, servedUnder } from "../gateway/serving.ts";
 import { ApiError } from "../platform/errors.ts";
 import { findRow } from "../platform/rows.ts";
 import { datasets } from "../platform/schema/content.ts";
@@ -36,14 +36,14 @@ export function presentStanding({ suite, run, blocker }: Standing): SuiteStandin
   return { template_id: suite.template_id ?? "", suite_id: suite.id, run_id: run?.id ?? null, blocker };
 }
 
-interface VersionStanding {
+export interface VersionStanding {
   suites: Standing[];
   blockers: string[];
   /** These three are set once every suite has passed. */
   passed?: Clearance;
   served?: Served;
   /** What serves the published version, and would not serve this one. */
-  dropped?: string[];
+  dropped?: Served;
 }
 
 /** Whether every suite of the template that has thresholds vouches for this version, and if not, what is missing. */
@@ -73,13 +73,24 @@ export async function standingOfVersion(
   const listed = [...new Set(deciding.flatMap(({ models }) => models))];
   const routing = await loadRouting(context, template, listed);
   const served = servedUnder(passed, routing);
-  const servingNow = template.clearance ? servedUnder(template.clearance, routing).models : [];
-  const dropped = servingNow.filter((name) => !served.models.includes(name));
+  const today = servedToday(template, routing, listed);
+  const lost = (list: keyof Served) => today[list].filter((name) => !served[list].includes(name));
+  const dropped = { models: lost("models"), auto_route: served.models.includes(AUTO) ? lost("auto_route") : [] };
   // Publishing must not stop calls that work today, unless a suite was changed to say so.
-  const gaps = passed.pins.length === 0 ? listed : dropped.filter((name) => listed.includes(name));
+  const gaps = passed.pins.length === 0 ? listed : dropped.models.filter((name) => listed.includes(name));
   const policyId = project.routing_policy_id ?? passed.auto?.policy_id;
   const blockers = gaps.map((name) => (name === AUTO ? passes.whyNotAuto(policyId) : passes.whyNot(name)));
   return { suites, blockers: [...new Set(blockers)], passed, served, dropped };
+}
+
+/** Any model serves a version from before the rules, so the suites' models stand for those that callers name. */
+function servedToday({ clearance, published_version }: TemplateRow, routing: Routing, listed: string[]): Served {
+  if (clearance) return servedUnder(clearance, routing);
+  if (published_version === null || !routing.project.evals_required) return { models: [], auto_route: [] };
+  return {
+    models: listed.filter((name) => routeUnder(routing, name).length > 0),
+    auto_route: routeUnder(routing, AUTO).map(({ name }) => name),
+  };
 }
 
 export async function readinessOf(context: ActorContext, id: string, which: number | "latest"): Promise<Readiness> {

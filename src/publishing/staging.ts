@@ -1,12 +1,12 @@
 // A staged pin waits beside the live one. Only a staged run calls it.
 
 import { and, eq, isNotNull } from "drizzle-orm";
-import { commit } from "../audit/commit.ts";
+import { commit, type Mutation } from "../audit/commit.ts";
 import { digestOf } from "../core/digest.ts";
 import { stagedEventId } from "../core/report/approval.ts";
 import type { ModelPin } from "../core/run/model-pin.ts";
 import type { StagedPin } from "../core/schemas/models.ts";
-import { isSameDestination, type NewPin, nextRevision, pinDigest } from "../gateway/pins.ts";
+import { isSameDestination, type NewPin, nextRevision, pinDigest, pinning, toPin } from "../gateway/pins.ts";
 import { ApiError } from "../platform/errors.ts";
 import { newId, now } from "../platform/ids.ts";
 import { findRow, inList, rowExists } from "../platform/rows.ts";
@@ -47,6 +47,20 @@ export async function stage(context: ActorContext, { pin, encryptedKey }: NewPin
     guard: isUnchanged(row),
     writes: [setStaged(context, row, { id, pin, actor: context.actor, staged_at, since, api_key_changed }, key)],
   });
+}
+
+/**
+ * Replaces the live pin. If that was the staged one, it may have failed ordinary runs while it served, so its staged
+ * runs stop counting.
+ */
+export async function repinning(context: ActorContext, next: NewPin): Promise<Mutation> {
+  const mutation = pinning(context, next);
+  const row = await findRow(context, models, next.pin.name);
+  if (!row?.staged) return mutation;
+  const [live, staged, coming] = [toPin(row), row.staged.pin, next.pin].map(pinDigest);
+  if (staged !== live || staged === coming) return mutation;
+  const restaging = setStaged(context, row, { ...row.staged, since: now() }, row.staged_key);
+  return { ...mutation, guard: isUnchanged(row), writes: [...(mutation.writes ?? []), restaging] };
 }
 
 export function requireStaged({ id, staged }: ModelRow): StagedPin {

@@ -197,6 +197,18 @@ test("the run in progress and the failed run end as new runs do, and pay for no 
   expect(new Set(relay.calls.map(({ authorization }) => authorization))).toEqual(new Set([`Bearer ${old.modelKey}`]));
 });
 
+test("a version that 0.1.0 published is served by any model, flagged, and one approved since only by what passed", async () => {
+  const serving = async (id) => (await call("GET", `/v1/templates/${id}`)).body.serving;
+  expect(await serving("tpl_review")).toMatchObject({ status: "untested", models: null });
+  expect(await serving("tpl_summary")).toMatchObject({ status: "tested", models: ["script", "auto"] });
+
+  const ask = async (template_id, model) =>
+    (await call("POST", "/v1/chat/completions", { template_id, model, variables: { question: "Still served?" } }))
+      .status;
+  for (const model of ["script", "auto", "old"]) expect(await ask("tpl_review", model), model).toBe(200);
+  expect([await ask("tpl_summary", "auto"), await ask("tpl_summary", "old")]).toEqual([200, 412]);
+});
+
 test("a new run of an old suite scores as the old run did", async () => {
   const [{ scores, counts, passed }] = oldBody("/v1/evals/suites/evs_summary/runs").data;
   const { body } = await call("POST", "/v1/evals/suites/evs_summary/runs?wait=30");

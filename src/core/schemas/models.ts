@@ -95,7 +95,9 @@ export const StagedPin = z
     pin: ModelPin,
     actor: z.string(),
     staged_at: z.string(),
-    since: z.string().describe("Runs that started after this count. A new key, price or timeout does not move it."),
+    since: z
+      .string()
+      .describe("Staged runs that started after this count. A new key, price or timeout does not move it."),
     api_key_changed: z.boolean().describe("Whether it brings a key of its own, or removes the saved one."),
   })
   .meta({ id: "StagedPin" });

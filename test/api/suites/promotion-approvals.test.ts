@@ -92,6 +92,25 @@ describe("a waiting request", () => {
     expectError(await approve(approval, reviewer, { live_state }), 409, /what would then serve/);
   });
 
+  it("is 409 for a version whose model, in another suite than the report's, is now another", async () => {
+    const { admin, author, reviewer, settings, report, request, approve } = await controlledProject(ONE_MODEL);
+    await author.create("/v1/evals/suites", { ...settings, id: "evs_split", models: ["gemini"] });
+    await report({}, "evs_split");
+    const approval = await request({ report_id: (await report()).id });
+    const { live_state } = (await reviewer.get(`/v1/approvals/${approval.id}`)).body;
+    await admin.pin("gemini", "script-new");
+    await report({}, "evs_split");
+    expectError(await approve(approval, reviewer, { live_state }), 409, /what would then serve/);
+  });
+
+  it("is not the answer to an override that is sent with its Idempotency-Key", async () => {
+    const { admin, tested } = await stagedPin();
+    const promote = (query) =>
+      admin.post(`/v1/models/gpt/promote${query}`, { report_id: tested.id }, { "idempotency-key": "once" });
+    expect((await promote("")).status).toBe(202);
+    expectError(await promote("?override=Outage"), 409, /another request/);
+  });
+
   it.each([
     [409, /Something else has been staged/, ({ stage }) => stage("gpt", "script-new", { api_key: "other" })],
     [409, /gpt has been re-pinned since/, ({ admin }) => admin.put("/v1/models/gpt?override=Outage", pinOf("echo"))],

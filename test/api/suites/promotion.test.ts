@@ -100,6 +100,23 @@ describe("a call with template_id", () => {
     expect((await ask("gemini")).status).toBe(412);
   });
 
+  it("loses no model unnoticed at the first publish under the rules", async () => {
+    const { admin, author, settings, report, publish, request } = await servedTemplate({
+      project: { evals_required: false },
+      suite: { models: ["auto"] },
+    });
+    await admin.patch(PROJECT, { evals_required: true });
+    const more = { ...settings, id: "evs_more", models: ["gpt", "judge"], promote_if: { pii_leak: { max: 0 } } };
+    await author.create("/v1/evals/suites", more);
+    const body = { report_id: (await report({}, "evs_more")).id };
+    expectError(await publish(body), 412, /judge has not passed suite evs_s/);
+    await admin.patch("/v1/evals/suites/evs_more", { models: ["gpt"] });
+    expect((await request(body)).warnings).toEqual([
+      { code: "drops_model", message: expect.stringMatching(/Any model serves .* must name gpt or auto/) },
+      { code: "drops_model", message: expect.stringMatching(/auto will no longer try gemini/) },
+    ]);
+  });
+
   it("is not served by a pin that was swapped while evals_required was off", async () => {
     const { admin, serving, ask } = await servedTemplate();
     await admin.patch(PROJECT, { evals_required: false });
@@ -185,6 +202,21 @@ describe("a change to what serves a published template", () => {
     expect(await serving()).toMatchObject({ status: "overridden", auto_route: ["gemini", "judge"] });
     await report();
     expect(await serving()).toMatchObject({ status: "tested", auto_route: ["gemini"] });
+  });
+
+  it("gains no fallback that nobody approved when an override ends, and loses none that had passed", async () => {
+    const { admin, author, settings, serving, report } = await servedTemplate({
+      project: direct,
+      suite: { models: ["auto"] },
+    });
+    await admin.pin("spare", "script-spare");
+    await admin.create("/v1/routing_policies", { id: "rtp_new", models: ["gemini", "spare", "gpt"] });
+    const report_id = (await report({ routing_policy_id: "rtp_new" })).id;
+    await admin.post("/v1/routing_policies/rtp_new/promote", { report_id });
+    await admin.put("/v1/models/gemini?override=Outage", pinOf("script-third"));
+    await author.create("/v1/evals/suites", { ...settings, id: "evs_spare", models: ["spare"] });
+    await Promise.all([report(), report({}, "evs_spare")]);
+    expect(await serving()).toMatchObject({ status: "tested", auto_route: ["gemini", "gpt"] });
   });
 
   it("does not let a deleted model come back as another", async () => {
@@ -277,6 +309,16 @@ describe("a staged pin", () => {
       400,
       /No model of suite evs_s has a staged change/,
     );
+  });
+
+  it("is not promoted on a run from before it served by an override, when it may have failed", async () => {
+    const { admin, stage, promote, report } = await servedTemplate({ project: direct });
+    await stage("gpt", "script-new");
+    const tested = await report({ staged: true });
+    await admin.put("/v1/models/gpt?override=Outage", pinOf("script-new"));
+    await admin.put("/v1/models/gpt?override=Worse", pinOf("script"));
+    expectError(await promote("gpt", tested), 412, /evs_s has not run version 1 of tpl_t on this change/);
+    expect((await promote("gpt", await report({ staged: true }))).status).toBe(200);
   });
 
   it("is not promoted on the answers of auto's fallback", async () => {
