@@ -12,7 +12,6 @@ import { ownGate } from "../core/gate/decide.ts";
 import { Gate } from "../core/gate/schema.ts";
 import { validate } from "../core/input.ts";
 import { MAX_LIST_PAGE_BYTES, PLATFORM } from "../core/limits.ts";
-import { SAMPLE_FILTERS } from "../core/report/failures.ts";
 import { spotCheckIdsOf } from "../core/report/report.ts";
 import { runRecord } from "../core/run/records.ts";
 import { failingValue } from "../core/run/spec.ts";
@@ -36,7 +35,7 @@ import { awaitRun, cancelRun, liveProgress, settledRun } from "../engine/control
 import { erasureOfRuns } from "../engine/erasure.ts";
 import type { Idempotency } from "../engine/launch.ts";
 import { findReplay, launchRun, resumeRun } from "../engine/launch.ts";
-import { contentReason, listSamples } from "../engine/read-samples.ts";
+import { contentReason, listSamples, sampleFilter } from "../engine/read-samples.ts";
 import { RunFiles } from "../engine/run-files.ts";
 import {
   integrityError,
@@ -230,7 +229,7 @@ export const evalRoutes = [
       if (query.with_content) requirePermission(caller, "content:read");
       const row = await loadRun(caller, params.id);
       const withContent = query.with_content && (await loadWorkspace(caller)).request_logging;
-      const selection = { ...query, withContent, keep: query.filter && SAMPLE_FILTERS[query.filter] };
+      const selection = { ...query, withContent, keep: sampleFilter(specOf(row), query) };
       const content_reason = contentReason(row, query.with_content, withContent);
       if (query.format === "json") return { ...(await listSamples(caller, row, selection)), content_reason };
       const headers = {

@@ -1,9 +1,11 @@
 import { MAX_SAMPLE_PAGE_BYTES } from "../core/limits.ts";
+import { SAMPLE_FILTERS } from "../core/report/failures.ts";
 import { withText } from "../core/run/lineage.ts";
 import type { SampleRecord } from "../core/run/records.ts";
-import type { RunSpec } from "../core/run/spec.ts";
-import type { RunSample } from "../core/schemas/runs.ts";
+import { named, type RunSpec } from "../core/run/spec.ts";
+import type { RunSample, SampleQuery } from "../core/schemas/runs.ts";
 import { liftSample } from "../core/v1/lift.ts";
+import { invalid } from "../platform/errors.ts";
 import { retryStorage } from "../platform/retry.ts";
 import { type Page, page } from "../platform/rows.ts";
 import type { RunRow } from "../platform/schema/runs.ts";
@@ -77,6 +79,22 @@ export interface Selection {
   cursor?: number | undefined;
   withContent: boolean;
   keep?: ((spec: RunSpec, sample: SampleRecord) => boolean) | undefined;
+}
+
+/** The test that a query's filter and slice make together, or none if it has neither. */
+export function sampleFilter(
+  { slice_by }: RunSpec,
+  { filter, slice_key, slice_value }: SampleQuery,
+): Selection["keep"] {
+  const meetsFilter = filter && SAMPLE_FILTERS[filter];
+  if (slice_key === undefined && slice_value === undefined) return meetsFilter;
+  if (slice_key === undefined || slice_value === undefined) {
+    throw invalid("Send slice_key and slice_value together.", slice_key === undefined ? "slice_key" : "slice_value");
+  }
+  if (!slice_by.includes(slice_key)) {
+    throw invalid(`slice_key must be one of the run's slice_by, which is ${JSON.stringify(slice_by)}.`, "slice_key");
+  }
+  return (spec, sample) => named(sample.slices, slice_key) === slice_value && (meetsFilter?.(spec, sample) ?? true);
 }
 
 /** One page of a run's samples. The cursor is the index at which to go on. */

@@ -182,6 +182,18 @@ describe("slices", () => {
     await expectVerified(api, run);
   });
 
+  it("select samples, alone or with a filter", async () => {
+    const api = await newWorkspace();
+    const run = await runEval(api, { ...body, slice_by: ["topic"] }, rows);
+    const indexesOf = async (query) => (await samplesOf(api, run, query)).map(({ index }) => index);
+    expect(await indexesOf("&slice_key=topic&slice_value=refunds")).toEqual([35, 36, 37, 38, 39]);
+    expect(await indexesOf("&slice_key=topic&slice_value=refunds&filter=failures")).toEqual([37, 38, 39]);
+    expect(await indexesOf("&slice_key=topic&slice_value=billing&filter=failures")).toEqual([]);
+    const path = `/v1/evals/${run.id}/samples`;
+    expectError(await api.get(`${path}?slice_key=topic`), 400, /together/);
+    expectError(await api.get(`${path}?slice_key=Topic&slice_value=refunds`), 400, /which is \["topic"\]/);
+  });
+
   it("are refused by a key that no case has, that holds personal data or that has too many values", async () => {
     const api = await newWorkspace();
     const many = range(51).map((n) => ({ ...rows[1], metadata: { n } }));

@@ -241,6 +241,8 @@ export const SampleQuery = PageQuery.extend({
     .enum(["failures", "regressions", "unscored"])
     .optional()
     .describe("Samples that an arm failed, that a candidate lost, or that lack a verdict. Pages may then be short."),
+  slice_key: z.string().optional().describe("A key of the run's `slice_by`. Send it with `slice_value`."),
+  slice_value: z.string().optional().describe("Samples with this value of `slice_key`. Pages may then be short."),
 });
 export type SampleQuery = z.infer<typeof SampleQuery>;
 

@@ -7,7 +7,6 @@ import { Paged } from "../ui/loaded.tsx";
 import { Notice } from "../ui/status.tsx";
 import { useWhyNoContent } from "./downloads.tsx";
 import { SampleCard } from "./sample-card.tsx";
-import { scoreIn } from "./scores.ts";
 
 const FILTERS = { failures: "Failures", regressions: "Regressions", unscored: "Unscored", all: "All" };
 type Filter = keyof typeof FILTERS;
@@ -23,15 +22,14 @@ export function Samples({ run }: { run: Run }) {
     {
       params: { id: run.id },
       query: {
-        ...(!slice && { limit: 10 }),
+        limit: 10,
         with_content: !whyNoContent,
         filter: filter === "all" ? undefined : filter,
+        slice_key: slice?.key,
+        slice_value: slice?.value,
       },
     },
-    {
-      isBusy: run.status === "RUNNING" || undefined,
-      filter: slice && { key: slicePosition, keeps: (sample) => scoreIn(sample.slices, slice.key) === slice.value },
-    },
+    { isBusy: run.status === "RUNNING" || undefined },
   );
   const choices = Object.entries(FILTERS)
     .filter(([value]) => value !== "regressions" || run.arms.length > 1)
