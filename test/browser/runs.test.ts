@@ -70,7 +70,8 @@ test("a run takes several judges and an arm's own prompt, is reused, and shows w
   await judgeForm.getByLabel("Prompt").fill("Is it polite?");
   await pick(page, "Model", "judge");
   await press(page, "Create the judge");
-  await page.getByLabel("Observed pass rate").fill("90");
+  await page.getByLabel("Observed pass rate: correct").fill("90");
+  await page.getByLabel("Observed pass rate: polite").fill("95");
   await page.getByLabel("Stop early").check();
   await expectText(page.getByRole("status", { name: "Estimate" }), "Redaction will change 3 prompts");
   await press(page, "Start the run");
@@ -83,7 +84,8 @@ test("a run takes several judges and an arm's own prompt, is reused, and shows w
     region(page, "What the decision rests on"),
     "6 answers and 12 verdicts were taken from earlier runs",
   );
-  const same = { stop_early: true, arms: [{ system: null }, { system: "Be brief." }] };
+  const gate = { scores: { correct: { min_observed_pass_rate: 0.9 }, polite: { min_observed_pass_rate: 0.95 } } };
+  const same = { gate, stop_early: true, arms: [{ system: null }, { system: "Be brief." }] };
   expect(await runsOf(api)).toMatchObject([same, same]);
   await tab(page, "Samples");
   const sent = page.getByRole("article").first().locator("details", { hasText: "What the model was sent" }).last();

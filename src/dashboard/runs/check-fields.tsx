@@ -8,7 +8,17 @@ import { DialogButton } from "../ui/buttons.tsx";
 import { FieldGroup, PercentInput } from "../ui/form.tsx";
 import { choicesOf, ModelPicker } from "../ui/pickers.tsx";
 import { AssertionFields } from "./assertion-fields.tsx";
-import { boundsFor, isJudged, isPairwise, type Known, METRICS, needsJudgeModel, thresholdsFor } from "./run-draft.ts";
+import {
+  boundsFor,
+  isJudged,
+  isPairwise,
+  JUDGE_THRESHOLDS,
+  judgeName,
+  type Known,
+  METRICS,
+  needsJudgeModel,
+  thresholdsFor,
+} from "./run-draft.ts";
 import type { Fields } from "./run-form.tsx";
 
 export function CheckFields({ form, judges, fields }: Fields & { judges: Criterion[]; fields: Dataset["fields"] }) {
@@ -72,13 +82,28 @@ export function ThresholdFields({ form, known }: Fields & { known: Known }) {
   const draft = form.values;
   const names = thresholdsFor(draft, known);
   const bounds = boundsFor(draft, known);
-  if (names.length + bounds.length === 0) return null;
+  const { criterion_ids, judge_gates } = draft;
+  if (criterion_ids.length + names.length + bounds.length === 0) return null;
   return (
     <FieldGroup legend="Thresholds">
       <Text size="xs" c="dimmed">
         Fill in those that a pass must meet. Without one, the run measures but does not decide.
       </Text>
       <div className="fields thresholds">
+        {criterion_ids.flatMap((id) =>
+          JUDGE_THRESHOLDS.map((name) => (
+            <PercentInput
+              key={`${id} ${name}`}
+              label={thresholdName(name) + (criterion_ids.length > 1 ? `: ${judgeName(id, known)}` : "")}
+              description={MEANINGS[name]}
+              placeholder="At least"
+              value={judge_gates[id]?.[name]}
+              onChange={(percent) =>
+                form.setFieldValue("judge_gates", { ...judge_gates, [id]: { ...judge_gates[id], [name]: percent } })
+              }
+            />
+          )),
+        )}
         {names.map((name) => (
           <PercentInput
             key={name}

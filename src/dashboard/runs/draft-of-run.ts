@@ -3,7 +3,15 @@ import { criterionOf } from "../report/scores.ts";
 import { exactHundredths } from "../ui/format.ts";
 import { type ArmDraft, newArm, STORED_ANSWERS, storedChoice } from "./arm-draft.ts";
 import { draftOf } from "./assertion-fields.tsx";
-import { type BoundDraft, CASE_RUBRIC, emptyDraft, METRICS, type RunDraft, requestOf } from "./run-draft.ts";
+import {
+  type BoundDraft,
+  CASE_RUBRIC,
+  emptyDraft,
+  type Known,
+  METRICS,
+  type RunDraft,
+  requestOf,
+} from "./run-draft.ts";
 
 /** The form as it would start the same run, on a new random sample. Null if it would ask for less than the run did. */
 export function draftOfRun(run: Run): RunDraft | null {
@@ -14,7 +22,7 @@ export function draftOfRun(run: Run): RunDraft | null {
   const draft: RunDraft = {
     ...emptyDraft(),
     ...{ dataset_id, tag, metrics, slice_by: run.slice_by, stop_early: run.stop_early, reuse: run.reuse },
-    ...thresholdsOf(run, [...metrics, ...suppliedScores]),
+    ...thresholdsOf(run, judges, [...metrics, ...suppliedScores]),
     name: run.name ?? "",
     revision: run.revision ?? "",
     template_id: run.template_id ?? "",
@@ -56,14 +64,19 @@ function armOf({ label, source, system, template_id }: Run["arms"][number], run:
 
 const percent = (rate: number | undefined) => (rate === undefined ? "" : exactHundredths(rate));
 
-function thresholdsOf({ gate: given }: Run, bounded: string[]): Pick<RunDraft, "gate" | "bounds"> {
+function thresholdsOf(
+  { gate: given }: Run,
+  judges: Known["judges"],
+  bounded: string[],
+): Pick<RunDraft, "gate" | "judge_gates" | "bounds"> {
   const scores = new Map(Object.entries(given?.scores ?? {}));
-  const all = [given ?? {}, ...scores.values()];
-  const first = (name: "min_pass_rate" | "min_observed_pass_rate") =>
-    percent(all.find((each) => each[name] !== undefined)?.[name]);
+  const judge_gates = Object.fromEntries(
+    judges.map(({ id, name }) => {
+      const { min_pass_rate, min_observed_pass_rate } = { ...given, ...scores.get(name) };
+      return [id, { min_pass_rate: percent(min_pass_rate), min_observed_pass_rate: percent(min_observed_pass_rate) }];
+    }),
+  );
   const gate = {
-    min_pass_rate: first("min_pass_rate"),
-    min_observed_pass_rate: first("min_observed_pass_rate"),
     min_win_rate: percent(given?.min_win_rate),
     min_assertion_pass_rate: percent(given?.min_assertion_pass_rate ?? scores.get("assertions")?.min),
     noninferiority_margin: percent(given?.noninferiority_margin),
@@ -75,7 +88,7 @@ function thresholdsOf({ gate: given }: Run, bounded: string[]): Pick<RunDraft, "
     if (max !== undefined) return { score, bound: "max", percent: percent(max) };
     return min === undefined ? [] : { score, bound: "min", percent: percent(min) };
   });
-  return { gate, bounds };
+  return { gate, judge_gates, bounds };
 }
 
 /** Every value within an object with its path, in an order that does not depend on the keys'. */

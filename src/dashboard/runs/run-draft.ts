@@ -12,6 +12,11 @@ export interface BoundDraft {
   percent: string | number;
 }
 
+/** The thresholds that each judge has for itself. */
+export const JUDGE_THRESHOLDS = ["min_pass_rate", "min_observed_pass_rate"] as const;
+type JudgeThreshold = (typeof JUDGE_THRESHOLDS)[number];
+type SharedThreshold = Exclude<keyof GateParameters, JudgeThreshold>;
+
 /** The form's fields as they are typed. An empty one is left to the API's default. */
 export const emptyDraft = () => ({
   name: "",
@@ -30,14 +35,14 @@ export const emptyDraft = () => ({
   judge_model: "",
   assertions: [] as AssertionDraft[],
   gate: {
-    min_pass_rate: "",
-    min_observed_pass_rate: "",
     min_win_rate: "",
     min_assertion_pass_rate: "",
     noninferiority_margin: "",
     spot_check: false,
     each_slice: false,
   },
+  /** By the judge's id. */
+  judge_gates: {} as Record<string, Partial<Record<JudgeThreshold, string | number>>>,
   bounds: [] as BoundDraft[],
   stop_early: false,
   reuse: false,
@@ -82,7 +87,7 @@ function exactScoresOf({ assertions, metrics }: RunDraft, { hasOwnAssertions, su
 export const hasScore = (draft: RunDraft, known: Known) => isJudged(draft) || exactScoresOf(draft, known).length > 0;
 
 /** Only the thresholds that this run could test are offered, and only those are sent. */
-export function thresholdsFor(draft: RunDraft, known: Known): (keyof GateParameters)[] {
+export function thresholdsFor(draft: RunDraft, known: Known): SharedThreshold[] {
   const hasCriterion = draft.criterion_ids.length > 0;
   const hasCandidates = draft.arms.length > 1;
   const exact = exactScoresOf(draft, known);
@@ -91,8 +96,11 @@ export function thresholdsFor(draft: RunDraft, known: Known): (keyof GateParamet
     hasPairs: hasCandidates && (hasCriterion || hasRubric(draft)),
     hasAssertions: exact.includes("assertions"),
     hasExactPairs: hasCandidates && exact.length > 0,
-  });
+  }).filter((name) => name !== "min_pass_rate" && name !== "min_observed_pass_rate");
 }
+
+/** A judge whose name has not loaded keeps its thresholds, under a name that the gate refuses. */
+export const judgeName = (id: string, { judges }: Known) => judges.find((judge) => judge.id === id)?.name ?? id;
 
 /** A bound that was given for a supplied score stays in view, even if the first cases do not show that score. */
 export function boundsFor({ metrics, bounds }: RunDraft, { suppliedScores }: Known): BoundDraft[] {
@@ -110,27 +118,26 @@ export function boundsFor({ metrics, bounds }: RunDraft, { suppliedScores }: Kno
 const withoutGaps = (fields: object) => Object.fromEntries(Object.entries(fields).filter(([, it]) => it !== undefined));
 
 function gateOf(draft: RunDraft, known: Known): Thresholds | undefined {
-  const general: GateParameters = withoutGaps(
-    Object.fromEntries(thresholdsFor(draft, known).map((name) => [name, rateOf(draft.gate[name])])),
+  const general: GateParameters = Object.fromEntries(
+    thresholdsFor(draft, known).map((name) => [name, rateOf(draft.gate[name])]),
   );
-  const own = new Map(
-    boundsFor(draft, known).map(({ score, bound, percent }) => [score, { [bound]: rateOf(percent) }]),
-  );
+  const own = new Map<string, object>();
+  const add = (score: string, thresholds: object) => own.set(score, { ...own.get(score), ...withoutGaps(thresholds) });
+  for (const { score, bound, percent } of boundsFor(draft, known)) add(score, { [bound]: rateOf(percent) });
+  const judges = draft.criterion_ids.map((id) => judgeName(id, known));
   const eachSlice = draft.gate.each_slice && draft.slice_by.length > 0;
-  const { min_pass_rate, min_observed_pass_rate, min_assertion_pass_rate, min_win_rate, noninferiority_margin } =
-    general;
+  for (const threshold of JUDGE_THRESHOLDS) {
+    const rates = draft.criterion_ids.map((id) => rateOf(draft.judge_gates[id]?.[threshold] ?? ""));
+    if (!eachSlice && new Set(rates).size === 1) general[threshold] = rates[0];
+    else for (const [position, name] of judges.entries()) add(name, { [threshold]: rates[position] });
+  }
+  const { min_assertion_pass_rate, min_win_rate, noninferiority_margin } = general;
   // The API takes `each_slice` only on single scores, so the thresholds are then given score by score.
   if (eachSlice) {
-    for (const id of draft.criterion_ids) {
-      // A judge whose name has not loaded keeps its thresholds, under a name that the gate refuses.
-      const name = known.judges.find((judge) => judge.id === id)?.name ?? id;
-      own.set(name, { min_pass_rate, min_observed_pass_rate, noninferiority_margin });
-    }
-    if (min_assertion_pass_rate !== undefined) own.set("assertions", { min: min_assertion_pass_rate });
-    for (const name of exactScoresOf(draft, known)) own.set(name, { ...own.get(name), noninferiority_margin });
+    add("assertions", { min: min_assertion_pass_rate });
+    for (const name of [...judges, ...exactScoresOf(draft, known)]) add(name, { noninferiority_margin });
   }
   const scores = [...own]
-    .map(([name, thresholds]) => [name, withoutGaps(thresholds)] as const)
     .filter(([, thresholds]) => Object.keys(thresholds).length > 0)
     .map(([name, thresholds]) => [name, eachSlice ? { ...thresholds, each_slice: true } : thresholds]);
   const gate = withoutGaps({

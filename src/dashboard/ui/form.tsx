@@ -161,6 +161,7 @@ export function PercentInput({ inPoints, value = "", onChange, error, ...input }
       <NumberInput
         {...input}
         ref={field}
+        allowNegative={false}
         value={value}
         onChange={onChange}
         error={problem || error}
