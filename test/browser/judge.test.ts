@@ -127,6 +127,18 @@ test("a double click labels one answer, and the queue recovers from a failed dra
   expect(await labelsOf(api, id)).toMatchObject([{ request_id: first }]);
 });
 
+test("a second tab, which also sends the labels, drops none", async () => {
+  const { api, key, importLogs, newJudge } = await newWorkspace({ judge: "echo" });
+  await importLogs(times(80, (n) => `Answer ${n}`));
+  const { id } = await newJudge();
+  const page = await openDashboard(key, `/judges/${id}/label`);
+  const other = await page.context().newPage();
+  await other.goto(`/#key=${key}`);
+  await other.getByRole("heading", { level: 1 }).waitFor();
+  await labelTruly(page, 80);
+  await expect.poll(() => labelsOf(api, id)).toHaveLength(80);
+});
+
 test("two people are dealt different answers, and the judge shows where a second opinion differs", async () => {
   const { api, key, keyFor, importLogs, newJudge } = await newWorkspace({ judge: "echo" });
   await importLogs(times(20, (n) => `Answer ${n}`));

@@ -36,6 +36,8 @@ interface LabelChange {
 interface Unsaved extends LabelChange {
   /** Every try has the same key, so one that arrives late cannot undo a later change. */
   once: Once;
+  /** Changes are sent in this order. */
+  place: number;
   /** The server's reason, if it did not take this one. */
   refusal?: string;
 }
@@ -45,21 +47,28 @@ const idOf = (change: Unsaved | undefined) => change?.once.headers["idempotency-
 /** Where the cache has the progress that a spot check's last label came back with. */
 export const progressKey = (id: string) => ["spot check progress", id];
 
-/** The signed-in actor's changes that the server has not yet confirmed, oldest first. All of their tabs share them. */
+/**
+ * The signed-in actor's changes that the server has not yet confirmed, oldest first. All of their tabs share them.
+ * Each is an item of its own, because a tab that wrote back a whole list would drop what another had just added.
+ */
 export function useUnsavedLabels() {
   const { id, caller } = useSession().workspace;
-  const item = `assay-unsaved-labels ${id} ${caller.actor}`;
-  const stored = useStored(() => localStorage.getItem(item));
-  const unsaved = useMemo((): Unsaved[] => JSON.parse(stored ?? "[]"), [stored]);
-  function update(change: (all: Unsaved[]) => Unsaved[]) {
-    const all = change(JSON.parse(localStorage.getItem(item) ?? "[]"));
-    setStored(localStorage, item, all.length > 0 ? JSON.stringify(all) : null);
-  }
+  const prefix = `assay-unsaved-label ${JSON.stringify([id, caller.actor])} `;
+  const read = () =>
+    `[${Object.entries(localStorage).flatMap(([item, json]) => (item.startsWith(prefix) ? json : []))}]`;
+  const stored = useStored(read);
+  const unsaved = useMemo(() => (JSON.parse(stored ?? "[]") as Unsaved[]).sort((a, b) => a.place - b.place), [stored]);
+  const store = (change: Unsaved) => setStored(localStorage, prefix + idOf(change), JSON.stringify(change));
   return {
     unsaved,
-    add: (change: LabelChange) => update((all) => [...all, { ...change, once: newOnce() }]),
-    replace: (old: Unsaved, ...next: Unsaved[]) =>
-      update((all) => all.flatMap((each) => (idOf(each) === idOf(old) ? next : each))),
+    add: (change: LabelChange) => store({ ...change, once: newOnce(), place: (unsaved.at(-1)?.place ?? 0) + 1 }),
+    /** Without `next`, it removes the change. */
+    replace(old: Unsaved, next?: Unsaved) {
+      const item = prefix + idOf(old);
+      if (localStorage.getItem(item) === null) return;
+      if (next) store(next);
+      if (idOf(next) !== idOf(old)) setStored(localStorage, item, null);
+    },
   };
 }
 
@@ -79,7 +88,7 @@ export function UnsavedLabels() {
       const error = await send(api, cache, next, signal).catch((error: Error) => error);
       // After a 401 the label waits for the same actor to sign in again.
       if (!error || (isRefusal(error) && error.status !== 401))
-        return replace(next, ...(error ? [{ ...next, refusal: error.message }] : []));
+        return replace(next, error && { ...next, refusal: error.message });
       await new Promise((resume) => setTimeout(resume, LABEL_RETRY_MS));
     }
   });
