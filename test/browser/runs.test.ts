@@ -66,17 +66,20 @@ test("a run takes several judges and an arm's own prompt, is reused, and shows w
   await pick(page, "Judges", "correct (unmeasured)");
   await press(page, "New judge");
   const judgeForm = page.getByRole("dialog", { name: "New judge" });
-  await judgeForm.getByLabel("Name").fill("polite");
+  await judgeForm.getByLabel("Name").fill("Tone 1.2");
   await judgeForm.getByLabel("Prompt").fill("Is it polite?");
   await pick(page, "Model", "judge");
   await press(page, "Create the judge");
   await page.getByLabel("Observed pass rate: correct").fill("90");
-  await page.getByLabel("Observed pass rate: polite").fill("95");
+  await page.getByLabel("Observed pass rate: Tone 1.2").fill("95");
   await page.getByLabel("Stop early").check();
   await expectText(page.getByRole("status", { name: "Estimate" }), "Redaction will change 3 prompts");
   await press(page, "Start the run");
 
-  for (const judge of ["correct", "polite"]) await expectText(region(page, `Pass rate: ${judge}`), "writer 2 Observed");
+  for (const judge of ["correct", "Tone 1.2"])
+    await expectText(region(page, `Pass rate: ${judge}`), "writer 2 Observed");
+  await expectText(region(page, "Decision"), '"writer 2" on "Tone 1.2" is');
+  await expectText(region(page, "Against the baseline"), "correct and Tone 1.2 rests on a judge that is not trusted");
   await press(page, "Run again");
   await page.getByLabel("Reuse earlier answers").check();
   await press(page, "Start the run");
@@ -84,7 +87,7 @@ test("a run takes several judges and an arm's own prompt, is reused, and shows w
     region(page, "What the decision rests on"),
     "6 answers and 12 verdicts were taken from earlier runs",
   );
-  const gate = { scores: { correct: { min_observed_pass_rate: 0.9 }, polite: { min_observed_pass_rate: 0.95 } } };
+  const gate = { scores: { correct: { min_observed_pass_rate: 0.9 }, "Tone 1.2": { min_observed_pass_rate: 0.95 } } };
   const same = { gate, stop_early: true, arms: [{ system: null }, { system: "Be brief." }] };
   expect(await runsOf(api)).toMatchObject([same, same]);
   await tab(page, "Samples");

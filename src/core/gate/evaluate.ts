@@ -23,6 +23,7 @@ import { restsOnSpotCheck, spotFinding } from "./spot-check.ts";
 import {
   armName,
   howToSpotCheck,
+  inSentence,
   intervalName,
   judgeChanged,
   judgeUnchecked,
@@ -79,8 +80,9 @@ function titleOf(check: Check, subject: Subject): string {
   const [measure, name] = [measureOf(check), check.scorer?.name ?? ""];
   const isImplied =
     !measure.includes("score") && spec.scorers.filter(({ kind }) => kind === check.scorer?.kind).length === 1;
-  const score = isImplied && (measure.startsWith("assertion") || basisOf(check) !== "exact") ? "" : ` on ${name}`;
-  const where = slice ? ` where ${slice.key} is ${quoted(slice.value)}` : "";
+  const score =
+    isImplied && (measure.startsWith("assertion") || basisOf(check) !== "exact") ? "" : ` on ${inSentence(name)}`;
+  const where = slice ? ` where ${inSentence(slice.key)} is ${quoted(slice.value)}` : "";
   return `The ${MEASURE_NAMES[measure]} of ${armName(labelOf(subject))}${score}${where}`;
 }
 
@@ -129,7 +131,7 @@ function findingOf(test: Test): Finding {
     return refusal("The run did not pair its answers on this score. Start another run.");
   if ((isPaired(test) ? own.pairs?.scored : scoredCount(test))?.n === 0) {
     return refusal(
-      `No sample of ${arm} was scored on ${test.scorer.name}. Mend the errors that the run's samples list, and run again.`,
+      `No sample of ${arm} was scored on ${inSentence(test.scorer.name)}. Mend the errors that the run's samples list, and run again.`,
     );
   }
   const mismatch = mismatchOf(test);

@@ -13,7 +13,7 @@ import { imaginedLabels, labelsRequired, pooled, type StratifiedSample, stratifi
 import { type Check, checksOf, isPaired } from "./checks.ts";
 import type { Finding, Test } from "./findings.ts";
 import type { GateCheck } from "./schema.ts";
-import { armName, counted, howToSpotCheck, withInterval } from "./wording.ts";
+import { armName, counted, howToSpotCheck, inSentence, withInterval } from "./wording.ts";
 
 export function restsOnSpotCheck(spec: RunSpec, spotChecks: SpotSummary[], scorer: Scorer | undefined): boolean {
   if (!scorer || !kindOf(scorer).judging) return false;
@@ -61,7 +61,7 @@ function labelledFinding(test: Test, { ids, open, tally }: SpotSummary): SpotFin
   const views = slice ? tally?.slices.find(({ key, value }) => key === slice.key && value === slice.value) : tally;
   const sample = sampleOf(test.own, views?.per_model[arm], viewOf(test));
   if (!sample) {
-    const reason = `The spot check does not cover the baseline, and nothing else can pass a check of ${test.scorer.name}. Run again with this threshold in the run's gate.`;
+    const reason = `The spot check does not cover the baseline, and nothing else can pass a check of ${inSentence(test.scorer.name)}. Run again with this threshold in the run's gate.`;
     return { ...NO_FIGURES, decision: "refused", reason };
   }
   const { n: drawn } = pooled(sample.labelled);

@@ -39,6 +39,9 @@ export function gravest<Each extends Pick<GateCheck, "decision">>(checks: Each[]
 
 export const quoted = (name: string) => JSON.stringify(name);
 
+/** A score or a slice's key as a sentence names it. Without quotes, a name such as `Tone 1.2` would run into the rest. */
+export const inSentence = (name: string) => (/^\w+$/.test(name) ? name : quoted(name));
+
 /** An arm as a sentence names it. */
 export const armName = (label: string) => (label === STORED ? "the stored answers" : quoted(label));
 

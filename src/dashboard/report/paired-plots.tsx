@@ -49,8 +49,14 @@ export function Differences(props: PlotsProps) {
   if (pairings.length === 0 || (run.suite && tests.length === 0)) return null;
   // A margin is drawn across a whole plot, so scores with different ones do not share a plot.
   const byMargins = Map.groupBy(pairings, ({ tests }) => tests.map(({ required }) => required).join());
+  const unchecked = new Set(
+    pairings.flatMap(({ scorer, tests }) =>
+      tests.length === 0 && isJudged(scorer) && criterionOf(scorer)?.trust !== "trusted" ? scorer.name : [],
+    ),
+  );
   const notes = [
     `How much better each candidate is than the baseline (${armName(run.baseline_model)}), on the same samples.`,
+    unchecked.size > 0 && `The gain on ${[...unchecked].join(" and ")} rests on a judge that is not trusted.`,
     tests.length > 0 && "To pass, its whole interval must stay out of the shade.",
     pairings.some(({ ofSlices }) => ofSlices.length > 0) && "So must each slice's, and a colour is that of the worst.",
     intervalsNote(tests),

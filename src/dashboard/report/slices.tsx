@@ -9,7 +9,8 @@ import { BASES, checksOn, decidedArms, figureOf, intervalsNote, type Slice, thre
 
 /** One score at a time, with a plot for each key that the run was sliced by. */
 export function Slices({ run, results }: { run: Run; results: Results }) {
-  const worst = gravest(run.gate_result?.checks.filter(({ slice }) => slice) ?? []);
+  const checks = run.gate_result?.checks ?? [];
+  const worst = gravest(checks.filter(({ slice }) => slice)) ?? gravest(checks);
   const [name, setName] = useState(worst?.score ?? run.scorers[0]?.name);
   const scorer = run.scorers.find((each) => each.name === name);
   if (!scorer) return null;

@@ -39,8 +39,8 @@ export function CheckTheJudge({ run }: { run: Run }) {
     return (
       <Section
         key={scorer.name}
-        title={`Nobody has checked the judge${suffix}`}
-        about="A model gave these verdicts. Label a random sample of the answers, and the gate goes by your labels instead."
+        title={`Nobody has checked these verdicts${suffix}`}
+        about="A model gave them. Label a random sample of the answers, and the gate goes by your labels instead."
         actions={<DrawButton label="Check the judge" run={run} scorer={scorer} />}
       />
     );
