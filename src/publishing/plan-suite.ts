@@ -3,6 +3,7 @@ import { digestOf } from "../core/digest.ts";
 import { calibrationFault, checksOf } from "../core/gate/checks.ts";
 import { MAX_ANSWERS } from "../core/limits.ts";
 import { AUTO } from "../core/run/model-pin.ts";
+import type { RunSpec } from "../core/run/spec.ts";
 import { criterionOf, type Scorer } from "../core/scorers/scorers.ts";
 import { judgedScorers } from "../core/spot/sample.ts";
 import type { Launch } from "../engine/launch.ts";
@@ -60,25 +61,28 @@ export async function planSuiteRun(
 
   const tested = template_id && version && (await loadTemplateVersion(caller, template_id, version)).version;
   const parties = [...(tested ? [authorOf(tested)] : []), launcherOf(caller)];
-  const warnings = (
-    await Promise.all([
-      tested && !trial ? repeatedMessages(caller, id, tested) : [],
-      selfCalibration(caller, scorers, parties),
-    ])
-  ).flat();
   const choices = {
     ...options,
     name,
     gate,
     promote_if,
     max_output_tokens,
-    warnings,
     suite: { id, name, version: 0, ...(trial && { staged: trial.names }) },
   };
-  return planRun(caller, setup, datasetSource(caller, dataset), {
+  const launch = await planRun(caller, setup, datasetSource(caller, dataset), {
     ...choices,
     series: trial?.series ?? seriesOf(template_id, version),
   });
+  // The warnings share the round trip of the launch's own last reads.
+  async function complete(): Promise<RunSpec> {
+    const [spec, ...warnings] = await Promise.all([
+      launch.complete(),
+      tested && !trial ? repeatedMessages(caller, id, tested) : [],
+      selfCalibration(caller, scorers, parties),
+    ]);
+    return { ...spec, warnings: spec.warnings.concat(...warnings) };
+  }
+  return { ...launch, complete };
 }
 
 /** What a staged run tries: the policy that it was given, or else the staged pins and the suite's own policy. */

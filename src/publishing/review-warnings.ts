@@ -82,20 +82,19 @@ export async function repeatedMessages(
 
 /** False labels make a judge seem harsh, and the correction then raises the score. */
 export async function selfCalibration(tenant: Tenant, scorers: Scorer[], parties: Stakeholder[]): Promise<Warning[]> {
-  const warnings: Warning[] = [];
-  for (const scorer of scorers) {
+  async function ofJudge(scorer: Scorer): Promise<Warning[]> {
     const [name, criterion] = [scorer.name, criterionOf(scorer)];
-    if (!criterion?.calibration) continue;
+    if (!criterion?.calibration) return [];
     const deeds = await calibrationDeeds(tenant, criterion.id, criterion.calibration.calibrated_at);
     for (const { deed, actors } of deeds) {
       const party = parties.find(({ actor }) => actors.some((doer) => isSameActor(doer, actor)));
       if (!party) continue;
       const message = `${party.actor}, who ${party.stake}, ${deed} the judge of ${name} (${criterion.id}). False labels can raise a corrected score, so have someone else check them.`;
-      warnings.push({ code: "self_calibrated", message });
-      break;
+      return [{ code: "self_calibrated", message }];
     }
+    return [];
   }
-  return warnings;
+  return (await Promise.all(scorers.map(ofJudge))).flat();
 }
 
 /** A spot check takes its labels as the truth. */

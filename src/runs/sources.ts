@@ -137,10 +137,11 @@ export async function sampledLogs(
   const drawn = new Map<number, number>();
 
   for (let effort = Math.max(MIN_PROBES, 2 * limit); drawn.size < limit; effort *= 4) {
-    const { size, first, last } = await db.get<Record<"size" | "first" | "last", number>>(sql`select
-      (select count(*) from (select 1 from ${logs} where ${eligible} limit ${effort})) as size,
+    const isSmall = sql`(select count(*) from (select 1 from ${logs} where ${eligible} limit ${effort})) < ${effort}`;
+    const { shuffled, first, last } = await db.get<{ shuffled: string | null; first: number; last: number }>(sql`select
+      case when ${isSmall} then (${shuffledLogs(eligible, limit, seed)}) end as shuffled,
       (select min(seq) from ${logs} where ${population}) as first, (select max(seq) from ${logs} where ${population}) as last`);
-    if (size < effort) return logSource(tenant, project, filters, await shuffledLogs(tenant, eligible, limit, seed));
+    if (shuffled !== null) return logSource(tenant, project, filters, JSON.parse(shuffled));
 
     for (let probed = 0; probed < effort && drawn.size < limit; probed += PROBES_PER_QUERY) {
       const probes = Array.from(
@@ -158,15 +159,15 @@ export async function sampledLogs(
   return logSource(tenant, project, filters, [...drawn.values()]);
 }
 
-async function shuffledLogs({ db }: Tenant, eligible: SQL | undefined, limit: number, seed: number): Promise<number[]> {
+/** Selects a JSON array of `seq`s. */
+function shuffledLogs(eligible: SQL | undefined, limit: number, seed: number): SQL {
   // The keys are pseudo-random already, and the seed reorders them. The factors are inlined because D1 binds floats.
   const [factor, offset] = [1 + (seeded(seed, "factor") % (MODULUS - 1)), seeded(seed, "offset") % MODULUS];
   const rank = sql.raw(`((conversation_key + prompt_key + seq) % ${MODULUS} * ${factor} + ${offset}) % ${MODULUS}`);
   // Beside min(), SQLite takes the other columns from the row that has the minimum.
-  const { seqs } = await db.get<{ seqs: string }>(sql`
+  return sql`
     with per_conversation as (select seq, min(${rank}) as rank from ${logs} where ${eligible} group by conversation_key)
-    select json_group_array(seq) as seqs from (select seq from per_conversation order by rank, seq limit ${limit})`);
-  return JSON.parse(seqs);
+    select json_group_array(seq) from (select seq from per_conversation order by rank, seq limit ${limit})`;
 }
 
 /** These logs, oldest first. `labelOf` gives a person's verdict on each, for a calibration. */
@@ -179,7 +180,14 @@ export async function logSource(
 ): Promise<Source> {
   const logSeqs = seqs.toSorted((a, b) => a - b);
   const chosen = inList(logs.seq, logSeqs);
-  const tags = await tenant.db.selectDistinct({ tag: logs.tag }).from(logs).where(chosen).orderBy(logs.tag);
+  const rowsOf = (wanted: number[]) =>
+    tenant.db.select().from(logs).where(inList(logs.seq, wanted)).orderBy(asc(logs.seq));
+  // The first rows share the tags' round trip. `exists` finds out if one is erased after it.
+  const [tags, firstRows] = await Promise.all([
+    tenant.db.selectDistinct({ tag: logs.tag }).from(logs).where(chosen).orderBy(logs.tag),
+    rowsOf(logSeqs.slice(0, LOGS_PER_QUERY)),
+  ]);
+  const known = new Map(firstRows.map((row) => [row.seq, row]));
   const erased = () => new ApiError("conflict", "A sampled log is being erased. Start the run again.");
   return {
     filters,
@@ -194,7 +202,8 @@ export async function logSource(
       const seqs = logSeqs.filter((_, position) => isWanted(position));
       for (let start = 0; start < seqs.length; start += LOGS_PER_QUERY) {
         const wanted = seqs.slice(start, start + LOGS_PER_QUERY);
-        const rows = await tenant.db.select().from(logs).where(inList(logs.seq, wanted)).orderBy(asc(logs.seq));
+        const knownRows = wanted.flatMap((seq) => known.get(seq) ?? []);
+        const rows = knownRows.length === wanted.length ? knownRows : await rowsOf(wanted);
         if (rows.length < wanted.length) throw erased();
         for await (const { row, content } of readLogs(tenant, project.region, rows)) {
           if (!content) throw erased();

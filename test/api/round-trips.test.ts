@@ -11,7 +11,10 @@ it("waits for few round trips to D1 in a row", async () => {
     "a warm chat call with them": 0,
     "starting a run": 4,
     "starting a run with a template, a policy and a calibrated judge": 4,
-    "starting a suite's run": 6,
+    "starting a run with reuse": 5,
+    "starting a run over logs": 6,
+    "starting a suite's run": 5,
+    "starting a suite's run with a calibrated judge": 5,
     "a cold gate": 1,
     "a warm gate": 0,
   });

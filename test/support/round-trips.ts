@@ -54,6 +54,13 @@ export async function countRoundTrips() {
     ...{ metrics: ["assertions"], assertions },
   });
 
+  const judgedSuite = await api.create("/v1/evals/suites", {
+    ...{ name: "Judged", dataset_id: dataset.id, template_id: template.id, models: ["writer"] },
+    metrics: ["rubric_correct"],
+  });
+  const rows = questions(2).map(({ input }) => ({ messages: [{ role: "user", content: input }], response: "Yes." }));
+  expect((await api.post("/v1/logs/import", { tag: "imported", rows })).status).toBeLessThan(300);
+
   let runId = "";
   async function start(path, body) {
     const trips = await roundTrips(async () => {
@@ -78,6 +85,9 @@ export async function countRoundTrips() {
     "a chat call with a new template and policy": await chat(templated),
     "a warm chat call with them": await chat(templated),
     "starting a suite's run": await start(`/v1/evals/suites/${suite.id}/runs`, {}),
+    "starting a suite's run with a calibrated judge": await start(`/v1/evals/suites/${judgedSuite.id}/runs`, {}),
+    "starting a run over logs": await start("/v1/evals", { ...plain, sample_filters: { tag: "imported" } }),
+    "starting a run with reuse": await start("/v1/evals", { ...plain, reuse: true }),
     "starting a run with a template, a policy and a calibrated judge": await start("/v1/evals", {
       ...{ ...plain, ...judged },
       candidate_models: ["rival", "auto"],

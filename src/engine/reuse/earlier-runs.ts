@@ -1,12 +1,12 @@
 // The finished runs from which a run with `reuse` may copy.
 
-import { and, desc, eq, gte, inArray, isNotNull, max, or, sql } from "drizzle-orm";
+import { and, desc, eq, gte, inArray, isNotNull, lt, max, or, sql } from "drizzle-orm";
 import { DAY_MS, MAX_LIST_PAGE_BYTES, REUSE } from "../../core/limits.ts";
 import type { SampleContent, SampleLineage } from "../../core/run/lineage.ts";
 import type { RunSpec } from "../../core/run/spec.ts";
 import { fromNow } from "../../platform/ids.ts";
 import { retryStorage } from "../../platform/retry.ts";
-import { firstPage, inList, rowExists } from "../../platform/rows.ts";
+import { rowExists } from "../../platform/rows.ts";
 import { usage } from "../../platform/schema/models.ts";
 import { type RunRow, runs } from "../../platform/schema/runs.ts";
 import type { Tenant } from "../../platform/tenant.ts";
@@ -62,18 +62,20 @@ async function candidates({ db, workspaceId }: Tenant, spec: RunSpec): Promise<R
     .from(runs)
     .where(and(hasCalled, sql`(${runs.content} = 'erased' or not ${runs.frozen} ->> 'content_kept')`));
   const order = [desc(sql`${runs.frozen} ->> 'dataset_digest' is ${spec.dataset_digest}`), desc(runs.seq)];
-  const found = await db
-    .select({ seq: runs.seq, bytes: RUN_BYTES })
+  const earlierBytes = sql`total(${RUN_BYTES}) over (order by ${sql.join(order, sql`, `)}) - (${RUN_BYTES})`;
+  const found = db
+    .select({ seq: runs.seq, earlierBytes: earlierBytes.as("earlier_bytes") })
     .from(runs)
     .where(and(hasCalled, sql`${runs.seq} > coalesce(${lastGone}, 0)`))
     .orderBy(...order)
-    .limit(REUSE.runs);
-  const seqs = firstPage(found, MAX_LIST_PAGE_BYTES).map(({ seq }) => seq);
-  if (seqs.length === 0) return [];
+    .limit(REUSE.runs)
+    .as("found");
+  // Rows vary in size, so a count alone would not bound the memory.
+  const fitting = db.select({ seq: found.seq }).from(found).where(lt(found.earlierBytes, MAX_LIST_PAGE_BYTES));
   return db
     .select()
     .from(runs)
-    .where(inList(runs.seq, seqs))
+    .where(inArray(runs.seq, fitting))
     .orderBy(...order);
 }
 
