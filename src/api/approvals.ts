@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { APPROVAL_EVIDENCE, ApprovalSections } from "../core/proof/bundle.ts";
+import { APPROVAL_EVIDENCE, ApprovalSections } from "../core/proof/approval-bundle.ts";
 import { listOf } from "../core/schemas/fields.ts";
 import { listRows, matching } from "../platform/rows.ts";
 import { approvals } from "../platform/schema/publishing.ts";

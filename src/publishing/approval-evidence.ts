@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import type { Caller } from "../access/caller.ts";
+import { APPROVAL_EVIDENCE, type ApprovalSections } from "../core/proof/approval-bundle.ts";
 import type { AuditRow, Problem } from "../core/proof/attestation.ts";
-import { APPROVAL_EVIDENCE, type ApprovalSections } from "../core/proof/bundle.ts";
 import { recordFailures } from "../core/proof/verify/approval-checks.ts";
 import { decisionEventId, requestEventId, stagedEventId } from "../core/report/approval.ts";
 import { reportEventId, withDigest } from "../core/report/report.ts";

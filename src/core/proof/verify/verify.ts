@@ -1,6 +1,7 @@
 import { InputError } from "../../input.ts";
 import type { StoredBundle } from "../../v1/rules.ts";
-import { APPROVAL_EVIDENCE, RUN_EVIDENCE } from "../bundle.ts";
+import { APPROVAL_EVIDENCE } from "../approval-bundle.ts";
+import { RUN_EVIDENCE } from "../bundle.ts";
 import type { Checkpoint, VerifierKey } from "../note.ts";
 import { APPROVAL_CHECKS } from "./approval-checks.ts";
 import type { Check, CheckResult } from "./check.ts";
