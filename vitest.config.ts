@@ -33,6 +33,7 @@ const SHARED = {
 export const workerProject = {
   plugins: [
     cloudflareTest({
+      main: "./src/index.ts",
       wrangler: { configPath: "./wrangler.toml" },
       // Otherwise workerd prints an "uncaught exception" for every failed call, even one that is caught.
       verbose: false,

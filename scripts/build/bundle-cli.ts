@@ -1,5 +1,6 @@
 import { type BuildOptions, build, type Metafile } from "esbuild";
 import { PACKAGE_ROOT } from "../../src/cli/package.ts";
+import { englishZod } from "./english-zod.ts";
 
 /** Bundles the CLI into `assay.js` and a chunk for each command, for the package and for the tests. */
 export async function bundleCli(outdir: string, options: BuildOptions): Promise<Metafile> {
@@ -17,6 +18,7 @@ export async function bundleCli(outdir: string, options: BuildOptions): Promise<
     banner: {
       js: 'import { createRequire as requireAt } from "node:module"; const require = requireAt(import.meta.url);',
     },
+    plugins: [englishZod],
     metafile: true,
   });
   return metafile;

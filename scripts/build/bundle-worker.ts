@@ -1,46 +1,71 @@
-import { execFile } from "node:child_process";
-import { readFileSync, rmSync } from "node:fs";
-import { join } from "node:path";
-import { promisify } from "node:util";
+// Bundles the Worker, for `wrangler deploy` and for the local runtime. wrangler's own bundler makes one module, all of
+// which is parsed at each cold start. Here what the Worker loads with `import()` is a module of its own.
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { builtinModules } from "node:module";
+import { basename, extname, join } from "node:path";
+import { build, type OutputFile } from "esbuild";
 import type { Worker_Module } from "miniflare";
 import { PACKAGE_ROOT } from "../../src/cli/package.ts";
-
-const WRANGLER = join(PACKAGE_ROOT, "node_modules", "wrangler", "bin", "wrangler.js");
+import { englishZod } from "./english-zod.ts";
 
 /** esbuild's list of what went into the Worker, which `bundleWorker` leaves in its folder. */
 export const WORKER_METAFILE = "worker-inputs.json";
 
-/** The Worker's modules, entry point first, read from the very upload that `wrangler deploy` would send. */
-export async function bundleWorker(folder: string): Promise<Worker_Module[]> {
-  const uploadFile = join(folder, "upload");
-  const args = ["deploy", "--dry-run", "--outfile", uploadFile, "--metafile", join(folder, WORKER_METAFILE)];
-  await promisify(execFile)(process.execPath, [WRANGLER, ...args]).catch(({ stderr }) => {
-    throw new Error(stderr);
-  });
-  const upload = readFileSync(uploadFile);
-  rmSync(uploadFile);
+/** The folder and the file of wrangler.toml's `main`. */
+const UPLOAD_FOLDER = join(PACKAGE_ROOT, ".wrangler", "worker");
+const ENTRY = "index.js";
 
-  const boundary = upload.toString("latin1", "--".length, upload.indexOf("\r\n"));
-  const headers = { "content-type": `multipart/form-data; boundary=${boundary}` };
-  const form = await new Response(upload, { headers }).formData();
-  const { main_module: entry } = JSON.parse(form.get("metadata") as string);
-  const names = new Set<string>([entry, ...form.keys()]).difference(new Set(["metadata"]));
-  // Source maps are for Cloudflare's log, and are no modules.
-  const modules = [...names].filter((name) => !name.endsWith(".map"));
-  return Promise.all(modules.map((name) => toModule(name, form.get(name) as File)));
+/** A Worker's modules have no URL, but `createRequire` needs one, and pdfkit names its colour profile after it. */
+const MODULE_URL = JSON.stringify(`file:///${ENTRY}`);
+
+function buildWorker() {
+  return build({
+    absWorkingDir: PACKAGE_ROOT,
+    entryPoints: ["src/index.ts"],
+    outdir: UPLOAD_FOLDER,
+    bundle: true,
+    splitting: true,
+    format: "esm",
+    target: "es2024",
+    conditions: ["workerd", "worker", "browser"],
+    external: ["cloudflare:*", "node:*", ...builtinModules],
+    loader: { ".wasm": "copy", ".ttf": "copy" },
+    define: { "import.meta.url": MODULE_URL, "process.env.NODE_ENV": '"production"' },
+    // Bundled CommonJS libraries still require Node's own modules.
+    banner: {
+      js: `import { createRequire as requireAt } from "node:module"; const require = requireAt(${MODULE_URL});`,
+    },
+    plugins: [englishZod],
+    metafile: true,
+    write: false,
+  });
 }
 
-async function toModule(name: string, file: File): Promise<Worker_Module> {
-  switch (file.type) {
-    case "application/javascript+module":
-      return { name, esModule: await file.text() };
-    case "text/plain":
-      return { name, text: await file.text() };
-    case "application/octet-stream":
-      return { name, data: await file.bytes() };
-    case "application/wasm":
-      return { name, wasm: await file.bytes() };
+/** The Worker's modules, entry point first. */
+export async function bundleWorker(folder: string): Promise<Worker_Module[]> {
+  const { outputFiles, metafile } = await buildWorker();
+  writeFileSync(join(folder, WORKER_METAFILE), JSON.stringify(metafile));
+  return outputFiles.map(toModule).sort((a, b) => Number(b.name === ENTRY) - Number(a.name === ENTRY));
+}
+
+function toModule(file: OutputFile): Worker_Module {
+  const name = basename(file.path);
+  switch (extname(name)) {
+    case ".js":
+      return { name, esModule: file.text };
+    case ".ttf":
+      return { name, data: file.contents };
+    case ".wasm":
+      return { name, wasm: file.contents };
     default:
-      throw new Error(`The local runtime cannot load ${name}, a module of type ${file.type}.`);
+      throw new Error(`The local runtime cannot load ${name}.`);
   }
+}
+
+if (import.meta.main) {
+  const { outputFiles } = await buildWorker();
+  // wrangler uploads all that the folder holds.
+  rmSync(UPLOAD_FOLDER, { recursive: true, force: true });
+  mkdirSync(UPLOAD_FOLDER, { recursive: true });
+  for (const { path, contents } of outputFiles) writeFileSync(path, contents);
 }

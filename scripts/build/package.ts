@@ -25,11 +25,5 @@ execFileSync(process.execPath, ["scripts/build/generate-client.ts"], options);
 execFileSync(join(PACKAGE_ROOT, "node_modules", ".bin", "tsc"), ["-p", "tsconfig.client.json"], options);
 
 const workerInputs = JSON.parse(readFileSync(join(runtime, WORKER_METAFILE), "utf8")).inputs;
-const bundled = [
-  ...Object.keys({ ...metafile.inputs, ...workerInputs }),
-  ...dashboardInputs,
-  "node_modules/miniflare",
-  // The fonts are modules of their own, which esbuild does not list.
-  "node_modules/dejavu-fonts-ttf",
-];
+const bundled = [...Object.keys({ ...metafile.inputs, ...workerInputs }), ...dashboardInputs, "node_modules/miniflare"];
 writeFileSync(join(dist, "THIRD-PARTY-LICENSES.txt"), licensesOf(bundled));
