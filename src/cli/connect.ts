@@ -3,6 +3,7 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { ApiError, Assay } from "../client/index.ts";
 import { InputError } from "../core/input.ts";
 import { addressFile, FolderInUse, secretFile } from "./server/data-folder.ts";
+import type { ServerOptions } from "./server/start.ts";
 import { note } from "./terminal.ts";
 
 export interface Connection {
@@ -12,14 +13,15 @@ export interface Connection {
   isShared: boolean;
 }
 
-interface Needs {
+interface Needs extends Pick<ServerOptions, "meanwhile"> {
   data: string;
   /** The command needs earlier runs, so an empty data folder is a mistake. */
   onlyReads?: boolean;
 }
 
 /** Lends the server of `ASSAY_URL`, or else the CLI's own workspace in the data folder. */
-export async function connected<T>({ data, onlyReads }: Needs, use: (to: Connection) => Promise<T>): Promise<T> {
+export async function connected<T>(needs: Needs, use: (to: Connection) => Promise<T>): Promise<T> {
+  const { data, onlyReads } = needs;
   if (process.env.ASSAY_URL) return use({ client: new Assay(), apiKey: process.env.ASSAY_API_KEY, isShared: true });
 
   const keyFile = secretFile(data, "CLI_KEY");
@@ -29,7 +31,7 @@ export async function connected<T>({ data, onlyReads }: Needs, use: (to: Connect
     );
   }
   if (process.env.ASSAY_API_KEY) note(`warning: ASSAY_API_KEY is set but ASSAY_URL is not, so this uses ${data}.`);
-  const { url, adminKey, close } = await localServer(data);
+  const { url, adminKey, close } = await localServer(needs);
   try {
     const client = (await openWorkspace(url, keyFile)) ?? (await createWorkspace(url, adminKey, "CLI", keyFile));
     return await use({ client, apiKey: readKey(keyFile), isShared: false });
@@ -46,10 +48,10 @@ export async function setRedaction(client: Assay, id: string, redact_pii = true)
 }
 
 /** An embedded server, or the `assay serve` that already has the folder. */
-async function localServer(dataDir: string) {
+async function localServer({ data: dataDir, meanwhile }: Needs) {
   const { startServer } = await import("./server/start.ts");
   try {
-    return await startServer({ port: 0, host: "127.0.0.1", dataDir });
+    return await startServer({ port: 0, host: "127.0.0.1", dataDir, meanwhile });
   } catch (error) {
     if (!(error instanceof FolderInUse && existsSync(addressFile(dataDir)))) throw error;
     const adminKey = process.env.ASSAY_ADMIN_KEY || readKey(secretFile(dataDir, "ASSAY_ADMIN_KEY"));

@@ -24,6 +24,8 @@ export interface ServerOptions {
   env?: NodeJS.ProcessEnv;
   /** Opens a debugger on loopback, for benchmarks. It has no key and can read everything. */
   inspect?: boolean;
+  /** Called once the runtime is starting, so that the caller's own work shares that wait. It is not awaited. */
+  meanwhile?: (() => void) | undefined;
 }
 
 export interface Server {
@@ -51,7 +53,8 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   }
 }
 
-async function serveFrom(data: DataFolder, { host, port, env = process.env, inspect }: ServerOptions): Promise<Server> {
+async function serveFrom(data: DataFolder, options: ServerOptions): Promise<Server> {
+  const { host, port, env = process.env, inspect, meanwhile } = options;
   const ip = await resolveFreeAddress(host, port);
   const secrets = data.secrets();
   const adminKey = env.ASSAY_ADMIN_KEY || secrets.ASSAY_ADMIN_KEY;
@@ -69,13 +72,15 @@ async function serveFrom(data: DataFolder, { host, port, env = process.env, insp
 
   const makerKeys = Object.fromEntries(Object.values(KEY_VARIABLES).map((name) => [name, env[name] ?? ""]));
   const variables = { ...secrets, ...makerKeys, ASSAY_ADMIN_KEY: adminKey };
-  const workerd = await startWorkerd({
+  const starting = startWorkerd({
     config: "serve",
     folders,
     variables,
     apiAddress: hostAndPort(ip, port),
     inspect,
   });
+  meanwhile?.();
+  const workerd = await starting;
 
   return {
     url: localUrl(ip, workerd.apiPort),

@@ -55,6 +55,8 @@ export async function startWorkerd(options: WorkerdOptions): Promise<Workerd> {
   });
   tether(child, "KILL");
   await once(child, "spawn");
+  // Node loads its fetch at the first use of this class, which takes time that is spent waiting anyway.
+  new Headers();
   const exited = once(child, "exit").then(([code, signal]) => code ?? signal);
   const [, , stderr, announcements] = child.stdio as [null, null, Readable, Readable, undefined];
 
