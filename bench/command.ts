@@ -1,13 +1,10 @@
 // The whole of `assay run` on 20 cases against the whole of `promptfoo eval`, which is mostly start-up for both.
-// It times the CLI as the package ships it: a checkout also strips types, and checks its build, at each start.
 import { execFile } from "node:child_process";
-import { cpSync, mkdirSync, mkdtempSync, symlinkSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { bundleCli } from "../scripts/build/bundle-cli.ts";
-import { runtimeFolder } from "../scripts/build/cached-runtime.ts";
-import { PACKAGE_ROOT } from "../src/cli/package.ts";
 import { medianMs, printTable } from "./support/measure.ts";
+import { packagedCli } from "./support/packaged-cli.ts";
 import { evaluate, installPromptfoo, PROMPTFOO_VERSION } from "./support/promptfoo.ts";
 import { startRig } from "./support/rig.ts";
 import { CALLS_IN_FLIGHT, CHECKS, promptsOf, workload } from "./support/workload.ts";
@@ -19,12 +16,7 @@ await installPromptfoo();
 await using rig = await startRig();
 await rig.api.patch("/v1/workspace", { body: { request_logging: true } });
 
-const installed = join(rig.folder, "package");
-cpSync(await runtimeFolder(), join(installed, "dist/runtime"), { recursive: true });
-await bundleCli(join(installed, "dist"), { conditions: ["assay-packaged"] });
-cpSync(join(PACKAGE_ROOT, "package.json"), join(installed, "package.json"));
-for (const path of ["node_modules", "dist/dashboard"]) symlinkSync(join(PACKAGE_ROOT, path), join(installed, path));
-
+const cli = await packagedCli(rig.folder);
 const cwd = join(rig.folder, "eval");
 const pin = (upstream_model: string) => ({ provider: "openai_compatible", base_url: rig.provider.url, upstream_model });
 const evalFile = {
@@ -46,7 +38,7 @@ writeFileSync(join(cwd, "cases.csv"), ["input", ...promptsOf(work).map((input) =
 /** It exits with 0 only if every case passed. */
 function assayRun(variables: NodeJS.ProcessEnv, ...flags: string[]) {
   const env = { ...process.env, ASSAY_URL: "", ASSAY_API_KEY: "", ...variables };
-  return promisify(execFile)(process.execPath, [join(installed, "dist/assay.js"), "run", ...flags], { cwd, env });
+  return promisify(execFile)(process.execPath, [cli, "run", ...flags], { cwd, env });
 }
 const ways = {
   "already running": () => assayRun({ ASSAY_URL: rig.server.url, ASSAY_API_KEY: rig.server.adminKey }),

@@ -9,10 +9,12 @@ const MONITORED = {
   assertions: [{ type: "completed" as const }],
   gate: { min_assertion_pass_rate: 0.5 },
 };
+/** These answer only once the request is approved, or the spot check done. */
+const NOT_YET_READABLE = ["/v1/approvals/{id}/evidence", "/v1/spot_checks/{id}/labels"];
 const range = (count: number) => Array.from({ length: count }, (_, index) => index);
 
 /** Fills the workspace, and gives the id of one object of each kind by the path segment that comes before it. */
-async function fill({ api, pin }: Rig, logCount: number, runCount: number): Promise<Record<string, string>> {
+async function fill({ api, pin, provider }: Rig, logCount: number, runCount: number): Promise<Record<string, string>> {
   await api.patch("/v1/workspace", { body: { request_logging: true } });
   for (let first = 0; first < logCount; first += 1000) {
     const rows = range(1000).map((n) => ({
@@ -58,7 +60,13 @@ async function fill({ api, pin }: Rig, logCount: number, runCount: number): Prom
     params: { id: template_id },
     body: { report_id: report.id },
   });
+  const judged = await api.evals.create({ baseline_model: "__stored__", criterion_id: criterion.id, sample_count: 50 });
+  await api.evals.wait(judged.id);
+  const spotCheck = await api.post("/v1/evals/{id}/spot_checks", { params: { id: judged.id }, body: { size: 30 } });
+  const staged = { provider: "openai_compatible" as const, upstream_model: "writer", base_url: provider.url };
+  await api.put("/v1/models/{name}", { params: { name: models }, query: { stage: true }, body: staged });
   return {
+    spot_checks: "id" in spotCheck ? spotCheck.id : "",
     ...{ models, criteria: criterion.id, datasets: dataset_id, templates: template_id, suites: suite.id },
     ...{ evals: run, runs: run, reports: report.id, approvals: approval.id, logs: "req_0" },
     ...{ workspaces: "ws_default", projects: "prj_default", versions: "1", audit: "1" },
@@ -75,10 +83,12 @@ async function requestsTo(rig: Rig, logCount: number, runCount: number) {
   const works = new Map<string, () => Promise<unknown>>();
   const { paths } = JSON.parse(await get("/openapi.json")) as { paths: Record<string, { get?: unknown }> };
   for (const [pattern, methods] of Object.entries(paths)) {
-    // An approval has evidence only once it is approved, and that is the run's bundle with a little more.
-    if (!methods.get || pattern === "/v1/approvals/{id}/evidence") continue;
+    if (!methods.get || NOT_YET_READABLE.includes(pattern)) continue;
     const path = pattern.replaceAll(/(\w+)\/{\w+}/g, (_, kind) => `${kind}/${ids[kind]}`);
-    works.set(`GET ${pattern}`, () => get(path));
+    const query = pattern.endsWith("/diff") ? `?against=${ids.evals}` : "";
+    works.set(`GET ${pattern}`, () => get(path + query));
+    // A route that this cannot read is found before the large workspace is waited for.
+    await get(path + query);
   }
   let erased = 500;
   const overLogs = { baseline_model: "__stored__", assertions: [{ type: "completed" as const }], sample_count: 100 };
@@ -93,7 +103,7 @@ async function requestsTo(rig: Rig, logCount: number, runCount: number) {
 await using smallRig = await startRig();
 await using largeRig = await startRig();
 // The small workspace still fills a page of each list, so that the two differ only in what lies behind it.
-const [small, large] = await Promise.all([requestsTo(smallRig, 1000, 100), requestsTo(largeRig, 100_000, 1000)]);
+const [small, large] = [await requestsTo(smallRig, 1000, 100), await requestsTo(largeRig, 100_000, 1000)];
 const rows = [];
 for (const [route, inSmall] of small) {
   const [smallMs = 0, largeMs = 0] = await medianMs([inSmall, large.get(route) ?? inSmall], ROUNDS);
