@@ -7,7 +7,7 @@ import {
   useQueryClient,
 } from "@tanstack/react-query";
 import { useRef } from "react";
-import { ApiError, type Assay } from "../client/index.ts";
+import { ApiError, type Assay, AssayError } from "../client/index.ts";
 import type { Arguments, ItemOf, ListPath, PathOf, ReplyOf, RequestOf } from "../client/routes.ts";
 import { useSession } from "./session/session.ts";
 
@@ -92,6 +92,15 @@ export async function readForEdit<P extends PathOf<"get">>(api: Assay, path: P, 
   const response = await api.raw("get", path, ...request);
   const current = (await response.json()) as ReplyOf<"get", P>;
   return { current, headers: { "if-match": response.headers.get("etag") ?? "" } };
+}
+
+/** Takes what `readForEdit` gave, and gives its header if the object is still the one that the page shows. */
+export function ifAsShown<T>(
+  { current, headers }: { current: T; headers: { "if-match": string } },
+  isShown: (current: T) => boolean,
+) {
+  if (isShown(current)) return headers;
+  throw new AssayError("Someone else has just changed this, so nothing was done. Look at it again.");
 }
 
 /** Whether the server refused a request for good. Any other error may pass, and may follow a write that took effect. */

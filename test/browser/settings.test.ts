@@ -37,6 +37,26 @@ test("editing a model keeps what was not touched, and adding one replaces none",
   await expectText(page.getByRole("alert"), "local is taken");
 });
 
+test("a model that someone else has just changed is not deleted unseen", async () => {
+  const { api, key } = await newWorkspace();
+  const pin = (upstream_model) =>
+    api.put("/v1/models/{name}", {
+      params: { name: "local" },
+      body: { provider: "openai_compatible", base_url: providerUrl, upstream_model },
+    });
+  await pin("echo");
+  const page = await openDashboard(key, "/settings");
+  await press(page, "Delete local");
+  await pin("script-theirs");
+  const dialog = page.getByRole("dialog", { name: "Delete local?" });
+  await press(dialog, "Delete");
+  await expectText(page.getByRole("alert"), "Someone else has just changed this");
+  await page.getByText("script-theirs").waitFor();
+  await press(dialog, "Delete");
+  await dialog.waitFor({ state: "hidden" });
+  await expect(api.get("/v1/models/{name}", { params: { name: "local" } })).rejects.toMatchObject({ status: 404 });
+});
+
 test("an admin issues and revokes a key, turns logging off, and switches project", async () => {
   const { api, key, upload } = await newWorkspace();
   await upload([{ input: "In the default project" }]);

@@ -2,7 +2,7 @@ import { Text } from "@mantine/core";
 import { useLocation } from "wouter";
 import type { Monitor } from "../../client/index.ts";
 import { MIN_PERIOD_LOGS } from "../../core/limits.ts";
-import { pollInterval, useAction, useGet } from "../data.ts";
+import { ifAsShown, pollInterval, readForEdit, useAction, useGet } from "../data.ts";
 import { Reason } from "../report/decision.tsx";
 import { thresholdLines } from "../report/setup.tsx";
 import { assertionName } from "../report/wording.ts";
@@ -31,6 +31,12 @@ export function MonitorPage({ id }: { id: string }) {
   const { data: monitor } = query;
   useProjectOf(monitor);
   const check = useAction(() => api.post("/v1/monitors/{id}/check", { params }));
+  async function remove() {
+    const read = await readForEdit(api, "/v1/monitors/{id}", { params });
+    const headers = ifAsShown(read, ({ revision }) => revision === monitor?.revision);
+    await api.delete("/v1/monitors/{id}", { params, headers });
+    navigate("/monitors");
+  }
   const actions = monitor && (
     <>
       <ConfirmButton
@@ -38,7 +44,7 @@ export function MonitorPage({ id }: { id: string }) {
         title="Delete this monitor?"
         scope="evals:write"
         consequence="Its checks and alerts stop, and its history is deleted. Its runs stay."
-        perform={() => api.delete("/v1/monitors/{id}", { params }).then(() => navigate("/monitors"))}
+        perform={remove}
       />
       <DialogButton label="Edit" title="Edit the monitor" scope="evals:write" variant="default">
         {(close) => <MonitorForm monitor={monitor} onDone={close} />}

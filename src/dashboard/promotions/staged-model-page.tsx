@@ -1,5 +1,5 @@
-import { AssayError, type Model, type StagedPin } from "../../client/index.ts";
-import { pollInterval, readForEdit, useGet } from "../data.ts";
+import type { Model, StagedPin } from "../../client/index.ts";
+import { ifAsShown, pollInterval, readForEdit, useGet } from "../data.ts";
 import { useSession } from "../session/session.ts";
 import { ConfirmButton } from "../ui/buttons.tsx";
 import { moment } from "../ui/format.ts";
@@ -38,11 +38,8 @@ function Staged({ model, staged }: { model: Model; staged: StagedPin }) {
   const readiness = useGet("/v1/models/{name}/readiness", { params }, WHILE_SUITES_RUN);
 
   /** Headers that make a write fail unless what is staged is what this page shows. */
-  async function ifAsShown() {
-    const { current, headers } = await readForEdit(api, "/v1/models/{name}", { params });
-    if (current.staged?.id === staged.id) return headers;
-    throw new AssayError("Someone else has just changed what is staged, so nothing was done.");
-  }
+  const ifStillStaged = async () =>
+    ifAsShown(await readForEdit(api, "/v1/models/{name}", { params }), (current) => current.staged?.id === staged.id);
   const discard = (
     <ConfirmButton
       label="Discard"
@@ -50,7 +47,7 @@ function Staged({ model, staged }: { model: Model; staged: StagedPin }) {
       scope="admin"
       size="xs"
       consequence="Production stays as it is. A request for this change can then no longer be approved."
-      perform={async () => api.delete("/v1/models/{name}/staged", { params, headers: await ifAsShown() })}
+      perform={async () => api.delete("/v1/models/{name}/staged", { params, headers: await ifStillStaged() })}
     />
   );
   return (
@@ -69,7 +66,11 @@ function Staged({ model, staged }: { model: Model; staged: StagedPin }) {
         called={name}
         isAskedBy={(promotion) => promotion.kind === "model" && promotion.staged_id === staged.id}
         promote={async ({ headers, ...request }) =>
-          api.post("/v1/models/{name}/promote", { ...request, params, headers: { ...headers, ...(await ifAsShown()) } })
+          api.post("/v1/models/{name}/promote", {
+            ...request,
+            params,
+            headers: { ...headers, ...(await ifStillStaged()) },
+          })
         }
       />
     </div>

@@ -1,7 +1,7 @@
 import { Group, Stack } from "@mantine/core";
 import { Link } from "wouter";
 import type { Model } from "../../client/index.ts";
-import { usePages } from "../data.ts";
+import { ifAsShown, readForEdit, usePages } from "../data.ts";
 import { JudgesAffected } from "../judges/judges-affected.tsx";
 import { stagedModelHref } from "../promotions/staged-model-page.tsx";
 import { useSession } from "../session/session.ts";
@@ -58,6 +58,12 @@ const title = ({ name, staged }: Model) => (
 function Actions({ model }: { model: Model }) {
   const { api } = useSession();
   const { name } = model;
+  async function remove() {
+    const params = { name };
+    const read = await readForEdit(api, "/v1/models/{name}", { params });
+    const headers = ifAsShown(read, ({ updated_at }) => updated_at === model.updated_at);
+    await api.delete("/v1/models/{name}", { params, headers });
+  }
   return (
     <Group gap="xs" display="inline-flex" wrap="nowrap">
       <DialogButton
@@ -85,7 +91,7 @@ function Actions({ model }: { model: Model }) {
             />
           </Stack>
         }
-        perform={() => api.delete("/v1/models/{name}", { params: { name } })}
+        perform={remove}
       />
     </Group>
   );

@@ -1,6 +1,6 @@
 import { Link, useLocation } from "wouter";
 import type { BodyOf, Suite } from "../../client/index.ts";
-import { useAction, useGet, usePages } from "../data.ts";
+import { ifAsShown, readForEdit, useAction, useGet, usePages } from "../data.ts";
 import { assertionName, promotionLines } from "../report/wording.ts";
 import { RunList } from "../runs/run-list.tsx";
 import { useProjectOf, useSession } from "../session/session.ts";
@@ -59,6 +59,13 @@ export function SuitePage({ id }: { id: string }) {
   useProjectOf(query.data);
   const start = useRunSuite();
   const lockedReason = useLockedReason(query.data);
+  async function remove() {
+    const params = { id };
+    const read = await readForEdit(api, "/v1/evals/suites/{id}", { params });
+    const headers = ifAsShown(read, ({ revision }) => revision === query.data?.revision);
+    await api.delete("/v1/evals/suites/{id}", { params, headers });
+    navigate("/suites");
+  }
   const actions = query.data && (
     <>
       <ConfirmButton
@@ -67,7 +74,7 @@ export function SuitePage({ id }: { id: string }) {
         disabledReason={lockedReason}
         scope="evals:write"
         consequence="It will no longer test its template. Its runs and reports stay."
-        perform={() => api.delete("/v1/evals/suites/{id}", { params: { id } }).then(() => navigate("/suites"))}
+        perform={remove}
       />
       <DialogButton
         label="Edit"
