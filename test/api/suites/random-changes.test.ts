@@ -31,8 +31,12 @@ const choices = fc.record({
 });
 
 class World {
-  /** `template version identity` of each answerer in a passing run of the template's real suite. */
+  /** `template version identity` of each answerer in a passing run of the template's real suite, or a copy. */
   tested = new Set();
+  /** Those of them in a run that a second actor approved, or that went live without dual control. */
+  agreed = new Set();
+  /** By run, what it added to `tested`. */
+  testedIn = {};
   /** By template, what an override has let in since it was last published. */
   waived = { tpl_t: new Set(), tpl_u: new Set() };
   publishedWhileOff = {};
@@ -41,6 +45,8 @@ class World {
   pending = [];
   policies = ["rtp_p"];
   isRequired = true;
+  /** Whether dual control was on throughout the current step. */
+  wasDual = true;
 
   constructor(setup, seen) {
     Object.assign(this, {
@@ -58,34 +64,43 @@ class World {
     const { id, passed, template_id, template_version } = started.body;
     const { results, model_pins } = (await this.author.get(`/v1/evals/${id}`)).body;
     const answerers = results.per_model.flatMap(({ served_by }) => Object.keys(served_by));
-    if (passed && TEMPLATES[template_id] === suite)
-      for (const pin of model_pins.filter(({ name }) => answerers.includes(name)))
-        this.tested.add(`${template_id} ${template_version} ${identity(pin.upstream_model, pin.params)}`);
+    const isReal = passed && suite.startsWith(TEMPLATES[template_id]);
+    this.testedIn[id] = model_pins
+      .filter(({ name }) => isReal && answerers.includes(name))
+      .map((pin) => `${template_id} ${template_version} ${identity(pin.upstream_model, pin.params)}`);
+    for (const each of this.testedIn[id]) this.tested.add(each);
     const report = await this.author.create(`/v1/evals/runs/${id}/report`);
     this.finished.push(id);
     this.reports.push(report.id);
     return report.id;
   }
 
-  /** Runs every suite that a readiness route lists, and gives the first report. */
-  async runAll(readiness, body, { skipsRun, pick }) {
+  /** Runs every suite that a readiness route lists, and gives one of the reports. */
+  async runAll(readiness, body, { skipsRun, pick = 0 }) {
     if (skipsRun) return this.reports.at(-1 - (pick % 3));
     const reports = [];
     for (const { suite_id } of (await this.author.get(readiness)).body.suites ?? [])
       reports.push(await this.run(suite_id, body));
-    return reports[0];
+    return reports[pick % reports.length];
   }
 
   async submit(api, path, body, { waits }) {
     const response = await api.post(path, body);
-    if (response.status === 202 && waits) this.pending.push(response.body);
-    else if (response.status === 202) await this.approve(response.body);
-    else if (response.status === 200) this.wentLive(response.body.object, response.body.id);
+    if (response.status === 200) {
+      if (!this.wasDual) this.agreed = this.agreed.union(this.tested);
+      this.wentLive(response.body.object, response.body.id);
+    }
+    if (response.status !== 202) return;
+    expect((await api.post(`/v1/approvals/${response.body.id}/approve`)).status).toBe(403);
+    if (waits) this.pending.push(response.body);
+    else await this.approve(response.body);
   }
 
   async approve({ id, kind, template_id }) {
-    if ((await this.reviewer.post(`/v1/approvals/${id}/approve`)).status === 200)
-      this.wentLive(`assay.${kind}`, template_id);
+    const { status, body } = await this.reviewer.post(`/v1/approvals/${id}/approve`);
+    if (status !== 200) return;
+    for (const each of body.checked_run_ids.flatMap((run) => this.testedIn[run])) this.agreed.add(each);
+    this.wentLive(`assay.${kind}`, template_id);
   }
 
   wentLive(object, id) {
@@ -155,10 +170,23 @@ const DIRECT = {
       ...{ ...settings, id: `evs_easy_${template}`, template_id: template },
       ...{ models: [...NAMES, "auto"], promote_if: { exact_match: { min: 0 } } },
     }),
+  splitSuite: ({ author, settings }, { template, name }) =>
+    author.post("/v1/evals/suites", {
+      ...settings,
+      id: `${TEMPLATES[template]}_${name}`,
+      template_id: template,
+      models: [name],
+    }),
+  oldPolicy: ({ admin, policies }, { pick }) =>
+    admin.patch(PROJECT, { routing_policy_id: policies[pick % policies.length] }),
   async deleteRun({ author, finished }, { pick }) {
     await author.delete(`/v1/evals/${finished.at(-1 - (pick % 2))}`);
   },
-  toggleDualControl: ({ admin }, { pick }) => admin.patch(PROJECT, { dual_control: pick % 2 === 0 }),
+  toggleDualControl(world, { pick }) {
+    const dual_control = pick % 3 > 0;
+    world.wasDual &&= dual_control;
+    return world.admin.patch(PROJECT, { dual_control });
+  },
 };
 
 const TESTED = {
@@ -174,10 +202,19 @@ const TESTED = {
   },
   async runPublished(world, { template, isOdd }) {
     const { published_version } = (await world.author.get(`/v1/templates/${template}`)).body;
-    await world.run(TEMPLATES[template], { template_version: published_version, staged: isOdd });
+    const readiness = `/v1/templates/${template}/readiness?version=${published_version}`;
+    await world.runAll(readiness, { template_version: published_version, staged: isOdd }, {});
   },
   promotePin: (world, choice) => promotePin(world, choice, pinFor(choice)),
   promotePrice: async (world, choice) => promotePin(world, choice, await repriced(world, choice)),
+  /** One run tries two staged pins, and both are promoted on its report. */
+  async promoteTwo(world, choice) {
+    const paths = ["/v1/models/gpt", "/v1/models/gemini"];
+    await world.admin.put(`${paths[0]}?stage=true`, pinFor(choice));
+    await world.admin.put(`${paths[1]}?stage=true`, pinFor({ ...choice, upstream: "script-second", price: 5 }));
+    const report_id = await world.runAll(`${paths[0]}/readiness`, { staged: true }, choice);
+    for (const path of paths) await world.submit(world.admin, `${path}/promote`, { report_id }, choice);
+  },
   async promotePolicy(world, choice) {
     const id = await world.newPolicy(choice);
     const report_id = await world.runAll(`/v1/routing_policies/${id}/readiness`, { routing_policy_id: id }, choice);
@@ -195,10 +232,28 @@ const EXCEPTIONS = {
       choice.name,
     ]);
   },
+  async overrideStaged(world, choice) {
+    const path = `/v1/models/${choice.name}`;
+    await world.admin.put(`${path}?stage=true`, pinFor(choice));
+    await world.waive(await world.admin.post(`${path}/promote?override=Outage`), [choice.name]);
+  },
+  /** An outage from start to end. While it lasts, someone tests another model in a suite that nobody approves. */
+  async outage(world, choice) {
+    await EXCEPTIONS.overridePin(world, { ...choice, name: "gpt", isOdd: false });
+    await DIRECT.splitSuite(world, choice);
+    await TESTED.runPublished(world, { ...choice, isOdd: false });
+  },
   async overridePolicy(world, choice) {
     const id = await world.newPolicy(choice);
     const { models } = (await world.admin.get(`/v1/routing_policies/${id}`)).body;
     await world.waive(await world.admin.patch(`${PROJECT}?override=Outage`, { routing_policy_id: id }), models);
+  },
+  /** Runs alone, since for a moment an admin has left the template without its real suite. */
+  async recreateSuite({ admin, settings }, { template, listed }) {
+    const [id, path] = [TEMPLATES[template], `/v1/evals/suites/${TEMPLATES[template]}`];
+    if ((await admin.patch(path, { models: listed, routing_policy_id: null })).status !== 200) return;
+    await admin.delete(path);
+    await admin.create("/v1/evals/suites", { ...settings, id, template_id: template, models: listed });
   },
   /** Turns the rules off, makes a change, and turns them on again. */
   async whileOff(world, choice) {
@@ -262,6 +317,8 @@ async function inspect(world, path) {
       expect(serving.models.includes(model), `${id} says whether ${model} serves`).toBe(sent.length > 0);
       world.seen.add(["refused", "served"][sent.length] ?? "fell back");
       if (sent.length > 0) routes[`${id} ${model}`] = sent;
+      for (const { version, pin } of sent.filter(({ pin }) => !world.waived[id].has(pin)))
+        expect(world.agreed, `${pin} serves ${id} as ${model}, unapproved`).toContain(`${id} ${version} ${pin}`);
       for (const { version, pin } of sent.filter(({ version, pin }) => !world.tested.has(`${id} ${version} ${pin}`))) {
         const excuse = { isFlagged: serving.status === "overridden", wasWaived: world.waived[id].has(pin) };
         expect(excuse, `${pin} serves version ${version} of ${id} as ${model}, untested`).toEqual({
@@ -289,7 +346,7 @@ async function newWorld(seen, [first, second]) {
   return world;
 }
 
-it("lets nothing untested serve a published template, whatever is called, short of an override", async () => {
+it("lets nothing untested or unapproved serve a published template, whatever is called, short of an override", async () => {
   const seen = new Set();
   const suiteModels = fc.tuple(oneOf(["auto"], ["auto", "gemini"], ["auto", ...NAMES]), someOf([...NAMES, "auto"]));
   const sequence = fc.array(step, { minLength: 25, maxLength: 25 });
@@ -297,6 +354,7 @@ it("lets nothing untested serve a published template, whatever is called, short 
     const world = await newWorld(seen, models);
     let before = await inspect(world, PATHS[0]);
     for (const { kind, choice, rival } of steps) {
+      world.wasDual = (await world.admin.get(PROJECT)).body.dual_control;
       const racing = rival && !(kind in EXCEPTIONS) ? [STEPS[rival.kind](world, rival.choice)] : [];
       await Promise.all([STEPS[kind](world, choice), ...racing]);
       const after = await inspect(world, choice.path);
