@@ -1,4 +1,4 @@
-"""The Python half of bench/features.ts. Usage: bench_features.py CASES RUN EARLIER_RUN SINCE. Prints seconds as JSON."""
+"""The Python half of bench/features.ts. Usage: bench_features.py CASES RUN EARLIER_RUN SINCE. Prints JSON."""
 
 import json
 import sys

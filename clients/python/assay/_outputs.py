@@ -1,6 +1,7 @@
 """Calls the user's functions on cases, by the same rules as `src/client/outputs.ts`."""
 
 import asyncio
+import contextvars
 import copy
 import inspect
 import json
@@ -36,19 +37,30 @@ def collect_outputs(rows: list[Json], functions: Mapping[str, Function], concurr
     deadlines: dict[tuple[str, int], float] = {}
     finished: queue.SimpleQueue[tuple[tuple[str, int], Json]] = queue.SimpleQueue()
     loop = asyncio.new_event_loop()
+    asked: queue.SimpleQueue[tuple[str, int] | None] = queue.SimpleQueue()
+    callers: list[threading.Thread] = []
 
-    def call(label: str, at: int) -> None:
-        finished.put(((label, at), _output_of(functions[label], order[at]["input"], room[at], loop)))
+    def call_each() -> None:
+        while key := asked.get():
+            label, at = key
+            # A fresh context, so that no case sees the variables that an earlier one set.
+            output = contextvars.Context().run(_output_of, functions[label], order[at]["input"], room[at], loop)
+            finished.put((key, output))
+
+    def add_caller() -> None:
+        # A thread cannot be stopped, so one that hangs must not keep the process alive.
+        callers.append(threading.Thread(target=call_each, daemon=True))
+        callers[-1].start()
 
     def ask_next(label: str) -> None:
         if (at := next(unasked[label], None)) is not None:
             deadlines[label, at] = time.monotonic() + seconds
-            # A thread cannot be stopped, so one that hangs must not keep the process alive.
-            threading.Thread(target=call, args=(label, at), daemon=True).start()
+            asked.put((label, at))
 
     threading.Thread(target=_serve, args=(loop,), daemon=True).start()
     try:
-        for label in [*functions] * concurrency:
+        for label in [*functions] * min(concurrency, len(order)):
+            add_caller()
             ask_next(label)
         while deadlines:
             key, deadline = next(iter(deadlines.items()))
@@ -56,6 +68,8 @@ def collect_outputs(rows: list[Json], functions: Mapping[str, Function], concurr
                 key, output = finished.get(timeout=max(0, deadline - time.monotonic()))
             except queue.Empty:
                 output = {"error": f"It gave no output within {seconds} seconds."}
+                # It replaces the one that hangs.
+                add_caller()
             if deadlines.pop(key, None) is None:
                 continue
             label, at = key
@@ -67,6 +81,8 @@ def collect_outputs(rows: list[Json], functions: Mapping[str, Function], concurr
                     raise ApplicationDownError(f"{label} failed on {extent}. On {order[at]['id']}: {output['error']}")
             ask_next(label)
     finally:
+        for _ in callers:
+            asked.put(None)
         loop.call_soon_threadsafe(loop.stop)
 
 
