@@ -13,6 +13,7 @@ import { coveredArms, sizeOf } from "../core/spot/plan.ts";
 import { drawIndexes, judgedScorers, positionOf, type SpotSummary, type TalliedRun } from "../core/spot/sample.ts";
 import { type DrawnAnswer, type DrawnSample, drawnEventId, type SpotDraw } from "../core/spot/schema.ts";
 import { newId, now } from "../platform/ids.ts";
+import { readInOrder } from "../platform/read-in-order.ts";
 import { retryStorage } from "../platform/retry.ts";
 import { insertRows } from "../platform/rows.ts";
 import type { RunRow } from "../platform/schema/runs.ts";
@@ -22,6 +23,9 @@ import type { Tenant } from "../platform/tenant.ts";
 import { erasedSamples } from "./erasure.ts";
 import { RunFiles } from "./run-files.ts";
 import { itemAt, TaskGrid } from "./task-grid.ts";
+
+/** A block of long answers takes 8 MB. */
+const CONTENT_BLOCKS_AT_ONCE = 3;
 
 export function sealSpotCheck(tenant: Tenant, { id, draw, outcome }: Pick<SpotCheckRow, "id" | "draw" | "outcome">) {
   return seal(tenant.env, `spot check ${tenant.workspaceId} ${id}`, JSON.stringify([draw, outcome]));
@@ -36,11 +40,15 @@ export async function* readContents(
   const [files, grid] = [new RunFiles(tenant, run.frozen), new TaskGrid(run)];
   const isErased = await erasedSamples(tenant, run);
   const held = [...new Set(indexes)].filter((index) => !isErased(index));
-  for (const [block, wanted] of Map.groupBy(held, (index) => grid.blockOf(index))) {
+  async function read([block, wanted]: [number, number[]]) {
     const text = await retryStorage(async () => (await files.store.get(files.content(block)))?.text());
     const lines = text?.split("\n") ?? [];
-    for (const index of wanted) {
-      const content: SampleContent | null = JSON.parse(lines[index - itemAt(grid.blocks, block).first] ?? "null");
+    return wanted.map((index) => [index, lines[index - itemAt(grid.blocks, block).first] ?? "null"] as const);
+  }
+  const byBlock = Map.groupBy(held, (index) => grid.blockOf(index));
+  for await (const lines of readInOrder(byBlock, CONTENT_BLOCKS_AT_ONCE, read)) {
+    for (const [index, line] of lines) {
+      const content: SampleContent | null = JSON.parse(line);
       if (content) yield [index, content];
     }
   }

@@ -10,7 +10,7 @@ import type { SampleRecord } from "../core/run/records.ts";
 import { failingValue, named, type RunSpec } from "../core/run/spec.ts";
 import type { RunDiff } from "../core/schemas/runs.ts";
 import { criterionOf, kindOf, type Scorer } from "../core/scorers/scorers.ts";
-import { readBlock } from "../engine/read-samples.ts";
+import { readLineage } from "../engine/read-samples.ts";
 import { specOf } from "../engine/run-row.ts";
 import { ApiError } from "../platform/errors.ts";
 import type { RunRow } from "../platform/schema/runs.ts";
@@ -100,8 +100,8 @@ const SIDES = ["before", "after"];
 /** The nth sample of a case in one run is paired with its nth in the other. */
 async function* keyedSamples(tenant: Tenant, row: RunRow, idsHold: boolean): AsyncGenerator<[string, SampleRecord]> {
   const seen = new Map<string, number>();
-  for (const block of row.blocks.keys()) {
-    for (const sample of (await readBlock(tenant, row, block)).lineage) {
+  for await (const lineage of readLineage(tenant, row)) {
+    for (const sample of lineage) {
       const name = idsHold ? sample.source_id : sample.case_key;
       if (name === undefined) continue;
       const occurrence = (seen.get(name) ?? 0) + 1;

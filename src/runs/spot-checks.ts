@@ -16,7 +16,7 @@ import { coveredArms, requireSpotCheckSize, sizeOf } from "../core/spot/plan.ts"
 import { judgedScorers, type SpotSummary, type TalliedRun, tallyRounds } from "../core/spot/sample.ts";
 import { doneEventId, type SpotLabel, type SpotRecord } from "../core/spot/schema.ts";
 import { erasedSamples } from "../engine/erasure.ts";
-import { readBlock } from "../engine/read-samples.ts";
+import { readLineage } from "../engine/read-samples.ts";
 import { loadRun, sealRun, specOf, stateOf, updateRun } from "../engine/run-row.ts";
 import { type DrawRequest, drawSpotCheck, sealSpotCheck, withSummary } from "../engine/spot-draw.ts";
 import { tryUpdates } from "../engine/tries.ts";
@@ -145,8 +145,8 @@ type FinishedState = GateInput & { tally: Tally };
 async function tallied(tenant: Tenant, run: RunRow): Promise<TalliedRun> {
   const { spec, tally } = stateOf(run) as FinishedState;
   const tallier = new Tallier(spec);
-  for (const block of run.blocks.keys()) {
-    for (const sample of (await readBlock(tenant, run, block)).lineage) tallier.add(sample);
+  for await (const lineage of readLineage(tenant, run)) {
+    for (const sample of lineage) tallier.add(sample);
   }
   return { spec, tally, tallier };
 }
