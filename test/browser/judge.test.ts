@@ -148,10 +148,12 @@ test("two people are dealt different answers, and the judge shows where a second
   const theirs = await openDashboard(await keyFor("colleague", ["label"]), `/judges/${id}/label`);
   await expectText(theirs.getByRole("main"), "Is it right?");
   await mine.keyboard.type("pp");
-  await theirs.keyboard.type("ppppu");
+  await theirs.keyboard.type("pppp");
+  await expect.poll(() => labelsOf(api, id)).toHaveLength(6);
+  expect(new Set((await labelsOf(api, id)).map(({ request_id }) => request_id)).size).toBe(6);
+  await theirs.keyboard.type("u");
   await expectText(theirs.getByRole("status"), "3 labelled");
   await expect.poll(() => labelsOf(api, id)).toHaveLength(5);
-  expect(new Set((await labelsOf(api, id)).map(({ request_id }) => request_id)).size).toBe(5);
 
   await visit(theirs, `/judges/${id}/second-opinion`);
   await theirs.getByRole("heading", { name: "Give a second opinion" }).waitFor();

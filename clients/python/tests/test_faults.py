@@ -20,6 +20,9 @@ SILENCE = None
 
 def reply(status, body=b"{}", *headers):
     body = body if isinstance(body, bytes) else json.dumps(body).encode()
+    if not body.endswith(b"}"):
+        # The stand-in hangs up after it, and the client must not send its next try on that connection.
+        headers = (*headers, "Connection: close")
     return "\r\n".join([f"HTTP/1.1 {status} -", f"Content-Length: {len(body)}", *headers, "", ""]).encode() + body
 
 
