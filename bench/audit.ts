@@ -1,4 +1,4 @@
-// Prints the figures of docs/performance.md. Run it with `node bench/audit.ts [ROWS] [CASES]`; 0 skips a part.
+// Times verifying the audit log and a bundle. Run it with `node bench/audit.ts [ROWS] [CASES]`; 0 skips a part.
 
 import { createReadStream, createWriteStream, globSync, statSync } from "node:fs";
 import { join } from "node:path";
