@@ -35,6 +35,9 @@ function buildWorker() {
     banner: {
       js: `import { createRequire as requireAt } from "node:module"; const require = requireAt(${MODULE_URL});`,
     },
+    // Less to parse at a cold start. Names stay, for the stack traces in the log.
+    minifyWhitespace: true,
+    minifySyntax: true,
     plugins: [englishZod],
     metafile: true,
     write: false,

@@ -1,31 +1,29 @@
-// Usage: compile-runtime.ts FOLDER. Compiles wrangler.toml into configurations for workerd.
+// Usage: compile-runtime.ts FOLDER. Compiles wrangler.toml into a configuration for workerd.
 //
-// They wire Miniflare's simulators to the Worker without the `Miniflare` class, which is made for development: it puts
+// It wires Miniflare's simulators to the Worker without the `Miniflare` class, which is made for development: it puts
 // a proxy with keyless routes in front of the Worker, a second one behind its `fetch`, and opens three more ports.
 import { globSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join, relative } from "node:path";
 import { Command } from "commander";
 import { build } from "esbuild";
 import { type Config, type Service, serializeConfig, type Worker_Binding } from "miniflare";
-import { unstable_readConfig, unstable_splitSqlQuery } from "wrangler";
+import { unstable_readConfig } from "wrangler";
 import { PACKAGE_ROOT } from "../../src/cli/package.ts";
 import { runProgram } from "../../src/cli/program.ts";
 import {
   ASSETS_SERVICE,
-  CONFIG_FILES,
+  CONFIG_FILE,
   CONTROL_KEY,
-  DIRECTORIES_FILE,
-  type Directories,
   type Directory,
-  MIGRATIONS_FILE,
-  type Migration,
+  MANIFEST_FILE,
+  type Manifest,
   SOCKETS,
   WORKER_SERVICE,
 } from "../../src/cli/server/layout.ts";
 import { KEY_VARIABLES, REQUIRED_SECRETS } from "../../src/core/secrets.ts";
 import { WRANGLER_TOML } from "../wrangler.ts";
 import { bundleWorker } from "./bundle-worker.ts";
-import { SIMULATOR_EXTENSION, simulate } from "./simulators.ts";
+import { simulate, simulatorExtension } from "./simulators.ts";
 
 const wrangler = unstable_readConfig({ config: WRANGLER_TOML });
 
@@ -45,34 +43,20 @@ await runProgram(new Command().argument("<folder>").action(compileRuntime));
 async function compileRuntime(folder: string): Promise<void> {
   mkdirSync(folder, { recursive: true });
   const state = join(folder, "state");
-  const compile = (name: keyof Directories, config: Config) => {
-    const { services, directories } = detachDirectories(config.services ?? [], state);
-    const compiled = serializeConfig({ ...config, services, extensions: [SIMULATOR_EXTENSION] });
-    writeFileSync(join(folder, CONFIG_FILES[name]), compiled);
-    return directories;
-  };
-  const directories: Directories = {
-    migrate: compile("migrate", await migrateConfig(state)),
-    serve: compile("serve", await serveConfig(state, folder)),
-  };
-  writeFileSync(join(folder, DIRECTORIES_FILE), JSON.stringify(directories));
-  writeFileSync(join(folder, MIGRATIONS_FILE), JSON.stringify(MIGRATION_FILES.map((file) => basename(file))));
-  rmSync(state, { recursive: true });
-}
-
-async function migrateConfig(state: string): Promise<Config> {
-  const { services, bindings } = await simulate(wrangler, ["d1"], state);
-  const migrations = MIGRATION_FILES.map((file): Migration => {
-    const statements = unstable_splitSqlQuery(readFileSync(join(PACKAGE_ROOT, file), "utf8"));
-    return { name: basename(file), statements };
+  const config = await serveConfig(state, folder);
+  const { services, directories } = detachDirectories(config.services ?? [], state);
+  const extensions = [await simulatorExtension(services)];
+  writeFileSync(join(folder, CONFIG_FILE), serializeConfig({ ...config, services, extensions }));
+  const migrations = MIGRATION_FILES.map((file) => {
+    return { name: basename(file), sql: readFileSync(join(PACKAGE_ROOT, file), "utf8") };
   });
-  const control = await controlService([...bindings, { name: "MIGRATIONS", json: JSON.stringify(migrations) }]);
-  return { services: [...services, control], sockets: [socket(SOCKETS.control, SOCKETS.control)] };
+  writeFileSync(join(folder, MANIFEST_FILE), JSON.stringify({ directories, migrations } satisfies Manifest));
+  rmSync(state, { recursive: true });
 }
 
 async function serveConfig(state: string, folder: string): Promise<Config> {
   const modules = await bundleWorker(folder);
-  const { services, bindings, durableObjects } = await simulate(wrangler, ["d1", "r2", "queues", "do"], state);
+  const { services, bindings, durableObjects } = await simulate(wrangler, state);
   const vars = Object.entries({ ...wrangler.vars, ASSAY_LOCAL: "true" });
   const worker = {
     modules,
@@ -86,21 +70,20 @@ async function serveConfig(state: string, folder: string): Promise<Config> {
       ...[...REQUIRED_SECRETS, ...Object.values(KEY_VARIABLES)].map(fromEnvironment),
     ],
   };
-  const control = await controlService([{ name: "WORKER", service: { name: WORKER_SERVICE } }]);
   return {
-    services: [...services, { name: WORKER_SERVICE, worker }, control, ASSETS, INTERNET],
+    services: [...services, { name: WORKER_SERVICE, worker }, await controlService(), ASSETS, INTERNET],
     sockets: [socket(SOCKETS.api, WORKER_SERVICE), socket(SOCKETS.control, SOCKETS.control)],
   };
 }
 
-async function controlService(bindings: Worker_Binding[]): Promise<Service> {
+async function controlService(): Promise<Service> {
   const entryPoints = [join(PACKAGE_ROOT, "src/cli/server/control-worker.ts")];
   const { outputFiles } = await build({ entryPoints, bundle: true, format: "esm", write: false });
   const worker = {
     modules: outputFiles.map(({ text }) => ({ name: "control.js", esModule: text })),
     compatibilityDate: wrangler.compatibility_date,
     compatibilityFlags: ["service_binding_extra_handlers"],
-    bindings: [...bindings, fromEnvironment(CONTROL_KEY)],
+    bindings: [{ name: "WORKER", service: { name: WORKER_SERVICE } }, fromEnvironment(CONTROL_KEY)],
   };
   return { name: SOCKETS.control, worker };
 }

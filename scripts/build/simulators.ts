@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { build } from "esbuild";
 import {
   convertV4MiniflareOptions,
   DURABLE_OBJECTS_STORAGE_SERVICE_NAME,
@@ -16,28 +17,49 @@ import {
   type Worker_Binding,
 } from "miniflare";
 import { type Unstable_Config, unstable_getMiniflareWorkerOptions } from "wrangler";
+import { PACKAGE_ROOT } from "../../src/cli/package.ts";
 import { WORKER_NAME } from "../../src/cli/server/layout.ts";
 
-export type Product = "d1" | "r2" | "queues" | "do";
+/** The modules that the simulators among `services` import. */
+export async function simulatorExtension(services: Service[]): Promise<Extension> {
+  const shared = readFileSync(new URL("workers/shared/index.worker.js", import.meta.resolve("miniflare")), "utf8");
+  const sources = services
+    .flatMap((service) => ("worker" in service && service.worker && "modules" in service.worker ? service.worker : []))
+    .flatMap(({ modules = [] }) => modules.flatMap((module) => ("esModule" in module && module.esModule) || []))
+    .filter((source) => source.includes('from "miniflare:zod"'));
+  return {
+    modules: [
+      { name: "miniflare:shared", esModule: shared },
+      { name: "miniflare:zod", esModule: await zodFor(sources) },
+    ],
+  };
+}
 
-/** The modules that Miniflare's simulators import. */
-export const SIMULATOR_EXTENSION: Extension = {
-  modules: [
-    { name: "miniflare:shared", esModule: miniflareFile("index.worker.js") },
-    { name: "miniflare:zod", esModule: miniflareFile("zod.worker.js") },
-  ],
-};
-
-function miniflareFile(name: string): string {
-  return readFileSync(new URL(`workers/shared/${name}`, import.meta.resolve("miniflare")), "utf8");
+/** Miniflare's own module holds all of zod, which four isolates would each compile at every start. This has what they use. */
+async function zodFor(sources: string[]): Promise<string> {
+  const used = new Set(sources.flatMap((source) => source.match(/(?<=\bz\d*\.)\w+/g) ?? []));
+  const contents = `
+    import { Buffer } from "node-internal:internal_buffer";
+    import * as zod from "zod";
+    export const z = { ${[...used].map((name) => `${name}: zod.${name}`)} };
+    const bytes = (pattern, encoding) => zod.string().regex(pattern).transform((text) => Buffer.from(text, encoding));
+    export const HEX_REGEXP = /^[\\da-f]*$/i;
+    export const HexDataSchema = bytes(HEX_REGEXP, "hex");
+    export const Base64DataSchema = bytes(/^[\\da-z+/=]*$/i, "base64");`;
+  const { outputFiles } = await build({
+    stdin: { contents, resolveDir: PACKAGE_ROOT },
+    ...{ bundle: true, minify: true, format: "esm", external: ["node-internal:*"], write: false },
+    logOverride: { "import-is-undefined": "error" },
+  });
+  return outputFiles.map(({ text }) => text).join("");
 }
 
 /** Miniflare's simulators for the bindings of wrangler.toml, storing under `stateFolder`. */
-export async function simulate(wrangler: Unstable_Config, products: Product[], stateFolder: string) {
+export async function simulate(wrangler: Unstable_Config, stateFolder: string) {
   const context = pluginContext(wrangler, stateFolder);
   const services: Service[] = [];
   const bindings: Worker_Binding[] = [];
-  for (const plugin of products.map((product) => PLUGINS[product])) {
+  for (const plugin of [PLUGINS.d1, PLUGINS.r2, PLUGINS.queues, PLUGINS.do]) {
     bindings.push(...((await plugin.getBindings(context.options, context.sharedOptions, 0)) ?? []));
     services.push(...(((await plugin.getServices(context)) ?? []) as Service[]));
   }

@@ -1,6 +1,5 @@
 // How `run` and `gate` end: the results, the decision, the files for CI and the exit code.
 import { resolve } from "node:path";
-import type { Command } from "commander";
 import { type Failures, failureLines, findFailures } from "../client/failures.ts";
 import type { Assay, Gate, GateQuestion, ModelResults, Results, Run } from "../client/index.ts";
 import type { Row } from "../client/outputs.ts";
@@ -8,7 +7,7 @@ import { markdownText } from "../core/gate/format.ts";
 import { counted } from "../core/gate/wording.ts";
 import { InputError } from "../core/input.ts";
 import { writeFile } from "./files.ts";
-import { EXIT_ERROR, parseCount, parseNonEmpty, type ServerOptions, usingServer } from "./program.ts";
+import { EXIT_ERROR, type OutcomeOptions } from "./program.ts";
 import { note, print, printJson, table, withInterval } from "./terminal.ts";
 
 const EXIT_CODES: Partial<Record<Gate["decision"], number>> = { pass: 0, fail: 1, underpowered: 3 };
@@ -16,26 +15,6 @@ const LET_THROUGH = "The gate did NOT pass: it is underpowered, and --allow-unde
 /** Of the cases that explain a gate that did not pass: how many are printed, and how many a summary names. */
 const PRINTED_CASES = 5;
 const NAMED_CASES = 50;
-
-export interface OutcomeOptions extends ServerOptions {
-  allowUnderpowered?: boolean;
-  failures?: number;
-  summary?: string;
-  junit?: string;
-  evidence?: string;
-}
-
-/** Adds what the commands that end with a gate's decision have. */
-export function endingInGate(command: Command): Command {
-  command
-    .option("--allow-underpowered", "exit 0, with a warning, when the gate cannot decide")
-    .option("--failures <count>", "print that many failing samples, even after a pass", parseCount)
-    .option("--summary <file>", "write the gate and the results as Markdown", parseNonEmpty)
-    .option("--junit <file>", "write the gate as JUnit XML", parseNonEmpty)
-    .option("--evidence <file>", "write the evidence, without content", parseNonEmpty)
-    .addHelpText("after", "\nExit codes: 0 pass, 1 fail, 2 error or refused, 3 underpowered.");
-  return usingServer(command);
-}
 
 /** Finds a bad path before anything is paid for, and leaves no earlier pass in a file for CI to pick up. */
 export function emptyOutputs({ summary, junit, evidence }: OutcomeOptions, inputs: string[] = []): void {

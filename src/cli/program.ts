@@ -67,3 +67,23 @@ Environment:
                             one runs for the duration of the command`,
     );
 }
+
+export interface OutcomeOptions extends ServerOptions {
+  allowUnderpowered?: boolean;
+  failures?: number;
+  summary?: string;
+  junit?: string;
+  evidence?: string;
+}
+
+/** Adds what the commands that end with a gate's decision have. */
+export function endingInGate(command: Command): Command {
+  command
+    .option("--allow-underpowered", "exit 0, with a warning, when the gate cannot decide")
+    .option("--failures <count>", "print that many failing samples, even after a pass", parseCount)
+    .option("--summary <file>", "write the gate and the results as Markdown", parseNonEmpty)
+    .option("--junit <file>", "write the gate as JUnit XML", parseNonEmpty)
+    .option("--evidence <file>", "write the evidence, without content", parseNonEmpty)
+    .addHelpText("after", "\nExit codes: 0 pass, 1 fail, 2 error or refused, 3 underpowered.");
+  return usingServer(command);
+}

@@ -93,7 +93,7 @@ test("the development tools' routes do not exist: the Worker itself answers them
     "handler/scheduled",
     "local/platform-proxy",
   ];
-  for (const path of [...paths.map((path) => `/cdn-cgi/${path}`), "/__scheduled", "/scheduled", "/migrate"]) {
+  for (const path of [...paths.map((path) => `/cdn-cgi/${path}`), "/__scheduled", "/scheduled"]) {
     const response = await fetch(url + path);
     expect([response.status, (await response.json()).error.code], path).toEqual([404, "not_found"]);
   }

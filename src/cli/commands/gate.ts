@@ -1,7 +1,7 @@
 import { Command, InvalidArgumentError, Option } from "commander";
 import { connected } from "../connect.ts";
-import { conclude, emptyOutputs, endingInGate, type OutcomeOptions } from "../outcome.ts";
-import { parseNonEmpty } from "../program.ts";
+import { conclude, emptyOutputs } from "../outcome.ts";
+import { endingInGate, type OutcomeOptions, parseNonEmpty } from "../program.ts";
 import { watchRun } from "../watch.ts";
 
 /** Each threshold has a flag of its name. */

@@ -2,8 +2,7 @@ import { existsSync } from "node:fs";
 import { Command, Option } from "commander";
 import { connected } from "../connect.ts";
 import type { checkEval, RunOptions } from "../eval/run-eval.ts";
-import { endingInGate } from "../outcome.ts";
-import { parseNonEmpty } from "../program.ts";
+import { endingInGate, parseNonEmpty } from "../program.ts";
 
 export const runCommand = endingInGate(
   new Command("run")

@@ -4,7 +4,7 @@ import { InputError, validate } from "../../core/input.ts";
 import { pinIdentity } from "../../core/run/model-pin.ts";
 import { NewModel } from "../../core/schemas/models.ts";
 import { KEY_VARIABLES } from "../../core/secrets.ts";
-import { DESK_MODELS, startDeskModels } from "../../simulator/support-desk.ts";
+import type { startDeskModels } from "../../simulator/support-desk.ts";
 import { note } from "../terminal.ts";
 import type { Model } from "./eval-file.ts";
 import type { Job } from "./inputs.ts";
@@ -54,11 +54,12 @@ export class Models {
 
   async #pin(name: string, { api_key_env, ...model }: Model): Promise<void> {
     const { client, isShared } = this.#job;
-    const existing = await client.get("/v1/models/{name}", { params: { name } }).catch(orNull);
+    const mayKeep = isShared && !this.#mayRepin;
+    const existing = mayKeep && (await client.get("/v1/models/{name}", { params: { name } }).catch(orNull));
     const address = model.provider === "simulated" ? await this.#simulate(model) : {};
     const wanted = validate(NewModel, { ...model, ...address });
 
-    if (isShared && existing && !this.#mayRepin) {
+    if (existing) {
       // A file that gives no price, api or stream leaves it to the server.
       const given = SETTINGS.filter(
         (setting) => wanted[setting] !== undefined && (setting !== "price" || wanted.price),
@@ -89,6 +90,7 @@ export class Models {
   }
 
   async #simulate({ upstream_model }: Model) {
+    const { DESK_MODELS, startDeskModels } = await import("../../simulator/support-desk.ts");
     if (!DESK_MODELS.includes(upstream_model)) {
       throw new InputError(`The simulated models are ${DESK_MODELS.join(", ")}.`, "upstream_model");
     }

@@ -2,7 +2,7 @@
 import { defaultLabel } from "../../client/evaluate.ts";
 import type { Assay, DryRun, NewRun, Run } from "../../client/index.ts";
 import { digestOf } from "../../core/digest.ts";
-import { Applications } from "../applications/applications.ts";
+import type { Applications } from "../applications/applications.ts";
 import { type Arm, type EvalFile, isApplication } from "./eval-file.ts";
 import { type CheckedCases, checkCases, ensureDataset, ensureTemplate, type Job } from "./inputs.ts";
 import { ensureCriterion, type Judge } from "./judges.ts";
@@ -58,7 +58,9 @@ export async function buildRequest(job: Job, models: Models, { cases, labels }: 
   const { models: _, gate_baseline, timeout_seconds, ...ofRun } = file.spec;
   const { dataset, criterion, template, rubric, judge_model, ...asInApi } = ofRun;
   const hasApplications = cases && file.arms.some(({ arm }) => isApplication(arm));
-  const applications = hasApplications ? await Applications.load(job, cases) : undefined;
+  const applications = hasApplications
+    ? await (await import("../applications/applications.ts")).Applications.load(job, cases)
+    : undefined;
 
   const arms = await Array.fromAsync(file.arms, ({ field, arm }, at) => armOf(job, models, field, arm, at));
   const [baseline_model, ...candidate_models] = arms as [FullArm, ...FullArm[]];

@@ -2,12 +2,12 @@ import {
   accessSync,
   constants,
   existsSync,
-  globSync,
   mkdirSync,
   readdirSync,
   readFileSync,
   renameSync,
   rmSync,
+  statSync,
   writeFileSync,
 } from "node:fs";
 import { basename, join, resolve } from "node:path";
@@ -65,23 +65,15 @@ export class DataFolder {
    * between leaves text that no erasure could reach. Call this only while the runtime is stopped.
    */
   deleteUnlistedBlobs(): void {
-    const buckets = globSync("r2/*/blobs", { cwd: this.statePath }).map((folder) => join(this.statePath, folder));
-    const lists = globSync("r2/*/*.sqlite", { cwd: this.statePath }).flatMap((file) => {
-      const blobs = columnOf(join(this.statePath, file), "_mf_objects", "blob_id");
-      return blobs ? [blobs] : [];
-    });
+    const paths = pathsIn(join(this.statePath, "r2")).flatMap(pathsIn);
+    const buckets = paths.filter((path) => basename(path) === "blobs");
+    const lists = paths.filter((path) => path.endsWith(".sqlite")).flatMap((file) => blobsListedIn(file) ?? []);
     // A bucket's list is missing, as after a partial restore, and its files may still be wanted.
     if (lists.length < buckets.length) return;
-    const listed = new Set(lists.flat());
+    const listed = new Set(lists.flatMap(({ blobs }) => blobs));
     for (const folder of buckets) {
       for (const name of readdirSync(folder)) if (!listed.has(name)) rmSync(join(folder, name));
     }
-  }
-
-  /** The names of the migrations that the database has had. Call this only while the runtime is stopped. */
-  appliedMigrations(): string[] {
-    const files = globSync("d1/*/*.sqlite", { cwd: this.statePath });
-    return files.flatMap((file) => columnOf(join(this.statePath, file), "d1_migrations", "name") ?? []);
   }
 
   release(): void {
@@ -136,15 +128,19 @@ export class DataFolder {
   }
 }
 
-/** A column's values, or null if the database has no such table. */
-function columnOf(file: string, table: string, column: string): string[] | null {
+/** None if it is no folder. */
+function pathsIn(path: string): string[] {
+  const isFolder = statSync(path, { throwIfNoEntry: false })?.isDirectory();
+  return isFolder ? readdirSync(path).map((name) => join(path, name)) : [];
+}
+
+/** Null if the database is not a bucket's. */
+function blobsListedIn(file: string): { blobs: string[] } | null {
   const database = new DatabaseSync(file);
   try {
-    if (!database.prepare("select 1 from sqlite_master where name = ?").get(table)) return null;
-    return database
-      .prepare(`select ${column} from ${table}`)
-      .all()
-      .map((row) => String(row[column]));
+    if (!database.prepare("select 1 from sqlite_master where name = '_mf_objects'").get()) return null;
+    const rows = database.prepare("select blob_id from _mf_objects").all();
+    return { blobs: rows.map(({ blob_id }) => String(blob_id)) };
   } finally {
     database.close();
   }

@@ -1,14 +1,14 @@
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
-import { type AddressInfo, createServer, isIPv6 } from "node:net";
+import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { isDeepStrictEqual } from "node:util";
 import { runtimeFolder } from "#runtime";
 import { InputError } from "../../core/input.ts";
 import { KEY_VARIABLES } from "../../core/secrets.ts";
 import { DataFolder, secretFile } from "./data-folder.ts";
-import { MIGRATIONS_FILE, WORKER_SERVICE } from "./layout.ts";
+import { MANIFEST_FILE, type Manifest, WORKER_SERVICE } from "./layout.ts";
+import { migrate } from "./migrate.ts";
 import { startWorkerd, type Workerd } from "./workerd.ts";
 
 const SCHEDULE_MS = 60_000;
@@ -64,21 +64,12 @@ async function serveFrom(data: DataFolder, options: ServerOptions): Promise<Serv
   const folders = { runtime: await runtimeFolder(), data: data.statePath };
 
   data.deleteUnlistedBlobs();
-  const migrations = JSON.parse(readFileSync(join(folders.runtime, MIGRATIONS_FILE), "utf8"));
-  if (!isDeepStrictEqual(data.appliedMigrations().sort(), migrations)) {
-    const migrator = await startWorkerd({ config: "migrate", folders });
-    await migrator.perform("migrate").finally(migrator.stop);
-  }
+  const { directories, migrations }: Manifest = JSON.parse(readFileSync(join(folders.runtime, MANIFEST_FILE), "utf8"));
+  migrate(data.statePath, migrations);
 
   const makerKeys = Object.fromEntries(Object.values(KEY_VARIABLES).map((name) => [name, env[name] ?? ""]));
   const variables = { ...secrets, ...makerKeys, ASSAY_ADMIN_KEY: adminKey };
-  const starting = startWorkerd({
-    config: "serve",
-    folders,
-    variables,
-    apiAddress: hostAndPort(ip, port),
-    inspect,
-  });
+  const starting = startWorkerd({ folders, directories, variables, apiAddress: hostAndPort(ip, port), inspect });
   meanwhile?.();
   const workerd = await starting;
 
@@ -96,7 +87,7 @@ async function serveFrom(data: DataFolder, options: ServerOptions): Promise<Serv
 async function supervise(workerd: Workerd, data: DataFolder): Promise<Pick<Server, "stopped" | "close">> {
   let isClosing = false;
   const fireScheduled = () =>
-    workerd.perform("scheduled").catch((error: Error) => {
+    workerd.fireCron().catch((error: Error) => {
       if (!isClosing) console.error(JSON.stringify({ event: "scheduled_failed", error: error.message }));
     });
   const schedule = setInterval(fireScheduled, SCHEDULE_MS);
@@ -131,7 +122,7 @@ async function resolveFreeAddress(host: string, port: number): Promise<string> {
 }
 
 function hostAndPort(ip: string, port: number): string {
-  return `${isIPv6(ip) ? `[${ip}]` : ip}:${port}`;
+  return `${ip.includes(":") ? `[${ip}]` : ip}:${port}`;
 }
 
 /** The URL at which a client on this machine reaches a listener, which may be bound to every interface. */

@@ -1,23 +1,14 @@
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { mkdirSync, readFileSync } from "node:fs";
+import { mkdirSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { PACKAGE_ROOT } from "../package.ts";
-import {
-  ASSETS_SERVICE,
-  CONFIG_FILES,
-  CONTROL_KEY,
-  type ControlTask,
-  DASHBOARD_FOLDER,
-  DIRECTORIES_FILE,
-  type Directories,
-  SOCKETS,
-} from "./layout.ts";
+import { ASSETS_SERVICE, CONFIG_FILE, CONTROL_KEY, DASHBOARD_FOLDER, type Directory, SOCKETS } from "./layout.ts";
 import { tether } from "./tether.js";
 
 /** How long open requests may take to finish on a stop. Runs need no such grace: they resume at the next start. */
@@ -26,10 +17,10 @@ const DRAIN_MS = 2000;
 const INSPECTOR = "inspector";
 
 interface WorkerdOptions {
-  config: keyof typeof CONFIG_FILES;
   folders: { runtime: string; data: string };
-  variables?: Record<string, string>;
-  apiAddress?: string;
+  directories: Directory[];
+  variables: Record<string, string>;
+  apiAddress: string;
   inspect?: boolean;
 }
 
@@ -39,7 +30,7 @@ export interface Workerd {
   inspectorPort: number | undefined;
   /** Resolves to the exit code or the signal. */
   exited: Promise<number | string>;
-  perform(task: ControlTask): Promise<void>;
+  fireCron(): Promise<void>;
   stop(): Promise<void>;
 }
 
@@ -60,7 +51,7 @@ export async function startWorkerd(options: WorkerdOptions): Promise<Workerd> {
   const exited = once(child, "exit").then(([code, signal]) => code ?? signal);
   const [, , stderr, announcements] = child.stdio as [null, null, Readable, Readable, undefined];
 
-  const sockets = [SOCKETS.control, options.apiAddress && SOCKETS.api, options.inspect && INSPECTOR].filter(Boolean);
+  const sockets = [SOCKETS.control, SOCKETS.api, options.inspect && INSPECTOR].filter(Boolean);
   const ports = await announcedPorts(announcements, sockets.length);
   if (!ports) throw new Error(`The Workers runtime did not start: ${(await text(stderr)) || (await exited)}`);
   stderr.pipe(process.stderr);
@@ -70,8 +61,8 @@ export async function startWorkerd(options: WorkerdOptions): Promise<Workerd> {
     apiPort: ports[SOCKETS.api] as number,
     inspectorPort: ports[INSPECTOR],
     exited,
-    async perform(task) {
-      const url = `http://127.0.0.1:${ports[SOCKETS.control]}/${task}`;
+    async fireCron() {
+      const url = `http://127.0.0.1:${ports[SOCKETS.control]}/`;
       const response = await fetch(url, { method: "POST", headers: { authorization: controlKey } });
       const failure = await response.text();
       if (!response.ok) throw new Error(failure);
@@ -85,8 +76,7 @@ export async function startWorkerd(options: WorkerdOptions): Promise<Workerd> {
   };
 }
 
-function commandLine({ config, folders, apiAddress, inspect }: WorkerdOptions): string[] {
-  const directories: Directories = JSON.parse(readFileSync(join(folders.runtime, DIRECTORIES_FILE), "utf8"));
+function commandLine({ folders, directories, apiAddress, inspect }: WorkerdOptions): string[] {
   return [
     "serve",
     "--binary",
@@ -94,15 +84,15 @@ function commandLine({ config, folders, apiAddress, inspect }: WorkerdOptions): 
     "--experimental",
     "--control-fd=3",
     `--socket-addr=${SOCKETS.control}=127.0.0.1:0`,
-    ...(apiAddress ? [`--socket-addr=${SOCKETS.api}=${apiAddress}`] : []),
+    `--socket-addr=${SOCKETS.api}=${apiAddress}`,
     ...(inspect ? ["--inspector-addr=127.0.0.1:0"] : []),
-    ...(apiAddress ? [`--directory-path=${ASSETS_SERVICE}=${join(PACKAGE_ROOT, DASHBOARD_FOLDER)}`] : []),
-    ...directories[config].map(({ service, path }) => {
+    `--directory-path=${ASSETS_SERVICE}=${join(PACKAGE_ROOT, DASHBOARD_FOLDER)}`,
+    ...directories.map(({ service, path }) => {
       const folder = join(folders.data, path);
       mkdirSync(folder, { recursive: true, mode: 0o700 });
       return `--directory-path=${service}=${folder}`;
     }),
-    join(folders.runtime, CONFIG_FILES[config]),
+    join(folders.runtime, CONFIG_FILE),
   ];
 }
 

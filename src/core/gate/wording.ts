@@ -45,7 +45,8 @@ export const inSentence = (name: string) => (/^\w+$/.test(name) ? name : quoted(
 /** An arm as a sentence names it. */
 export const armName = (label: string) => (label === STORED ? "the stored answers" : quoted(label));
 
-const grouped = (count: number) => count.toLocaleString("en-US");
+/** The first call of `toLocaleString` takes 10 ms, which a short command would notice. */
+const grouped = (count: number) => (/^\d{1,3}$/.test(`${count}`) ? `${count}` : count.toLocaleString("en-US"));
 
 export const counted = (count: number, noun: string) => `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
 
