@@ -1,6 +1,6 @@
 // Assay against promptfoo, on the same cases and the same simulated model server.
 
-import { printTable, timed } from "./support/measure.ts";
+import { median, printTable, timed } from "./support/measure.ts";
 import { installPromptfoo, PROMPTFOO_VERSION, timePromptfoo } from "./support/promptfoo.ts";
 import { type Rig, startRig } from "./support/rig.ts";
 import { CALLS_IN_FLIGHT, prepare, type Workload, workload } from "./support/workload.ts";
@@ -18,17 +18,23 @@ function audit({ provider }: Rig, work: Workload, cap: number): number {
 }
 
 /** The server is fresh each time, so Assay's time includes its warm-up, as promptfoo's does. */
-async function race(work: Workload) {
+async function timeAssay(work: Workload): Promise<number> {
   await using rig = await startRig();
-  const assay = (await timed((await prepare(rig, work)).all)).seconds;
-  const ideal = audit(rig, work, CALLS_IN_FLIGHT / 2);
+  const { seconds } = await timed((await prepare(rig, work)).all);
+  audit(rig, work, CALLS_IN_FLIGHT / 2);
+  return seconds;
+}
+
+/** Assay's time is the median of `rounds`, since one short run is at the mercy of the machine's other work. */
+async function race(work: Workload, rounds: number) {
+  const times = await Array.fromAsync({ length: rounds }, () => timeAssay(work));
+  await using rig = await startRig();
   const promptfoo = await timePromptfoo(rig, work);
-  audit(rig, work, CALLS_IN_FLIGHT);
-  return { cases: work.cases, assay, promptfoo, ideal };
+  return { cases: work.cases, assay: median(times), promptfoo, ideal: audit(rig, work, CALLS_IN_FLIGHT) };
 }
 
 await installPromptfoo();
-const instant = await race(workload(5000));
+const instant = await race(workload(5000), 5);
 printTable(`An instant model, in cases a second, against promptfoo ${PROMPTFOO_VERSION}`, [
   {
     cases: instant.cases,
@@ -37,7 +43,7 @@ printTable(`An instant model, in cases a second, against promptfoo ${PROMPTFOO_V
     ratio: instant.promptfoo / instant.assay,
   },
 ]);
-const { cases, assay, promptfoo, ideal } = await race(workload(2000, "-ms200-skew"));
+const { cases, assay, promptfoo, ideal } = await race(workload(2000, "-ms200-skew"), 1);
 printTable("Log-normal latency around 200 ms, in seconds", [
   {
     cases,

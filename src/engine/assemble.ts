@@ -17,6 +17,7 @@ import { promptFor, sharedPrompt, storedAnswerOf } from "../core/run/sample.ts";
 import { type Arm, named, type RunSpec } from "../core/run/spec.ts";
 import { assertionsOf } from "../core/scorers/assertions.ts";
 import { findScorer, firstCriterion } from "../core/scorers/scorers.ts";
+import { ObjectCache } from "./object-cache.ts";
 import type { Outcome, RecordedOutcome, Transcript } from "./protocol.ts";
 import type { RunFiles } from "./run-files.ts";
 import { itemAt, type TaskGrid } from "./task-grid.ts";
@@ -86,11 +87,12 @@ export async function assembleContent(
   grid: TaskGrid,
   block: number,
   outcomes: RecordedOutcome[],
+  objects = new ObjectCache(),
 ): Promise<SampleContent[]> {
   const [samples, systems, transcripts] = await Promise.all([
     files.read<Sample[]>(files.samples(block)),
     grid.systems(files),
-    readTranscripts(files, outcomes),
+    readTranscripts(files, outcomes, objects),
   ]);
   return grid.indexesOf(block).map((index, offset) => {
     const byLane = grid.lanes.map((_, lane) => transcripts.get(grid.task(lane, index)));
@@ -101,11 +103,12 @@ export async function assembleContent(
 async function readTranscripts(
   files: RunFiles,
   outcomes: RecordedOutcome[],
+  objects: ObjectCache,
 ): Promise<Map<number, Transcript | undefined>> {
   const transcripts = new Map<number, Transcript | undefined>();
   const byReport = Map.groupBy(outcomes, ({ report }) => report);
   await pLimit(PLATFORM.connectionsAwaitingHeaders).map(byReport, async ([report, recorded]) => {
-    const byTask = await files.read<Record<number, Transcript>>(files.transcripts(report));
+    const byTask = await objects.read<Record<number, Transcript>>(files.store, files.transcripts(report));
     for (const { task } of recorded) transcripts.set(task, byTask[task]);
   });
   return transcripts;

@@ -51,10 +51,10 @@ export class Semaphore {
 
   acquire(weight = 1): Promise<void> {
     if (this.#closed) return Promise.reject(this.#closed.reason);
-    return new Promise((admit, refuse) => {
-      this.#waiters.push({ weight, admit, refuse });
-      this.#admitWaiters();
-    });
+    if (this.#waiters.length > 0 || this.inUse + weight > this.#limit)
+      return new Promise((admit, refuse) => this.#waiters.push({ weight, admit, refuse }));
+    this.inUse += weight;
+    return Promise.resolve();
   }
 
   release(weight = 1): void {

@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache";
 import type { Message, Reply } from "../core/chat.ts";
 import { InputError } from "../core/input.ts";
 import { DEFAULT_OUTPUT_TOKENS } from "../core/limits.ts";
-import { Redactor } from "../core/privacy/redactor.ts";
+import { type CleanPrompts, Redactor } from "../core/privacy/redactor.ts";
 import type { ModelPin, Price } from "../core/run/model-pin.ts";
 import { Exchange, type Transport } from "./exchange.ts";
 import { apiOf, type Outgoing, outgoingFor } from "./outgoing.ts";
@@ -20,7 +20,7 @@ export interface ModelCall extends Transport {
   /** The pins to try, once each, in order. */
   route: ModelPin[];
   credentials: Credentials;
-  redaction: { terms: readonly string[] } | null;
+  redaction: { terms: readonly string[]; clean?: CleanPrompts } | null;
   request: ChatRequest;
   /** For a caller who may send signed thinking back. */
   thinkingSeal?: ThinkingSeal;
@@ -52,7 +52,7 @@ type Attempt = Omit<Completion, "sent"> | ProviderError;
 
 /** The one way to a model, for production calls, eval answers and judges alike. Throws `ProviderError`. */
 export async function complete(call: ModelCall): Promise<Completion> {
-  const redactor = call.redaction && new Redactor(call.redaction.terms);
+  const redactor = call.redaction && new Redactor(call.redaction.terms, call.redaction.clean);
   const redacted = redactor ? redactRequest(redactor, call.request) : call.request;
   const { thinkingSeal } = call;
   const messages = redacted.messages.map((message) => thinkingSeal?.open(message) ?? message);
@@ -64,7 +64,7 @@ export async function complete(call: ModelCall): Promise<Completion> {
   for (const pin of call.route) {
     const stream = call.onDelta && new DeltaStream(restorer, call.onDelta);
     const request = { ...redacted, messages: apiOf(pin) === "messages" ? messages : messages.map(withoutPlaces) };
-    const outcome = await tryWithOptions({ ...call, request }, pin, stream);
+    const outcome = await (request.optionalParams ? tryWithOptions : tryPin)({ ...call, request }, pin, stream);
     if (outcome instanceof ProviderError) {
       if (stream?.hasBegun) throw outcome;
       failures.push(outcome);

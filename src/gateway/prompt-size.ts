@@ -44,6 +44,7 @@ function textRead(message: Message): string {
 
 function countPieces(text: string): number {
   let count = 0;
-  for (const _ of text.matchAll(PIECE)) count++;
+  // The failed test at the end rewinds the pattern.
+  while (PIECE.test(text)) count++;
   return count;
 }

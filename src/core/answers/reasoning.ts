@@ -59,6 +59,8 @@ const LEADING = [
   mustClose,
 }));
 
+const ANY_LEADING = new RegExp(LEADING.map(({ opening }) => opening.source).join("|"), "i");
+
 const CLOSINGS = [...MARKUPS.map(({ closing }) => closing), APRIEL_CLOSING, BARE_FINAL];
 const ANY_CLOSING = new RegExp(CLOSINGS.join("|"), "i");
 const CODE = "^[ \\t]*```[^]*?^[ \\t]*```|`[^`\\n]*`";
@@ -99,6 +101,7 @@ export function afterLeadingReasoning(text: string): string {
 }
 
 function afterBlock(text: string): string | undefined {
+  if (!ANY_LEADING.test(text)) return undefined;
   for (const { opening, closing, mustClose } of LEADING) {
     const opened = opening.exec(text);
     if (!opened) continue;

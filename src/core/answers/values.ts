@@ -37,6 +37,7 @@ export function isJsonObject(value: unknown): value is Record<string, unknown> {
 
 /** NFC, in linear time. */
 export function nfc(text: string): string {
+  if (!/[\u0300-\uffff]/.test(text)) return text;
   // Sorting a run of combining marks is quadratic, so a joiner breaks absurd runs, as in UAX #15's stream-safe format.
   return text.replace(/\p{M}{30}(?=\p{M})/gu, "$&\u034f").normalize("NFC");
 }

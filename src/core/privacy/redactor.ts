@@ -5,12 +5,20 @@ import { BRACKETED_NAME, PLACEHOLDER, PLACEHOLDER_NAME, Placeholders, type Resto
 import { matchAt, type PiiMatch } from "./scan.ts";
 import { type TermFinder, termFinder } from "./terms.ts";
 
+/** System prompts in which the same terms found nothing. A run sends each of its own thousands of times. */
+export interface CleanPrompts {
+  has(text: string): boolean;
+  set(text: string, isClean: true): void;
+}
+
 /** Replaces personal data in one call's request with placeholders, and puts it back in that call's answer. */
 export class Redactor {
   readonly #terms: TermFinder;
   readonly #placeholders = new Placeholders();
+  readonly #clean: CleanPrompts | undefined;
 
-  constructor(terms: readonly string[]) {
+  constructor(terms: readonly string[], clean?: CleanPrompts) {
+    this.#clean = clean;
     this.#terms = termFinder(terms);
   }
 
@@ -32,7 +40,11 @@ export class Redactor {
 
   #redactEach(messages: Message[]): Message[] {
     return messages.map((message) => {
+      const { role, content } = message;
+      const isPlainSystem = role === "system" && typeof content === "string" && Object.keys(message).length === 2;
+      if (isPlainSystem && this.#clean?.has(content)) return message;
       const redacted = changeMessage(message, this);
+      if (isPlainSystem && redacted.content === content) this.#clean?.set(content, true);
       // A speaker's name, unlike a tool's, is personal. Providers allow no brackets in it.
       if (message.role !== "tool" && typeof message.name === "string") {
         const name = this.redactText(message.name);

@@ -1,9 +1,7 @@
-import { LRUCache } from "lru-cache";
 import { CONSUMER_LIMITS, MAX_CALL_SECONDS, MB } from "../../core/limits.ts";
-import type { ContentStore } from "../../platform/content-store.ts";
 import type { Env } from "../../platform/env.ts";
-import { retryStorage } from "../../platform/retry.ts";
 import { Semaphore } from "../concurrency.ts";
+import { ObjectCache } from "../object-cache.ts";
 import { Connections } from "./connections.ts";
 
 /** Two consumers can share an isolate's 128 MB, and each also has its cache. */
@@ -56,34 +54,5 @@ export class InvocationBudget {
 
   get #msLeft(): number {
     return this.#limits.wallMs - (Date.now() - this.#startedAt);
-  }
-}
-
-const CACHE_BYTES = 6 * MB;
-
-/** Neighbouring tasks read the same few objects, so each is fetched and parsed once. */
-class ObjectCache {
-  readonly #cache = new LRUCache<string, Promise<unknown>>({ maxSize: CACHE_BYTES });
-
-  read<T>(store: ContentStore, path: string): Promise<T> {
-    const key = store.key(path);
-    let value = this.#cache.get(key);
-    if (!value) {
-      value = this.#load(store, path, key);
-      this.#cache.set(key, value, { size: 1 });
-    }
-    return value as Promise<T>;
-  }
-
-  async #load(store: ContentStore, path: string, key: string): Promise<unknown> {
-    try {
-      const text = await retryStorage(() => store.text(path));
-      const value: unknown = JSON.parse(text);
-      this.#cache.set(key, Promise.resolve(value), { size: Math.min(text.length, CACHE_BYTES / 2) });
-      return value;
-    } catch (error) {
-      this.#cache.delete(key);
-      throw error;
-    }
   }
 }

@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import type { FinalAnswer } from "../../core/answers/final-answer.ts";
 import { finalAnswer } from "../../core/answers/final-answer.ts";
 import type { Message, Reply } from "../../core/chat.ts";
@@ -27,6 +28,8 @@ import type { Lane, VerdictLane } from "../task-grid.ts";
 import { itemAt, type Stage, TaskGrid } from "../task-grid.ts";
 import type { InvocationBudget } from "./invocation-budget.ts";
 import { ModelCaller } from "./model-caller.ts";
+
+const CLEAN_PROMPT_CHARS = 100_000;
 
 export interface Finished {
   outcome: Outcome;
@@ -61,7 +64,11 @@ export async function openTaskContext(
     Promise.all([loadCredentials(tenant, pins), files.store.json<string[]>(files.piiTerms), grid.systems(files)]),
   );
   const read = <T>(path: string) => budget.objects.read<T>(files.store, path);
-  const redaction = run.redact_pii ? { terms: piiTerms } : null;
+  const clean = new LRUCache<string, true>({
+    maxSize: CLEAN_PROMPT_CHARS,
+    sizeCalculation: (_, text) => text.length + 50,
+  });
+  const redaction = run.redact_pii ? { terms: piiTerms, clean } : null;
   const reused = async <Result>(task: number) =>
     (await read<Record<number, Result>>(files.reused(stage, grid.blockOf(grid.index(task)))))[task];
   return {
@@ -210,22 +217,27 @@ async function exactScores(
   scorers: Scorer[],
   input: ScoringInput,
 ): Promise<Pick<Answer, "scores" | "score_errors" | "assertions"> & Pick<Transcript, "reasons">> {
-  const found = await Promise.all(
-    scorers.map(async (scorer) => [scorer.name, await kindOf(scorer).score?.(scorer, input)] as const),
-  );
-  const reasons = found.flatMap(([name, scored]) =>
-    scored && "value" in scored && scored.reason ? [[name, scored.reason] as const] : [],
-  );
-  const errors = found.flatMap(([name, scored]) =>
-    scored && "error" in scored ? [[name, scored.error] as const] : [],
-  );
+  const scores: [string, boolean | null][] = [];
+  const errors: [string, string][] = [];
+  const reasons: [string, string][] = [];
+  const assertions: boolean[] = [];
+  for (const scorer of scorers) {
+    const { name } = scorer;
+    const scored = await kindOf(scorer).score?.(scorer, input);
+    scores.push([name, scored && "value" in scored ? scored.value : null]);
+    if (!scored) continue;
+    if ("error" in scored) {
+      errors.push([name, scored.error]);
+      continue;
+    }
+    if (scored.reason) reasons.push([name, scored.reason]);
+    assertions.push(...(scored.assertions ?? []));
+  }
   return {
-    scores: Object.fromEntries(
-      found.map(([name, scored]) => [name, scored && "value" in scored ? scored.value : null]),
-    ),
+    scores: Object.fromEntries(scores),
     score_errors: errors.length > 0 ? Object.fromEntries(errors) : undefined,
     reasons: reasons.length > 0 ? Object.fromEntries(reasons) : undefined,
-    assertions: found.flatMap(([, scored]) => (scored && "value" in scored && scored.assertions) || []),
+    assertions,
   };
 }
 
@@ -251,11 +263,12 @@ export async function judge(context: TaskContext, assignment: Assignment, lane: 
     return { outcome, transcript: { text: copy.reason, sent: sentText(context, origin) } };
   }
 
-  for (const messages of [question, retryMessages(question)]) {
+  for (const isRetry of [false, true]) {
+    const messages = isRetry ? retryMessages(question) : question;
     const result = await context.models.call(lane.route, {
       messages,
       // The first try is left free, because a format can keep a model from reasoning.
-      optionalParams: messages === question ? undefined : { response_format: verdictFormat(judging.verdicts) },
+      optionalParams: isRetry ? { response_format: verdictFormat(judging.verdicts) } : undefined,
       defaultMaxTokens: DEFAULT_OUTPUT_TOKENS,
       defaultMaxChars: MAX_VERDICT_CHARS,
       requireWholePrompt: true,

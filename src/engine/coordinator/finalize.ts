@@ -18,6 +18,7 @@ import { runs } from "../../platform/schema/runs.ts";
 import type { Tenant } from "../../platform/tenant.ts";
 import { assembleContent, assembleLineage } from "../assemble.ts";
 import { afterLateWrites, afterResumeWindow } from "../erasure.ts";
+import { ObjectCache } from "../object-cache.ts";
 import type { Spend, Spending } from "../protocol.ts";
 import { NO_SPEND } from "../protocol.ts";
 import { RunFiles } from "../run-files.ts";
@@ -37,12 +38,13 @@ const READS_PER_PASS = 5000;
 export async function storeContent(tenant: Tenant, grid: TaskGrid, store: OutcomeStore): Promise<boolean> {
   if (!grid.run.content_kept) return true;
   const files = new RunFiles(tenant, grid.run);
+  const objects = new ObjectCache();
   let reads = 0;
   for (let block = store.blocksWithContent(); block < grid.blocks.length; block++) {
     if (reads > READS_PER_PASS) return false;
     const outcomes = store.outcomes(block);
     reads += 1 + new Set(outcomes.map(({ report }) => report)).size;
-    const contents = await assembleContent(files, grid, block, outcomes);
+    const contents = await assembleContent(files, grid, block, outcomes, objects);
     await files.write(files.content(block), contents.map((content) => JSON.stringify(content)).join("\n"));
     store.setContentDigests(block, contents.map(contentDigest));
   }

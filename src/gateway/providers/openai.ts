@@ -93,6 +93,7 @@ const isMedia = ({ type }: ContentPart) => type === "image_url" || type === "fil
 
 /** A tool's message takes only text. Its images and files go in a user's message, after the last result of the turn. */
 function withTextResults(messages: Message[]): Message[] {
+  if (!messages.some(({ role }) => role === "tool")) return messages;
   let moved: ContentPart[] = [];
   return messages.flatMap((message, index): Message | Message[] => {
     if (message.role !== "tool") return message;
