@@ -200,5 +200,5 @@ async function labelledLogs(context: ActorContext, project: ProjectRow, criterio
     throw invalid(`A calibration takes at most ${MAX_SAMPLES} labels. Narrow the population.`);
   const verdicts = new Map(found.map(({ seq, verdict }) => [seq, verdict]));
   const filters = criterion.population === null ? {} : { tag: criterion.population };
-  return logSource(context, project, filters, [...verdicts.keys()], (seq) => verdicts.get(seq));
+  return logSource(context, project, filters, [...verdicts.keys()], { labelOf: (seq) => verdicts.get(seq) });
 }

@@ -8,13 +8,15 @@ import { type DatasetRow, readCases } from "../platform/dataset-store.ts";
 import { ApiError } from "../platform/errors.ts";
 import { readLogs } from "../platform/log-store.ts";
 import { inList, matching, rowExists } from "../platform/rows.ts";
-import { datasets, logs } from "../platform/schema/content.ts";
+import { datasets, type LogRow, logs } from "../platform/schema/content.ts";
 import type { ProjectRow } from "../platform/schema/tenancy.ts";
 import type { Tenant } from "../platform/tenant.ts";
 
 const LOGS_PER_QUERY = 1000;
 const MIN_PROBES = 2000;
 const PROBES_PER_QUERY = 20_000;
+/** d3's generator gives multiples of one over this. */
+const PROBE_RANGE = 2 ** 32;
 /** A prime small enough that products of two residues fit SQLite's integers. */
 const MODULUS = 2 ** 31 - 1;
 
@@ -136,63 +138,94 @@ export async function sampledLogs(
   /** By conversation, in the order in which they were drawn. */
   const drawn = new Map<number, number>();
 
+  /** The first draw's rows share its round trip, and are usually all that the run needs. */
+  let rows: LogRow[] | undefined;
+
   for (let effort = Math.max(MIN_PROBES, 2 * limit); drawn.size < limit; effort *= 4) {
     const isSmall = sql`(select count(*) from (select 1 from ${logs} where ${eligible} limit ${effort})) < ${effort}`;
-    const { shuffled, first, last } = await db.get<{ shuffled: string | null; first: number; last: number }>(sql`select
-      case when ${isSmall} then (${shuffledLogs(eligible, limit, seed)}) end as shuffled,
-      (select min(seq) from ${logs} where ${population}) as first, (select max(seq) from ${logs} where ${population}) as last`);
-    if (shuffled !== null) return logSource(tenant, project, filters, JSON.parse(shuffled));
-
     for (let probed = 0; probed < effort && drawn.size < limit; probed += PROBES_PER_QUERY) {
-      const probes = Array.from(
-        { length: Math.min(effort, PROBES_PER_QUERY) },
-        () => first + Math.floor(random() * (last - first + 1)),
-      );
-      const hits = await db.all<{ seq: number; conversation: number }>(sql`
-        select ${logs.seq} as seq, ${logs.conversation_key} as conversation
-        from json_each(${JSON.stringify(probes)}) probe cross join ${logs} not indexed
-        where ${logs.seq} = probe.value and ${eligible} order by probe.key`);
-      for (const { seq, conversation } of hits)
+      const probes = Array.from({ length: Math.min(effort, PROBES_PER_QUERY) }, () => random() * PROBE_RANGE);
+      const draw = sql`
+        with size as materialized (select ${probed === 0 ? isSmall : sql`0`} as small)
+        select small, case when small then (${shuffledLogs(eligible, limit, seed)})
+          else (${probedLogs(population, eligible, limit, probes)}) end as hits from size`;
+      const ofDraw = sql`${logs.seq} in (select value ->> 0 from (${draw}), json_each(hits))`;
+      const [{ small, hits }, known] = await Promise.all([
+        db.get<{ small: number; hits: string }>(draw),
+        rows ?? (limit > LOGS_PER_QUERY ? [] : db.select().from(logs).where(ofDraw)),
+      ]);
+      rows = known;
+      if (small) drawn.clear();
+      for (const [seq, conversation] of JSON.parse(hits) as [number, number][])
         if (drawn.size < limit && !drawn.has(conversation)) drawn.set(conversation, seq);
+      if (small) return logSource(tenant, project, filters, [...drawn.values()], { rows });
     }
   }
-  return logSource(tenant, project, filters, [...drawn.values()]);
+  return logSource(tenant, project, filters, [...drawn.values()], { rows });
 }
 
-/** Selects a JSON array of `seq`s. */
+/** Each of these selects a JSON array of `[seq, conversation_key]`, in the order in which they are drawn. */
+const HITS = sql`json_group_array(json_array(seq, conversation_key))`;
+
 function shuffledLogs(eligible: SQL | undefined, limit: number, seed: number): SQL {
   // The keys are pseudo-random already, and the seed reorders them. The factors are inlined because D1 binds floats.
   const [factor, offset] = [1 + (seeded(seed, "factor") % (MODULUS - 1)), seeded(seed, "offset") % MODULUS];
   const rank = sql.raw(`((conversation_key + prompt_key + seq) % ${MODULUS} * ${factor} + ${offset}) % ${MODULUS}`);
   // Beside min(), SQLite takes the other columns from the row that has the minimum.
-  return sql`
-    with per_conversation as (select seq, min(${rank}) as rank from ${logs} where ${eligible} group by conversation_key)
-    select json_group_array(seq) from (select seq from per_conversation order by rank, seq limit ${limit})`;
+  return sql`select ${HITS} from (
+    select seq, conversation_key, min(${rank}) as rank from ${logs} where ${eligible}
+    group by conversation_key order by rank, seq limit ${limit})`;
 }
 
-/** These logs, oldest first. `labelOf` gives a person's verdict on each, for a calibration. */
+/** A probe is a place between the population's first and last `seq`, out of `PROBE_RANGE`. */
+function probedLogs(population: SQL | undefined, eligible: SQL | undefined, limit: number, probes: number[]): SQL {
+  const [first, last] = ["min", "max"].map(
+    (end) => sql`(select ${sql.raw(end)}(seq) from ${logs} where ${population})`,
+  );
+  return sql`
+    with span as materialized (select ${first} as first, ${last} as last)
+    select ${HITS} from (
+      select seq, conversation_key, min(probe.key) as turn
+      from span cross join json_each(${JSON.stringify(probes)}) probe cross join ${logs} not indexed
+      where ${logs.seq} = first + probe.value * (last - first + 1) / ${sql.raw(`${PROBE_RANGE}`)} and ${eligible}
+      group by conversation_key order by turn limit ${limit})`;
+}
+
+interface LogOptions {
+  /** Gives a person's verdict on each, for a calibration. */
+  labelOf?: (seq: number) => Case["label"];
+  /** Any that were read just now. */
+  rows?: LogRow[] | undefined;
+}
+
+/** These logs, oldest first. */
 export async function logSource(
   tenant: Tenant,
   project: ProjectRow,
   filters: SampleFilters,
   seqs: number[],
-  labelOf?: (seq: number) => Case["label"],
+  { labelOf, rows: given = [] }: LogOptions = {},
 ): Promise<Source> {
   const logSeqs = seqs.toSorted((a, b) => a - b);
   const chosen = inList(logs.seq, logSeqs);
   const rowsOf = (wanted: number[]) =>
     tenant.db.select().from(logs).where(inList(logs.seq, wanted)).orderBy(asc(logs.seq));
-  // The first rows share the tags' round trip. `exists` finds out if one is erased after it.
-  const [tags, firstRows] = await Promise.all([
-    tenant.db.selectDistinct({ tag: logs.tag }).from(logs).where(chosen).orderBy(logs.tag),
-    rowsOf(logSeqs.slice(0, LOGS_PER_QUERY)),
-  ]);
-  const known = new Map(firstRows.map((row) => [row.seq, row]));
+  // `exists` finds out if a log is erased after its row was read.
+  const known = new Map(given.map((row) => [row.seq, row]));
+  const isAllKnown = logSeqs.every((seq) => known.has(seq));
+  const [tagged, firstRows] = isAllKnown
+    ? [logSeqs.flatMap((seq) => known.get(seq) ?? []), []]
+    : await Promise.all([
+        tenant.db.selectDistinct({ tag: logs.tag }).from(logs).where(chosen),
+        rowsOf(logSeqs.slice(0, LOGS_PER_QUERY)),
+      ]);
+  for (const row of firstRows) known.set(row.seq, row);
+  const tags = [...new Set(tagged.map(({ tag }) => tag))];
   const erased = () => new ApiError("conflict", "A sampled log is being erased. Start the run again.");
   return {
     filters,
     count: logSeqs.length,
-    tags: tags.map(({ tag }) => tag),
+    tags: tags.sort((a, b) => ((a ?? "") < (b ?? "") ? -1 : 1)),
     datasetDigest: null,
     isWhole: false,
     templated: false,

@@ -58,8 +58,11 @@ export async function countRoundTrips() {
     ...{ name: "Judged", dataset_id: dataset.id, template_id: template.id, models: ["writer"] },
     metrics: ["rubric_correct"],
   });
-  const rows = questions(2).map(({ input }) => ({ messages: [{ role: "user", content: input }], response: "Yes." }));
-  expect((await api.post("/v1/logs/import", { tag: "imported", rows })).status).toBeLessThan(300);
+  const rows = questions(1000).map(({ input }) => ({ messages: [{ role: "user", content: input }], response: "Yes." }));
+  for (const tag of ["few", "many", "many", "many"]) {
+    const imported = await api.post("/v1/logs/import", { tag, rows: tag === "few" ? rows.slice(0, 2) : rows });
+    expect(imported.status, imported.text).toBeLessThan(300);
+  }
 
   let runId = "";
   async function start(path, body) {
@@ -86,7 +89,12 @@ export async function countRoundTrips() {
     "a warm chat call with them": await chat(templated),
     "starting a suite's run": await start(`/v1/evals/suites/${suite.id}/runs`, {}),
     "starting a suite's run with a calibrated judge": await start(`/v1/evals/suites/${judgedSuite.id}/runs`, {}),
-    "starting a run over logs": await start("/v1/evals", { ...plain, sample_filters: { tag: "imported" } }),
+    "starting a run over logs": await start("/v1/evals", { ...plain, sample_filters: { tag: "few" } }),
+    "starting a run over thousands of logs": await start("/v1/evals", {
+      ...plain,
+      sample_filters: { tag: "many" },
+      sample_count: 5,
+    }),
     "starting a run with reuse": await start("/v1/evals", { ...plain, reuse: true }),
     "starting a run with a template, a policy and a calibrated judge": await start("/v1/evals", {
       ...{ ...plain, ...judged },
