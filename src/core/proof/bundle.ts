@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { z } from "zod";
 import { canonicalJson, digestOf } from "../digest.ts";
 import { Gate } from "../gate/schema.ts";
+import { KB } from "../limits.ts";
 import { Results } from "../results/schema.ts";
 import { CriterionSnapshot } from "../run/criterion.ts";
 import type { SampleContent } from "../run/lineage.ts";
@@ -41,6 +42,8 @@ export function closingEventId(runId: string): string {
 export class LineageHasher {
   readonly #hash = createHash("sha256").update("[");
   #separator = "";
+  /** An update costs as much as hashing several lines, so they are gathered. */
+  #unhashed = "";
 
   /** Gives the entry's RFC 8785 line, without a newline. */
   add(entry: StoredSample): string {
@@ -51,12 +54,15 @@ export class LineageHasher {
 
   /** For an entry that is in that form already. */
   addLine(line: string): void {
-    this.#hash.update(this.#separator + line);
+    this.#unhashed += this.#separator + line;
     this.#separator = ",";
+    if (this.#unhashed.length < 64 * KB) return;
+    this.#hash.update(this.#unhashed);
+    this.#unhashed = "";
   }
 
   digest(): string {
-    return this.#hash.copy().update("]").digest("hex");
+    return this.#hash.copy().update(`${this.#unhashed}]`).digest("hex");
   }
 }
 
