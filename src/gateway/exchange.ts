@@ -183,9 +183,13 @@ export class Exchange {
     const reader = this.#response?.body?.getReader();
     if (!reader) return;
     const decoder = new TextDecoder();
-    const broken = () => (this.#endedAt === undefined ? this.fail({ code: "unreachable" }) : undefined);
     for (let bytes = 0; ; ) {
-      const chunk: Uint8Array | undefined = (await reader.read().catch(broken))?.value;
+      let chunk: Uint8Array | undefined;
+      try {
+        chunk = (await reader.read()).value;
+      } catch {
+        if (this.#endedAt === undefined) this.fail({ code: "unreachable" });
+      }
       if (!chunk) return;
       this.#heardAt = Date.now();
       bytes += chunk.length;

@@ -22,7 +22,8 @@ interface Series {
 const SINGLE_BRACES = /(?<!\{)\{ ?([\p{L}_][^{}]{0,99}?) ?\}/gu;
 const DOUBLE_BRACES = /\{\{ ?([\p{L}_][^{}]{0,99}?) ?\}\}/gu;
 
-const keyOf = (value: unknown) => hash("sha1", JSON.stringify(value), "binary");
+const utf8 = new TextEncoder();
+const keyOf = (value: unknown) => hash("sha1", utf8.encode(JSON.stringify(value)), "binary");
 
 /** With more short columns than this, a row is a record whose fields are the question. */
 const MAX_SHORT_COLUMNS = 2;

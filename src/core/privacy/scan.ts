@@ -29,15 +29,13 @@ export function matchesOf(pattern: RegExp, text: string): RegExpExecArray[] {
 /** With hints closer together than this, a plain scan is quicker. */
 const CHARS_PER_HINT = 32;
 
-/** Where any of `hints` starts, in order, or undefined if they are too many to be of use. */
-export function placesOf(hints: string[], text: string): number[] | undefined {
+/** Where each match of `hints` starts, or undefined if they are too many to be of use. They may overlap. */
+export function placesOf(hints: RegExp, text: string): number[] | undefined {
   const places: number[] = [];
-  for (const hint of hints) {
-    for (let at = text.indexOf(hint); at >= 0; at = text.indexOf(hint, at + 1)) {
-      if (places.push(at) * CHARS_PER_HINT > text.length) return undefined;
-    }
+  for (let hint = matchAt(hints, text, 0); hint; hint = matchAt(hints, text, hint.index + 1)) {
+    if (places.push(hint.index) * CHARS_PER_HINT > text.length) return undefined;
   }
-  return places.sort((a, b) => a - b);
+  return places;
 }
 
 /**

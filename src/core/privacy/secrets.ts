@@ -19,7 +19,7 @@ const KEY_FORMS = [
 ];
 const KNOWN_KEY = new RegExp(String.raw`\b(?:${KEY_FORMS.join("|")})`, "g");
 /** Every form above must hold one of these near its start. Each begins with a rare character, which is quick to find. */
-const KEY_HINTS = ["-", "_", "Iza", "29.", "IA", "G.", "J"];
+const KEY_HINTS = /[-_J]|Iza|29\.|IA|G\./g;
 const knownKeysIn = searchNear(KNOWN_KEY, "github".length);
 /** `sk-learn-model-selection` is a name. A key has digits, capitals or a long unbroken run. */
 const UNLIKE_A_NAME = /[A-Z]|[a-z\d]{16}|\d{4}/;
@@ -49,7 +49,7 @@ const SETTING = new RegExp(
 );
 const settingsIn = searchNear(SETTING, "encryption_".length);
 /** Every name in `LABELLED_KEY` and `SETTING` must hold one of these. */
-const NAME_HINTS = ["pass", "pw", "cret", "key", "ken", "bearer ", ": basic "];
+const NAME_HINTS = /pass|pw|cret|key|ken|bearer |: basic /gi;
 const CELL_VALUE = /^([\s"`[]*)([^\s"`,;|[][^\s"`,;|\]]*)[\s"`,;|\]}]*$/;
 /** What documentation and templates write where a secret would go, and the address of one. */
 const STAND_IN =
@@ -84,8 +84,7 @@ const BASE64_LINES = /(?:\s{1,32}[A-Za-z\d+/=]{16,8192}){1,256}/y;
 
 export function findSecrets(text: string, cells: LabelledCell[]): PiiMatch[] {
   const found: PiiMatch[] = [];
-  // Only `İ` grows in lower case, which would move what follows it.
-  const names = placesOf(NAME_HINTS, text.replaceAll("İ", "i").toLowerCase());
+  const names = placesOf(NAME_HINTS, text);
   const add = (start: number, value: string) => found.push(piiAt("SECRET", start, value));
   for (const { 0: key, index } of knownKeysIn(text, placesOf(KEY_HINTS, text))) {
     if (UNLIKE_A_NAME.test(key)) add(index, key);
