@@ -86,7 +86,7 @@ export async function assembleContent(
   files: RunFiles,
   grid: TaskGrid,
   block: number,
-  outcomes: RecordedOutcome[],
+  outcomes: Pick<RecordedOutcome, "task" | "report">[],
   objects = new ObjectCache(),
 ): Promise<SampleContent[]> {
   const [samples, systems, transcripts] = await Promise.all([
@@ -102,7 +102,7 @@ export async function assembleContent(
 
 async function readTranscripts(
   files: RunFiles,
-  outcomes: RecordedOutcome[],
+  outcomes: Pick<RecordedOutcome, "task" | "report">[],
   objects: ObjectCache,
 ): Promise<Map<number, Transcript | undefined>> {
   const transcripts = new Map<number, Transcript | undefined>();

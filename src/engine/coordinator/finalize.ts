@@ -13,7 +13,7 @@ import { recordOf } from "../../core/v1/lift.ts";
 import { isConflict } from "../../platform/errors.ts";
 import { now, SERVER_ACTOR } from "../../platform/ids.ts";
 import { usage } from "../../platform/schema/models.ts";
-import type { Progress, RunError, RunRow } from "../../platform/schema/runs.ts";
+import type { Block, Progress, RunError, RunRow } from "../../platform/schema/runs.ts";
 import { runs } from "../../platform/schema/runs.ts";
 import type { Tenant } from "../../platform/tenant.ts";
 import { assembleContent, assembleLineage } from "../assemble.ts";
@@ -27,6 +27,7 @@ import { drawRequired } from "../spot-draw.ts";
 import { TaskGrid } from "../task-grid.ts";
 import { tryWrites } from "../tries.ts";
 import type { OutcomeStore } from "./outcome-store.ts";
+import type { RunState } from "./run-state.ts";
 
 /** Well inside the subrequests that one invocation may make. */
 const READS_PER_PASS = 5000;
@@ -35,14 +36,15 @@ const READS_PER_PASS = 5000;
  * Stores the content that the run keeps, by block, and notes its digests. False means that another pass is needed.
  * A crash between the two leaves a chunk that the next pass writes again.
  */
-export async function storeContent(tenant: Tenant, grid: TaskGrid, store: OutcomeStore): Promise<boolean> {
+export async function storeContent({ tenant, store, dispatcher }: RunState, blocks: Block[]): Promise<boolean> {
+  const { grid, states } = dispatcher;
   if (!grid.run.content_kept) return true;
   const files = new RunFiles(tenant, grid.run);
   const objects = new ObjectCache();
   let reads = 0;
-  for (let block = store.blocksWithContent(); block < grid.blocks.length; block++) {
+  for (let block = store.blocksWithContent(); block < blocks.length; block++) {
     if (reads > READS_PER_PASS) return false;
-    const outcomes = store.outcomes(block);
+    const outcomes = states.reportsOf(block);
     reads += 1 + new Set(outcomes.map(({ report }) => report)).size;
     const contents = await assembleContent(files, grid, block, outcomes, objects);
     await files.write(files.content(block), contents.map((content) => JSON.stringify(content)).join("\n"));

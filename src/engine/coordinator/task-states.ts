@@ -22,18 +22,18 @@ export class TaskStates {
   done = 0;
   readonly #grid: TaskGrid;
   readonly #states: Uint8Array;
-  /** For each answer task that succeeded, the batch that holds its text. */
-  readonly #answersIn: (string | undefined)[];
+  /** For each task that has an outcome, the batch that holds its transcript. */
+  readonly #reports: (string | undefined)[];
   /** For each lane, an index below which no task is waiting. */
   readonly #frontier: number[];
   #opened = 0;
   #doneSamples = 0;
 
   constructor(grid: TaskGrid) {
-    const { arms, sample_count } = grid.run;
+    const { sample_count } = grid.run;
     this.#grid = grid;
     this.#states = new Uint8Array(grid.taskCount);
-    this.#answersIn = new Array(arms.length * sample_count);
+    this.#reports = new Array(grid.taskCount);
     this.#frontier = grid.lanes.map(() => 0);
     this.lanes = grid.lanes.map(() => {
       return { blocked: sample_count, waiting: 0, leased: 0, succeeded: 0, unreadable: 0, lastFailure: undefined };
@@ -93,19 +93,29 @@ export class TaskStates {
 
   assignment(task: number): Assignment {
     const index = this.#grid.index(task);
-    const answersIn = this.#grid.lane(task).needs.map((arm) => this.#answersIn[this.#grid.task(arm, index)] ?? "");
+    const answersIn = this.#grid.lane(task).needs.map((arm) => this.#reports[this.#grid.task(arm, index)] ?? "");
     return { task, answersIn };
+  }
+
+  /** Where the transcripts of a block's tasks are. */
+  reportsOf(block: number): Pick<RecordedOutcome, "task" | "report">[] {
+    const grid = this.#grid;
+    const tasks = grid.lanes.flatMap((_, lane) => grid.indexesOf(block).map((index) => grid.task(lane, index)));
+    return tasks.flatMap((task) => {
+      const report = this.#reports[task];
+      return report === undefined ? [] : { task, report };
+    });
   }
 
   record({ task, failure, answer, report }: RecordedOutcome): void {
     const grid = this.#grid;
     const counts = itemAt(this.lanes, grid.laneNumber(task));
     this.#move(task, DONE);
+    this.#reports[task] = report;
     if (failure) counts.lastFailure = failure;
     else counts.succeeded++;
     if (failure?.code === UNREADABLE) counts.unreadable++;
     if (!answer) return;
-    if (!failure) this.#answersIn[task] = report;
 
     const [arm, index] = [grid.laneNumber(task), grid.index(task)];
     grid.lanes.forEach((lane, number) => {
@@ -113,7 +123,7 @@ export class TaskStates {
       if (!lane.needs.includes(arm) || this.#states[dependent] !== BLOCKED) return;
 
       if (failure || grid.leavesOut(lane, { task, answer })) this.#move(dependent, DONE);
-      else if (lane.needs.every((needed) => this.#answersIn[grid.task(needed, index)])) this.#move(dependent, WAITING);
+      else if (lane.needs.every((needed) => this.#reports[grid.task(needed, index)])) this.#move(dependent, WAITING);
     });
   }
 

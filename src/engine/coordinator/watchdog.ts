@@ -4,7 +4,7 @@ import type { RunError } from "../../platform/schema/runs.ts";
 import { Signal } from "../concurrency.ts";
 import { sweepRun } from "../erasure.ts";
 import { refOf } from "../protocol.ts";
-import { STAGES, type Stage, TaskGrid } from "../task-grid.ts";
+import { STAGES, type Stage } from "../task-grid.ts";
 import type { Dispatcher } from "./dispatcher.ts";
 import { finishRun, markFailed, recordTotals, storeContent } from "./finalize.ts";
 import type { RunState } from "./run-state.ts";
@@ -90,9 +90,7 @@ export class Watchdog {
     if (state.row.status === "DONE" && state.row.frozen.content_kept) this.releaseWaiters();
     await this.#sweep();
     // So that the end of a large run does not wait for all of its transcripts to be read.
-    const { isRunning, isDueToEnd, tenant, row, dispatcher, store } = state;
-    if (isRunning && !isDueToEnd)
-      await storeContent(tenant, new TaskGrid({ ...row, blocks: dispatcher.doneBlocks }), store);
+    if (state.isRunning && !state.isDueToEnd) await storeContent(state, state.dispatcher.doneBlocks);
   }
 
   /** Finalizing a large run takes several calls. */
@@ -104,7 +102,7 @@ export class Watchdog {
     this.#hasUnsweptFiles = true;
     if (notes.fault) {
       await markFailed(tenant, row, totals, notes.fault);
-    } else if (await storeContent(tenant, new TaskGrid(row), store)) {
+    } else if (await storeContent(state, row.blocks)) {
       const finishedAt = notes.finishedAt ?? now();
       state.note({ finishedAt });
       await finishRun(tenant, row, store, totals, finishedAt);
