@@ -72,3 +72,24 @@ it("hashes a lineage entry by entry as RFC 8785 hashes the whole list", () => {
   });
   fc.assert(property, { seed: 4 });
 });
+
+it("writes RFC 8785 at any width and depth, and refuses a number that it cannot write", () => {
+  const key = fc.oneof(text, fc.nat().map(String), fc.constantFrom("__proto__", "toJSON", "length"));
+  const wide = fc.dictionary(key, json, { maxKeys: 300, size: "max" });
+  fc.assert(
+    fc.property(wide, (value) => canonicalJson(value) === jcs(value)),
+    { seed: 5 },
+  );
+  const deep = JSON.parse(`${'{"a":['.repeat(100)}-0${"]}".repeat(100)}`);
+  const long = Array.from({ length: 200_000 }, (_, n) => n / 7);
+  expect(canonicalJson([deep, long]) === jcs([deep, long])).toBe(true);
+  expect(canonicalJson({ b: undefined, a: [undefined] })).toBe('{"a":[null]}');
+  for (const number of ["1e999", "-1e999"]) expect(() => canonicalJson(JSON.parse(`{"a":[${number}]}`))).toThrow();
+});
+
+it("hashes a lineage that is longer than the pieces in which it is gathered", () => {
+  const entries = Array.from({ length: 500 }, (_, index) => ({ index, text: "é😀".repeat(index) }));
+  const hasher = new LineageHasher();
+  for (const entry of entries) hasher.add(entry);
+  expect([hasher.digest(), hasher.digest()]).toEqual([jcsDigest(entries), jcsDigest(entries)]);
+});
