@@ -14,7 +14,7 @@ import type { ActorContext, Tenant } from "../platform/tenant.ts";
 import { wake } from "./control.ts";
 import { coordinatorOf } from "./protocol.ts";
 import { copyReused } from "./reuse/copy.ts";
-import { RunFiles } from "./run-files.ts";
+import { type RunFile, RunFiles } from "./run-files.ts";
 import { loadRun, type RunRef, sealRun, startedRuns, stillIn, updateRun } from "./run-row.ts";
 import { writeSamples } from "./samples.ts";
 import { lanesOf } from "./task-grid.ts";
@@ -62,9 +62,9 @@ export async function launchRun(
   await retryStorage(() => coordinatorOf(context.env, ref).expect({ ...ref, region: run.region }));
   let row: RunRow | undefined;
   try {
-    await files.write(files.piiTerms, JSON.stringify(launch.piiTerms));
-    if (systems.some((system) => system !== null)) await files.write(files.systems, JSON.stringify(systems));
-    const blocks = await writeSamples(files, run, launch.samples);
+    const settings: RunFile[] = [[files.piiTerms, JSON.stringify(launch.piiTerms)]];
+    if (systems.some((system) => system !== null)) settings.push([files.systems, JSON.stringify(systems)]);
+    const blocks = await writeSamples(files, run, launch.samples, settings);
     const [spec, place] = await Promise.all([launch.complete(), findPlace(context, launch, run)]);
     const planned = spec.reused_runs ? await copyReused(context, spec, blocks, systems) : { run: spec, blocks };
     row = await insertRun(context, { ...launch, ...planned, idempotency }, place);

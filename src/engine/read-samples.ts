@@ -6,7 +6,7 @@ import { named, type RunSpec } from "../core/run/spec.ts";
 import type { RunSample, SampleQuery } from "../core/schemas/runs.ts";
 import { liftSample } from "../core/v1/lift.ts";
 import { invalid } from "../platform/errors.ts";
-import { readInOrder } from "../platform/read-in-order.ts";
+import { readInOrder } from "../platform/overlap.ts";
 import { retryStorage } from "../platform/retry.ts";
 import { type Page, page } from "../platform/rows.ts";
 import type { RunRow } from "../platform/schema/runs.ts";
@@ -50,7 +50,7 @@ export async function readBlock(tenant: Tenant, row: RunRow, block: number): Pro
   return { lineage, content: () => content().catch(contentAsItIsNow) };
 }
 
-const LINEAGE_BLOCKS_AT_ONCE = 4;
+export const LINEAGE_BLOCKS_AT_ONCE = 4;
 
 /** The whole of a run's lineage, a block at a time. */
 export function readLineage(tenant: Tenant, row: RunRow): AsyncGenerator<SampleRecord[]> {

@@ -1,8 +1,13 @@
 import type { RunSpec } from "../core/run/spec.ts";
 import { ContentStore } from "../platform/content-store.ts";
+import { writeEach } from "../platform/overlap.ts";
 import { retryStorage } from "../platform/retry.ts";
 import type { Tenant } from "../platform/tenant.ts";
 import type { Stage } from "./task-grid.ts";
+
+export type RunFile = [path: string, text: string];
+
+const WRITES_AT_ONCE = 3;
 
 /** Where a run's objects lie in its region's bucket. */
 export class RunFiles {
@@ -34,6 +39,10 @@ export class RunFiles {
 
   write(path: string, text: string): Promise<void> {
     return retryStorage(() => this.store.put(path, text));
+  }
+
+  writeAll(files: AsyncIterable<RunFile> | Iterable<RunFile>): Promise<void> {
+    return writeEach(files, WRITES_AT_ONCE, ([path, text]) => this.write(path, text));
   }
 
   read<T>(path: string): Promise<T> {

@@ -10,7 +10,7 @@ import type { Sample } from "../core/run/sample.ts";
 import type { RunSpec } from "../core/run/spec.ts";
 import { ApiError } from "../platform/errors.ts";
 import type { Block } from "../platform/schema/runs.ts";
-import type { RunFiles } from "./run-files.ts";
+import type { RunFile, RunFiles } from "./run-files.ts";
 import { lanesOf } from "./task-grid.ts";
 
 const MAX_BLOCK_SAMPLES = 500;
@@ -35,11 +35,12 @@ export function samplesTooLarge(): ApiError {
   return new ApiError("too_large", message, "sample_count");
 }
 
-/** Stores a run's samples in blocks, holding one at a time. */
+/** Stores a run's samples in blocks, holding a few at a time. Its `others` share their wait. */
 export async function writeSamples(
   files: RunFiles,
   run: RunSpec,
   batches: AsyncIterable<Iterable<Sample>>,
+  others: RunFile[],
 ): Promise<Block[]> {
   const tokens = run.max_output_tokens === DEFAULT_OUTPUT_TOKENS ? DEFAULT_ANSWER_TOKENS : run.max_output_tokens;
   const answerBytes = run.arms.length * tokens * BYTES_PER_TOKEN;
@@ -49,25 +50,30 @@ export async function writeSamples(
   const blocks: Block[] = [];
   let [first, bytes, totalBytes] = [0, 0, 0];
   let entries: string[] = [];
-  async function closeBlock(): Promise<void> {
-    await files.write(files.samples(blocks.length), `[${entries.join(",")}]`);
+  function closeBlock(): RunFile {
+    const file: RunFile = [files.samples(blocks.length), `[${entries.join(",")}]`];
     blocks.push({ first, count: entries.length, bytes });
     first += entries.length;
     totalBytes += bytes;
     [entries, bytes] = [[], 0];
     if (totalBytes > MAX_RUN_SAMPLE_BYTES) throw samplesTooLarge();
+    return file;
   }
-  for await (const batch of batches) {
-    for (const sample of batch) {
-      const entry = JSON.stringify(sample);
-      entries.push(entry);
-      bytes += entry.length;
-      // A run that stops early keeps whole blocks.
-      const isLook = run.looks?.includes(first + entries.length);
-      if (entries.length === maxCount || bytes >= MAX_BLOCK_BYTES || isLook) await closeBlock();
+  async function* allFiles(): AsyncGenerator<RunFile> {
+    yield* others;
+    for await (const batch of batches) {
+      for (const sample of batch) {
+        const entry = JSON.stringify(sample);
+        entries.push(entry);
+        bytes += entry.length;
+        // A run that stops early keeps whole blocks.
+        const isLook = run.looks?.includes(first + entries.length);
+        if (entries.length === maxCount || bytes >= MAX_BLOCK_BYTES || isLook) yield closeBlock();
+      }
     }
+    if (entries.length > 0) yield closeBlock();
   }
-  if (entries.length > 0) await closeBlock();
+  await files.writeAll(allFiles());
   if (first !== run.sample_count) {
     throw new ApiError(
       "integrity_error",

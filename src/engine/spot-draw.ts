@@ -13,7 +13,7 @@ import { coveredArms, sizeOf } from "../core/spot/plan.ts";
 import { drawIndexes, judgedScorers, positionOf, type SpotSummary, type TalliedRun } from "../core/spot/sample.ts";
 import { type DrawnAnswer, type DrawnSample, drawnEventId, type SpotDraw } from "../core/spot/schema.ts";
 import { newId, now } from "../platform/ids.ts";
-import { readInOrder } from "../platform/read-in-order.ts";
+import { readInOrder } from "../platform/overlap.ts";
 import { retryStorage } from "../platform/retry.ts";
 import { insertRows } from "../platform/rows.ts";
 import type { RunRow } from "../platform/schema/runs.ts";

@@ -2,6 +2,7 @@ import type { Case, GivenCase } from "../core/cases/schema.ts";
 import { DATASET_BLOCK, MAX_DATASET_STORED_BYTES, MB } from "../core/limits.ts";
 import { ContentStore } from "./content-store.ts";
 import { ApiError } from "./errors.ts";
+import { readInOrder, writeEach } from "./overlap.ts";
 import { loader } from "./rows.ts";
 import { datasets } from "./schema/content.ts";
 import type { Tenant } from "./tenant.ts";
@@ -10,8 +11,8 @@ export type DatasetRow = typeof datasets.$inferSelect;
 
 export const loadDataset = loader(datasets, "dataset");
 
-/** Reads or writes in flight beside the block in hand. With a run's own, they stay within six connections. */
-const BLOCKS_AHEAD = 2;
+/** With a run's own writes, they stay within six connections. */
+const BLOCKS_AT_ONCE = 3;
 
 export const folderPath = (storageId: string) => `datasets/${storageId}/`;
 const blockPath = (storageId: string, block: number) => `${folderPath(storageId)}${block}.json`;
@@ -30,12 +31,9 @@ export async function* readCases(
     first += size;
   }
 
-  const request = ({ path }: { path: string }) => handledLater(store.text(path));
-  const texts = blocks.slice(0, BLOCKS_AHEAD).map(request);
-  for (const [position, { first }] of blocks.entries()) {
-    const upcoming = blocks[position + BLOCKS_AHEAD];
-    if (upcoming) texts.push(request(upcoming));
-    const given: GivenCase[] = JSON.parse((await texts.shift()) ?? "[]");
+  const read = async ({ path, first }: (typeof blocks)[number]) => ({ first, text: await store.text(path) });
+  for await (const { first, text } of readInOrder(blocks, BLOCKS_AT_ONCE, read)) {
+    const given: GivenCase[] = JSON.parse(text);
     const cases = given.map((it, offset) => ({ id: `${dataset.id_prefix}${first + offset + 1}`, ...it }));
     yield cases.slice(Math.max(from - first, 0), to - first);
   }
@@ -48,41 +46,28 @@ export async function writeCases(
   batches: AsyncIterable<string[]>,
 ): Promise<number[]> {
   const sizes: number[] = [];
-  const writes: Promise<void>[] = [];
-  let block: string[] = [];
-  let [blockLength, storedBytes] = [0, 0];
-
-  async function flush(): Promise<void> {
+  let storedBytes = 0;
+  await writeEach(inBlocks(batches), BLOCKS_AT_ONCE, (block) => {
     const bytes = new TextEncoder().encode(`[${block.join(",")}]`);
     storedBytes += bytes.length;
     if (storedBytes > MAX_DATASET_STORED_BYTES) {
       const message = `As JSON the cases take over ${MAX_DATASET_STORED_BYTES / MB} MB. Split the file or shorten its column names.`;
       throw new ApiError("too_large", message, "file");
     }
-    writes.push(handledLater(store.put(blockPath(storageId, sizes.length), bytes)));
-    sizes.push(block.length);
-    [block, blockLength] = [[], 0];
-    await writes.at(-1 - BLOCKS_AHEAD);
-  }
-
-  try {
-    for await (const batch of batches) {
-      for (const json of batch) {
-        block.push(json);
-        blockLength += json.length;
-        if (block.length === DATASET_BLOCK.cases || blockLength >= DATASET_BLOCK.characters) await flush();
-      }
-    }
-    if (block.length > 0) await flush();
-    await Promise.all(writes);
-    return sizes;
-  } finally {
-    await Promise.allSettled(writes);
-  }
+    return store.put(blockPath(storageId, sizes.push(block.length) - 1), bytes);
+  });
+  return sizes;
 }
 
-/** Keeps a promise that is awaited later, or never, from counting as an unhandled rejection. */
-function handledLater<T>(promise: Promise<T>): Promise<T> {
-  promise.catch(() => {});
-  return promise;
+async function* inBlocks(batches: AsyncIterable<string[]>): AsyncGenerator<string[]> {
+  let [block, length]: [string[], number] = [[], 0];
+  for await (const batch of batches) {
+    for (const json of batch) {
+      length += json.length;
+      if (block.push(json) < DATASET_BLOCK.cases && length < DATASET_BLOCK.characters) continue;
+      yield block;
+      [block, length] = [[], 0];
+    }
+  }
+  if (block.length > 0) yield block;
 }

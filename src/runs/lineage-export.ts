@@ -4,9 +4,10 @@ import { contentDigest, LineageHasher } from "../core/proof/bundle.ts";
 import type { SampleContent } from "../core/run/lineage.ts";
 import { withText } from "../core/run/lineage.ts";
 import type { StoredSample } from "../core/v1/lift.ts";
-import { readLines } from "../engine/read-samples.ts";
+import { LINEAGE_BLOCKS_AT_ONCE, readLines } from "../engine/read-samples.ts";
 import type { RunFiles } from "../engine/run-files.ts";
 import { logFault } from "../platform/errors.ts";
+import { readInOrder } from "../platform/overlap.ts";
 
 const PIECE_CHARACTERS = 64 * KB;
 
@@ -24,14 +25,16 @@ export class LineageExport {
     this.#withContent = withContent;
   }
 
-  /** Holds one block at a time. What cannot be read is left out, so that the document stays valid JSON. */
+  /** Holds one block of content at a time. What cannot be read is left out, so that the document stays valid JSON. */
   async *pieces(blockCount: number): AsyncGenerator<string> {
     let piece = "";
-    for (let block = 0; block < blockCount; block++) {
-      const [lines, contents] = await Promise.all([
+    const read = (block: number) =>
+      Promise.all([
         this.#read(this.#files.lineage(block)),
         this.#withContent ? this.#read(this.#files.content(block)) : [],
       ]);
+    const atOnce = this.#withContent ? 1 : LINEAGE_BLOCKS_AT_ONCE;
+    for await (const [lines, contents] of readInOrder(Array(blockCount).keys(), atOnce, read)) {
       if (lines.length === 0) this.#report("lineage_unreadable");
       for (const [offset, line] of lines.entries()) {
         piece += this.#member(line, contents[offset]);

@@ -1,5 +1,7 @@
-import { expect, it } from "vitest";
+import { env } from "cloudflare:workers";
+import { expect, it, onTestFinished } from "vitest";
 import { client, expectError, newWorkspace } from "../support/api.ts";
+import { intercept } from "../support/bindings.ts";
 import { calibratedCriterion, questions, runEval } from "../support/evals.ts";
 import { countRoundTrips } from "../support/round-trips.ts";
 
@@ -19,6 +21,45 @@ it("waits for few round trips to D1 in a row", async () => {
     "a cold gate": 1,
     "a warm gate": 0,
   });
+});
+
+const STORED = { baseline_model: "__stored__", assertions: [{ type: "completed" }] };
+const answered = (count) => questions(count).map((each) => ({ ...each, output: "Yes." }));
+
+it("has several writes to R2 under way as a large run starts and ends", async () => {
+  const api = await newWorkspace();
+  const [open, peak] = [
+    { samples: 0, lineage: 0 },
+    { samples: 0, lineage: 0 },
+  ];
+  const stop = intercept(({ service, method, args }, proceed) => {
+    const [, kind] = (service === "r2" && method === "put" && /\/(samples|lineage)\//.exec(args[0])) || [];
+    if (!kind) return proceed();
+    peak[kind] = Math.max(peak[kind], ++open[kind]);
+    return scheduler
+      .wait(50)
+      .then(proceed)
+      .finally(() => open[kind]--);
+  });
+  onTestFinished(stop);
+  expect((await runEval(api, STORED, answered(1500))).results.sample_count).toBe(1500);
+  expect(peak).toEqual({ samples: 3, lineage: 3 });
+});
+
+it("leaves no file of a run that is refused while its first samples are still being written", async () => {
+  const api = await newWorkspace();
+  const dataset = await api.upload([...answered(300), { id: "last", input: "No output?" }]);
+  const writes = [];
+  const stop = intercept(({ service, method, args }, proceed) => {
+    if (service !== "r2" || method !== "put" || !args[0].includes("/samples/")) return proceed();
+    writes.push({ key: args[0], done: scheduler.wait(200).then(proceed) });
+    return writes.at(-1).done;
+  });
+  onTestFinished(stop);
+  expectError(await api.post("/v1/evals", { ...STORED, sample_filters: { dataset_id: dataset.id } }), 400, /no output/);
+  expect(writes).toHaveLength(1);
+  await writes[0].done;
+  expect(await env.CONTENT_GLOBAL.head(writes[0].key)).toBeNull();
 });
 
 it("gives a run that is read with the key's lookup only to a key that may see it", async () => {

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { readInOrder } from "../../src/platform/read-in-order.ts";
+import { readInOrder } from "../../src/platform/overlap.ts";
 
 test("results keep their order, and no more are held than asked", async () => {
   let [held, most] = [0, 0];

@@ -21,7 +21,7 @@ import { afterLateWrites, afterResumeWindow } from "../erasure.ts";
 import { ObjectCache } from "../object-cache.ts";
 import type { Spend, Spending } from "../protocol.ts";
 import { NO_SPEND } from "../protocol.ts";
-import { RunFiles } from "../run-files.ts";
+import { type RunFile, RunFiles } from "../run-files.ts";
 import { sealRun, stillIn, updateRun } from "../run-row.ts";
 import { drawRequired } from "../spot-draw.ts";
 import { TaskGrid } from "../task-grid.ts";
@@ -66,15 +66,16 @@ export async function finishRun(
   const files = new RunFiles(tenant, spec);
   const tallier = new Tallier(spec);
   const hasher = new LineageHasher();
-  for (const block of grid.blocks.keys()) {
+  function lineageOf(block: number): RunFile {
     const digests = store.contentDigests(block);
     const lines = assembleLineage(grid, block, store.outcomes(block)).map((entry, offset) => {
       entry.content_digest = digests?.[offset] ?? null;
       tallier.add(entry);
       return hasher.add(entry);
     });
-    await files.write(files.lineage(block), lines.join("\n"));
+    return [files.lineage(block), lines.join("\n")];
   }
+  await files.writeAll(grid.blocks.keys().map(lineageOf));
   const tally = tallier.tally();
   const [results, gate] = [resultsOf(spec, tally), ownGate(spec, tally)];
   const claim = { run: recordOf(row.frozen), finished_at, results, gate, lineage_digest: hasher.digest() };
