@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { MAX_PAGE_SIZE } from "../core/limits.ts";
 import { Name } from "../core/schemas/fields.ts";
+import { sum } from "../core/stats/sum.ts";
 import { saveUnsavedUsage } from "../gateway/call-records.ts";
 import { NO_RUN, type Sums, sumUsage } from "../gateway/usage-store.ts";
 import { loadProject } from "../platform/tenant.ts";
@@ -52,9 +53,13 @@ const Usage = z.object({
 });
 
 function totalOf(groups: Sums[]): z.infer<typeof Total> {
-  const sum = (field: keyof Sums) => groups.reduce((total, group) => total + group[field], 0);
-  const [unpriced_calls, priced_cost_usd] = [sum("unpriced_calls"), sum("priced_cost_usd")];
-  const counts = { calls: sum("calls"), input_tokens: sum("input_tokens"), output_tokens: sum("output_tokens") };
+  const summed = (field: keyof Sums) => sum(groups, (group) => group[field]);
+  const [unpriced_calls, priced_cost_usd] = [summed("unpriced_calls"), summed("priced_cost_usd")];
+  const counts = {
+    calls: summed("calls"),
+    input_tokens: summed("input_tokens"),
+    output_tokens: summed("output_tokens"),
+  };
   return { ...counts, cost_usd: unpriced_calls > 0 ? null : priced_cost_usd, unpriced_calls, priced_cost_usd };
 }
 

@@ -2,7 +2,7 @@
 import { Command } from "commander";
 import type { z } from "zod";
 import { InputError, quoted } from "../../core/input.ts";
-import { evalJsonSchema } from "../eval/eval-file.ts";
+import { evalJsonSchema } from "../eval/eval-spec.ts";
 import { print } from "../terminal.ts";
 
 type Schema = z.core.JSONSchema.JSONSchema;

@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Command, Option } from "commander";
 import { InputError } from "../../core/input.ts";
-import { evalJsonSchema } from "../eval/eval-file.ts";
+import { evalJsonSchema } from "../eval/eval-spec.ts";
 import { writeFile } from "../files.ts";
 import { PACKAGE_ROOT } from "../package.ts";
 import { print, printJson } from "../terminal.ts";

@@ -9,7 +9,8 @@ import { counted } from "../../core/gate/wording.ts";
 import { isSheet } from "../../core/spot/sheet.ts";
 import { openCases, reading } from "../files.ts";
 import { note } from "../terminal.ts";
-import type { Cases, EvalFile, Template } from "./eval-file.ts";
+import type { EvalFile } from "./eval-file.ts";
+import type { Cases, Template } from "./eval-spec.ts";
 
 /** What the steps of one `assay run` share. */
 export interface Job {

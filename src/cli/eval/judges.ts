@@ -5,7 +5,7 @@ import { isSheet } from "../../core/spot/sheet.ts";
 import { STALE_AFTER_MS } from "../../core/stats/calibration.ts";
 import { judgeRecord, note } from "../terminal.ts";
 import { cancelledOnSignal, watchRun } from "../watch.ts";
-import type { Criterion as CriterionSpec } from "./eval-file.ts";
+import type { Criterion as CriterionSpec } from "./eval-spec.ts";
 import { type CheckedCases, ensureDataset, ensureTemplate, type Job, reuseOrCreate } from "./inputs.ts";
 import type { Models } from "./models.ts";
 

@@ -6,7 +6,7 @@ import { NewModel } from "../../core/schemas/models.ts";
 import { KEY_VARIABLES } from "../../core/secrets.ts";
 import type { startDeskModels } from "../../simulator/support-desk.ts";
 import { note } from "../terminal.ts";
-import type { Model } from "./eval-file.ts";
+import type { Model } from "./eval-spec.ts";
 import type { Job } from "./inputs.ts";
 
 const LOOPBACK = ["localhost", "127.0.0.1", "[::1]"];

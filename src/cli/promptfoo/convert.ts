@@ -6,7 +6,7 @@ import { InputError, validate } from "../../core/input.ts";
 import { MAX_CANDIDATES, MAX_CASE_ASSERTIONS, MAX_NAME_LENGTH } from "../../core/limits.ts";
 import { type Assertion, MAX_ASSERTIONS } from "../../core/scorers/assertions.ts";
 import type { Variables } from "../../core/templates.ts";
-import { EvalSpec } from "../eval/eval-file.ts";
+import { EvalSpec } from "../eval/eval-spec.ts";
 import { readText } from "../files.ts";
 import { note } from "../terminal.ts";
 import { convertAssertions, type Rubric } from "./assertions.ts";

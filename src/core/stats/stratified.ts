@@ -4,6 +4,7 @@
 import type { Count } from "./groups.ts";
 import type { Estimate, Pairs } from "./intervals.ts";
 import { above, agrestiCoull, below, clip, pairedDifference, square, wilson, Z } from "./intervals.ts";
+import { sum } from "./sum.ts";
 
 /** The judge's outcome in each stratum: a pass or a win, a loss, and the rest. */
 export const STRATA = [1, -1, 0] as const;
@@ -23,10 +24,9 @@ export interface StratifiedSample {
 }
 
 const sizesOf = ({ n, wins, losses }: Pairs) => [wins, losses, n - wins - losses];
-const sum = (values: number[]) => values.reduce((total, value) => total + value, 0);
 
 export function pooled({ strata }: Labelled): Pairs {
-  const total = (field: keyof Pairs) => sum(strata.map((stratum) => stratum[field]));
+  const total = (field: keyof Pairs) => sum(strata, (stratum) => stratum[field]);
   return { n: total("n"), wins: total("wins"), losses: total("losses") };
 }
 
@@ -50,9 +50,12 @@ export function stratified({ kind, run, labelled }: StratifiedSample, z: number 
       const gap = mean.value - largest.mean.value;
       return square(share.value * towards(mean)) + square(gap * (gap > 0 ? towards : away)(share));
     });
-    return Math.sqrt(sum(terms));
+    return Math.sqrt(sum(terms, (term) => term));
   };
-  const value = clip(sum(strata.map(({ share, mean }) => share.value * mean.value)), floor);
+  const value = clip(
+    sum(strata, ({ share, mean }) => share.value * mean.value),
+    floor,
+  );
   return { value, ci: [clip(value - reach(below, above), floor), clip(value + reach(above, below), floor)] };
 }
 

@@ -2,12 +2,13 @@ import { stopsAt } from "../../core/gate/decide.ts";
 import { PLATFORM } from "../../core/limits.ts";
 import type { Tally } from "../../core/results/tally.ts";
 import { Tallier } from "../../core/results/tally.ts";
+import { sum } from "../../core/stats/sum.ts";
 import type { Block, RunError, RunRow } from "../../platform/schema/runs.ts";
 import { assembleLineage } from "../assemble.ts";
 import type { Assignment, OutcomeBatch } from "../protocol.ts";
 import { addSpend, type Spending } from "../protocol.ts";
 import { itemAt, type Stage, TaskGrid } from "../task-grid.ts";
-import { type Lease, Leases, sum } from "./leases.ts";
+import { type Lease, Leases } from "./leases.ts";
 import type { OutcomeStore } from "./outcome-store.ts";
 import { TaskStates } from "./task-states.ts";
 

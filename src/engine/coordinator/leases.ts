@@ -1,3 +1,4 @@
+import { sum } from "../../core/stats/sum.ts";
 import type { Grant, SlotUse, Sync } from "../protocol.ts";
 import { STAGES, type Stage, type TaskGrid } from "../task-grid.ts";
 import type { TaskStates } from "./task-states.ts";
@@ -134,10 +135,4 @@ export class Leases {
   #uses(model: string): SlotUse[] {
     return [...this.#leases.values()].flatMap((lease) => lease.slots.get(model) ?? []);
   }
-}
-
-export function sum<T>(items: Iterable<T>, amount: (item: T) => number): number {
-  let total = 0;
-  for (const item of items) total += amount(item);
-  return total;
 }
