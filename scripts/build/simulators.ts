@@ -48,7 +48,11 @@ async function zodFor(sources: string[]): Promise<string> {
     export const Base64DataSchema = bytes(/^[\\da-z+/=]*$/i, "base64");`;
   const { outputFiles } = await build({
     stdin: { contents, resolveDir: PACKAGE_ROOT },
-    ...{ bundle: true, minify: true, format: "esm", external: ["node-internal:*"], write: false },
+    bundle: true,
+    minify: true,
+    format: "esm",
+    external: ["node-internal:*"],
+    write: false,
     logOverride: { "import-is-undefined": "error" },
   });
   return outputFiles.map(({ text }) => text).join("");

@@ -35,7 +35,7 @@ export function samplesTooLarge(): ApiError {
   return new ApiError("too_large", message, "sample_count");
 }
 
-/** Stores a run's samples in blocks, holding a few at a time. Its `others` share their wait. */
+/** Stores a run's samples in blocks, holding a few at a time. The `others` are written at the same time. */
 export async function writeSamples(
   files: RunFiles,
   run: RunSpec,

@@ -138,8 +138,8 @@ export async function sampledLogs(
   /** By conversation, in the order in which they were drawn. */
   const drawn = new Map<number, number>();
 
-  /** The first draw's rows share its round trip, and are usually all that the run needs. */
-  let rows: LogRow[] | undefined;
+  // The first draw is repeated in a query for its rows, which reads twice as much but spares a round trip.
+  let rows: LogRow[] | undefined = limit > LOGS_PER_QUERY ? [] : undefined;
 
   for (let effort = Math.max(MIN_PROBES, 2 * limit); drawn.size < limit; effort *= 4) {
     const isSmall = sql`(select count(*) from (select 1 from ${logs} where ${eligible} limit ${effort})) < ${effort}`;
@@ -150,15 +150,22 @@ export async function sampledLogs(
         select small, case when small then (${shuffledLogs(eligible, limit, seed)})
           else (${probedLogs(population, eligible, limit, probes)}) end as hits from size`;
       const ofDraw = sql`${logs.seq} in (select value ->> 0 from (${draw}), json_each(hits))`;
-      const [{ small, hits }, known] = await Promise.all([
+      const [found, firstRows] = await Promise.all([
         db.get<{ small: number; hits: string }>(draw),
-        rows ?? (limit > LOGS_PER_QUERY ? [] : db.select().from(logs).where(ofDraw)),
+        rows ?? db.select().from(logs).where(ofDraw),
       ]);
-      rows = known;
-      if (small) drawn.clear();
-      for (const [seq, conversation] of JSON.parse(hits) as [number, number][])
+      rows = firstRows;
+      const hits: [seq: number, conversation: number][] = JSON.parse(found.hits);
+      if (found.small)
+        return logSource(
+          tenant,
+          project,
+          filters,
+          hits.map(([seq]) => seq),
+          { rows },
+        );
+      for (const [seq, conversation] of hits)
         if (drawn.size < limit && !drawn.has(conversation)) drawn.set(conversation, seq);
-      if (small) return logSource(tenant, project, filters, [...drawn.values()], { rows });
     }
   }
   return logSource(tenant, project, filters, [...drawn.values()], { rows });

@@ -190,3 +190,21 @@ describe("for any text and any chunking", () => {
     fc.assert(property, options);
   });
 });
+
+it("passes over only a system prompt in which it found nothing before", () => {
+  const clean = new Map();
+  const [plain, personal] = ["Be brief.", "Write to ann@example.com."];
+  const messages = [
+    { role: "system", content: plain },
+    { role: "system", content: personal },
+    { role: "system", content: plain, note: "ann@example.com" },
+  ];
+  for (const _ of ["first call", "second call"]) {
+    expect(new Redactor([], clean).redactMessages(messages)).toEqual([
+      { role: "system", content: plain },
+      { role: "system", content: "Write to [EMAIL_1]." },
+      { role: "system", content: plain, note: "[EMAIL_1]" },
+    ]);
+  }
+  expect([...clean.keys()]).toEqual([plain]);
+});

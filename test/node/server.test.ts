@@ -65,6 +65,23 @@ describe("the data folder", () => {
     await expect(testServer({ dataDir })).rejects.toThrow(/cannot be written \(E\w+\)\. Give this user write access/);
   });
 
+  test("opens with the hidden files that macOS leaves in a copy", async () => {
+    const { dataDir, close } = await testServer();
+    await close();
+    for (const folder of ["r2/miniflare-R2BucketObject", "d1/miniflare-D1DatabaseObject"]) {
+      mkdirSync(join(dataDir, "state", folder), { recursive: true });
+      writeFileSync(join(dataDir, "state", folder, "._metadata.sqlite"), "Mac OS X attributes, and no database");
+    }
+    expect((await (await testServer({ dataDir })).call("GET", "/v1/projects")).status).toBe(200);
+  });
+
+  test("is refused, by the file's name, if its database is damaged", async () => {
+    const { dataDir, close } = await testServer();
+    await close();
+    for (const file of globSync(join(dataDir, "state/d1/*/*.sqlite*"))) writeFileSync(file, "damaged ".repeat(1000));
+    await expect(testServer({ dataDir })).rejects.toThrow(/[0-9a-f]{64}\.sqlite cannot be .*restore it from a backup/);
+  });
+
   test("is refused if a newer version has migrated it", async () => {
     const { dataDir, close } = await testServer();
     await close();

@@ -10,7 +10,7 @@ const ALLOWED = [
   /^SCAN reports: select spending from reports$/,
   // A total of usage depends on every row. So does a uniform draw from logs that are too few to be probed.
   /^SEARCH usage .*total\(/s,
-  /^SEARCH logs .*(with size as materialized|order by random\(\))/s,
+  /^SEARCH logs USING (COVERING )?INDEX .*(with size as materialized|order by random\(\))/s,
   // Projects with retention take turns.
   /^SEARCH projects USING INDEX projects_retention/,
   // `reuse` sorts a limited number of a project's latest runs.

@@ -67,10 +67,13 @@ export class DataFolder {
   deleteUnlistedBlobs(): void {
     const paths = pathsIn(join(this.statePath, "r2")).flatMap(pathsIn);
     const buckets = paths.filter((path) => basename(path) === "blobs");
-    const lists = paths.filter((path) => path.endsWith(".sqlite")).flatMap((file) => blobsListedIn(file) ?? []);
+    const lists = paths
+      .filter((path) => path.endsWith(".sqlite"))
+      .map(blobsListedIn)
+      .filter((blobs) => blobs !== null);
     // A bucket's list is missing, as after a partial restore, and its files may still be wanted.
     if (lists.length < buckets.length) return;
-    const listed = new Set(lists.flatMap(({ blobs }) => blobs));
+    const listed = new Set(lists.flat());
     for (const folder of buckets) {
       for (const name of readdirSync(folder)) if (!listed.has(name)) rmSync(join(folder, name));
     }
@@ -128,19 +131,20 @@ export class DataFolder {
   }
 }
 
-/** None if it is no folder. */
+/** None if it is no folder. Hidden files are not ours: macOS leaves one beside each file that it copies to some disks. */
 function pathsIn(path: string): string[] {
   const isFolder = statSync(path, { throwIfNoEntry: false })?.isDirectory();
-  return isFolder ? readdirSync(path).map((name) => join(path, name)) : [];
+  const names = isFolder ? readdirSync(path) : [];
+  return names.filter((name) => !name.startsWith(".")).map((name) => join(path, name));
 }
 
 /** Null if the database is not a bucket's. */
-function blobsListedIn(file: string): { blobs: string[] } | null {
+function blobsListedIn(file: string): string[] | null {
   const database = new DatabaseSync(file);
   try {
     if (!database.prepare("select 1 from sqlite_master where name = '_mf_objects'").get()) return null;
     const rows = database.prepare("select blob_id from _mf_objects").all();
-    return { blobs: rows.map(({ blob_id }) => String(blob_id)) };
+    return rows.map(({ blob_id }) => String(blob_id));
   } finally {
     database.close();
   }

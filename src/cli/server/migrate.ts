@@ -13,8 +13,9 @@ const DATABASE_FILE =
 export function migrate(statePath: string, migrations: Migration[]): void {
   const file = join(statePath, DATABASE_FILE);
   mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
-  const database = new DatabaseSync(file);
+  let database: DatabaseSync | undefined;
   try {
+    database = new DatabaseSync(file);
     database.exec(`begin; create table if not exists d1_migrations (
       id integer primary key autoincrement, name text unique, applied_at timestamp not null default current_timestamp)`);
     const rows = database.prepare("select name from d1_migrations").all();
@@ -28,7 +29,13 @@ export function migrate(statePath: string, migrations: Migration[]): void {
       database.prepare("insert into d1_migrations (name) values (?)").run(name);
     }
     database.exec("commit");
+  } catch (error) {
+    const { code, message } = error as NodeJS.ErrnoException;
+    if (code !== "ERR_SQLITE_ERROR") throw error;
+    throw new Error(
+      `${file} cannot be brought up to date (${message}). Free some disk space, or restore it from a backup.`,
+    );
   } finally {
-    database.close();
+    database?.close();
   }
 }

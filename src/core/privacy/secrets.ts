@@ -18,7 +18,7 @@ const KEY_FORMS = [
   String.raw`eyJ(?<!-eyJ)[\w-]+\.[\w-]{2}[\w-]*\.[\w-]*`, // JWT
 ];
 const KNOWN_KEY = new RegExp(String.raw`\b(?:${KEY_FORMS.join("|")})`, "g");
-/** Every form above must hold one of these near its start. Each begins with a rare character, which is quick to find. */
+/** Every form above must hold one of these near its start. */
 const KEY_HINTS = /[-_J]|Iza|29\.|IA|G\./g;
 const knownKeysIn = searchNear(KNOWN_KEY, "github".length);
 /** `sk-learn-model-selection` is a name. A key has digits, capitals or a long unbroken run. */

@@ -69,7 +69,7 @@ export class Watchdog {
     await this.arm();
   }
 
-  /** Waits for the run to end, and for the deletion of any content that it may not keep. */
+  /** Waits for the run to end, and for the tick that ends it to tidy up. */
   async untilSettled(ms: number): Promise<void> {
     if (this.#state.isRunning || this.#tick) await this.#settled.wait(ms);
   }
@@ -86,8 +86,6 @@ export class Watchdog {
     if (state.isDueToEnd) await this.#end();
     this.#notifier.notify();
     await this.#saveTotals();
-    // Then the working files hold nothing that the run does not keep.
-    if (state.row.status === "DONE" && state.row.frozen.content_kept) this.releaseWaiters();
     await this.#sweep();
     // So that the end of a large run does not wait for all of its transcripts to be read.
     if (state.isRunning && !state.isDueToEnd) await storeContent(state, state.dispatcher.doneBlocks);
