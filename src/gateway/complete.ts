@@ -64,7 +64,7 @@ export async function complete(call: ModelCall): Promise<Completion> {
   for (const pin of call.route) {
     const stream = call.onDelta && new DeltaStream(restorer, call.onDelta);
     const request = { ...redacted, messages: apiOf(pin) === "messages" ? messages : messages.map(withoutPlaces) };
-    const outcome = await (request.optionalParams ? tryWithOptions : tryPin)({ ...call, request }, pin, stream);
+    const outcome = await tryWithOptions({ ...call, request }, pin, stream);
     if (outcome instanceof ProviderError) {
       if (stream?.hasBegun) throw outcome;
       failures.push(outcome);
