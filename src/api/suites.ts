@@ -19,8 +19,9 @@ import {
   SuiteRunListQuery,
 } from "../publishing/suite-schema.ts";
 import { changeSuite, createSuite, deleteSuite, loadSuite, runsOf, suiteOf } from "../publishing/suites.ts";
-import { idempotencyOf, presentRun, presentRuns } from "./evals.ts";
+import { idempotencyOf } from "./evals.ts";
 import { route } from "./http/route.ts";
+import { presentRun, presentRuns } from "./present-run.ts";
 
 function present(row: SuiteRow): z.infer<typeof Suite> {
   const { templated: _, ...fields } = publicFields(row);

@@ -1,5 +1,6 @@
 import type { Message, Reply } from "../chat.ts";
 import { messageText } from "../chat.ts";
+import { matchAt } from "../privacy/scan.ts";
 import { Verdict } from "../run/criterion.ts";
 import { PairVerdict } from "../run/lineage.ts";
 import { finalAnswer } from "./final-answer.ts";
@@ -76,11 +77,6 @@ interface VerdictObject {
   written: string;
   fields: Record<string, unknown>;
   hasStrayQuotes?: boolean;
-}
-
-function matchAt(pattern: RegExp, text: string, index: number): RegExpExecArray | null {
-  pattern.lastIndex = index;
-  return pattern.exec(text);
 }
 
 /** Finds an object's end and counts its own `verdict` keys, of which `JSON.parse` would keep only the last. */

@@ -12,8 +12,8 @@ import { loadRun, type RunRef } from "../run-row.ts";
 import type { Stage } from "../task-grid.ts";
 import { InvocationBudget } from "./invocation-budget.ts";
 import type { ModelCaller } from "./model-caller.ts";
+import { openTaskContext, type TaskContext } from "./task-context.ts";
 import { Prefetcher, TaskRunner } from "./task-runner.ts";
-import { openTaskContext, type TaskContext } from "./tasks.ts";
 
 /** One query each time, which over four minutes stays inside D1's 1,000 an invocation. */
 const FIND_RUNS_EVERY_MS = 500;

@@ -6,8 +6,8 @@ import { itemAt, type Stage, type TaskGrid } from "../task-grid.ts";
 import { BYTES_IN_FLIGHT } from "./invocation-budget.ts";
 import { WITHDRAWN } from "./model-caller.ts";
 import type { ModelSlots } from "./model-slots.ts";
-import type { Finished, TaskContext } from "./tasks.ts";
-import { generate, judge } from "./tasks.ts";
+import type { TaskContext } from "./task-context.ts";
+import { type Finished, generate, judge } from "./tasks.ts";
 
 const BATCH_BYTES = 1 * MB;
 /** A prompt exists as parsed, redacted and serialized, and text may take two bytes a character. */

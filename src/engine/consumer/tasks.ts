@@ -1,4 +1,3 @@
-import { LRUCache } from "lru-cache";
 import type { FinalAnswer } from "../../core/answers/final-answer.ts";
 import { finalAnswer } from "../../core/answers/final-answer.ts";
 import type { Message, Reply } from "../../core/chat.ts";
@@ -13,87 +12,19 @@ import { retryMessages, verdictFormat } from "../../core/scorers/judge.ts";
 import type { JudgedAnswer, ScoringInput } from "../../core/scorers/kind.ts";
 import { applies, findScorer, kindOf, type Scorer } from "../../core/scorers/scorers.ts";
 import type { Completion } from "../../gateway/complete.ts";
-import { loadCredentials } from "../../gateway/pins.ts";
 import { fieldNames, replayOf } from "../../gateway/replay.ts";
 import { redactRequest, withoutSignedReasoning } from "../../gateway/request.ts";
-import { retryStorage } from "../../platform/retry.ts";
-import type { RunRow } from "../../platform/schema/runs.ts";
 import { runScript } from "../../platform/scripts.ts";
-import type { Tenant } from "../../platform/tenant.ts";
 import type { Assignment, Failure, Outcome, RecordedAnswer, Transcript } from "../protocol.ts";
 import { UNREADABLE } from "../protocol.ts";
-import type { Reused, ReusedAnswer, ReusedVerdict } from "../reuse/calls.ts";
-import { RunFiles } from "../run-files.ts";
+import type { ReusedAnswer, ReusedVerdict } from "../reuse/calls.ts";
 import type { Lane, VerdictLane } from "../task-grid.ts";
-import { itemAt, type Stage, TaskGrid } from "../task-grid.ts";
-import type { InvocationBudget } from "./invocation-budget.ts";
-import { ModelCaller } from "./model-caller.ts";
-
-const CLEAN_PROMPT_CHARS = 100_000;
+import { itemAt } from "../task-grid.ts";
+import type { TaskContext } from "./task-context.ts";
 
 export interface Finished {
   outcome: Outcome;
   transcript: Transcript;
-}
-
-/** What a consumer needs at hand to do one stage of one run. */
-export interface TaskContext {
-  grid: TaskGrid;
-  files: RunFiles;
-  models: ModelCaller;
-  piiTerms: string[];
-  systems: (string | null)[];
-  sample(index: number): Promise<Sample>;
-  answer(report: string, task: number): Promise<string>;
-  /** Set if the run has copied from others. */
-  reused?: (<Result extends Reused>(task: number) => Promise<Result | undefined>) | undefined;
-}
-
-export async function openTaskContext(
-  tenant: Tenant,
-  row: RunRow,
-  stage: Stage,
-  budget: InvocationBudget,
-): Promise<TaskContext> {
-  const grid = new TaskGrid(row);
-  const { run } = grid;
-  const files = new RunFiles(tenant, run);
-  const names = grid.lanes.flatMap((lane) => (lane.stage === stage ? lane.route : []));
-  const pins = run.model_pins.filter(({ name }) => names.includes(name));
-  const [credentials, piiTerms, systems] = await retryStorage(() =>
-    Promise.all([loadCredentials(tenant, pins), files.store.json<string[]>(files.piiTerms), grid.systems(files)]),
-  );
-  const read = <T>(path: string) => budget.objects.read<T>(files.store, path);
-  const clean = new LRUCache<string, true>({
-    maxSize: CLEAN_PROMPT_CHARS,
-    sizeCalculation: (_, text) => text.length + 50,
-  });
-  const redaction = run.redact_pii ? { terms: piiTerms, clean } : null;
-  const reused = async <Result>(task: number) =>
-    (await read<Record<number, Result>>(files.reused(stage, grid.blockOf(grid.index(task)))))[task];
-  return {
-    grid,
-    files,
-    piiTerms,
-    models: new ModelCaller({
-      pins,
-      credentials,
-      redaction,
-      concurrency: run.concurrency,
-      send: budget.connections.send,
-    }),
-    systems,
-    reused: run.reused_runs?.length ? reused : undefined,
-    async sample(index) {
-      const block = grid.blockOf(index);
-      return itemAt(await read<Sample[]>(files.samples(block)), index - itemAt(grid.blocks, block).first);
-    },
-    async answer(report, task) {
-      const text = (await read<Record<number, Transcript>>(files.transcripts(report)))[task]?.text;
-      if (typeof text !== "string") throw new Error("A recorded answer is missing from its report.");
-      return text;
-    },
-  };
 }
 
 /** Gets one arm's answer to one sample, and gives it every score that needs no judge. */
